@@ -1,0 +1,1 @@
+"""Reinforcement learning for robots in simulation."""

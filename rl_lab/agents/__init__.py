@@ -1,0 +1,1 @@
+"""Agents own the data and decide when a learner updates."""

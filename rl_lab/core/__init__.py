@@ -1,0 +1,1 @@
+"""What every other package shares: specs, settings, errors, state and the compile boundary."""

@@ -1,0 +1,33 @@
+"""Errors that are shown as a few lines, without a traceback."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The message names the key, the value and the way out."""
+
+
+class NonFiniteError(UserError):
+    """An observation, reward or loss was NaN or infinite."""
+
+
+def suggest(name: object, valid: Iterable[str]) -> str:
+    """The sentence that follows "unknown name": the nearest valid one, or all of them."""
+    names = sorted(valid)
+    if nearest := difflib.get_close_matches(str(name), names, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Valid names: {', '.join(names) or 'none'}."
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs the '{extra}' extra ({error.name} is not installed). "
+            f"In the rl-lab checkout, run: pip install '.[{extra}]'"
+        ) from None

@@ -1,0 +1,1 @@
+"""Experience and its statistics."""

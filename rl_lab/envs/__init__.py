@@ -1,0 +1,1 @@
+"""Environments, and the conversion between their spaces and flat arrays."""

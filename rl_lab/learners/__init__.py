@@ -1,0 +1,1 @@
+"""Learners: a batch in, an update out."""

@@ -1,0 +1,1 @@
+"""Reading finished runs: statistics, reports and exports."""

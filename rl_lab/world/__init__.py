@@ -1,0 +1,1 @@
+"""Fitting, judging and imagining with a learned model of the environment."""

@@ -1,0 +1,2 @@
+_target_: rl_lab.agents.exploration.GaussianNoise
+std: 0.1

@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/ddpg@_here_

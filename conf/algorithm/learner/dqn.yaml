@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/dqn@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/sac@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/td3@_here_

@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - algorithm: sac
+  - model/preprocessor: null
+  - env: pendulum
+  - logger: local
+  - optional preset: ${algorithm}
+  - experiment: null
+
+name: ${env.name}-${hydra:runtime.choices.algorithm}
+seed: 0
+steps: 100_000
+device: auto
+threads: auto
+compile: auto
+precision: auto
+log_every: 1000
+
+eval:
+  every: 10_000
+  episodes: 10
+
+checkpoint:
+  every: auto
+
+env:
+  name: ${hydra:runtime.choices.env}
+  num_envs: 1
+  max_episode_steps: null
+  wrappers: {}
+  action:
+    dtype: null
+    bounds: null
+
+model:
+  normalize_observations: false

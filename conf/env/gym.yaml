@@ -1,0 +1,4 @@
+_target_: rl_lab.envs.gym.make
+id: ???
+name: ${.id}
+kwargs: {}

@@ -1,0 +1,9 @@
+# @package _global_
+steps: 200_000
+eval:
+  every: 10_000
+
+env:
+  _target_: rl_lab.envs.gym.make
+  id: ReacherBulletEnv-v0
+  kwargs: {}

@@ -1,0 +1,1 @@
+_target_: rl_lab.runtime.loggers.LocalLogger

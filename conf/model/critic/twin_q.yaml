@@ -1,0 +1,5 @@
+defaults:
+  - q
+  - _self_
+
+members: 2

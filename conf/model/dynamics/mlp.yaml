@@ -1,0 +1,11 @@
+_target_: rl_lab.models.dynamics.Dynamics
+hidden: [128, 128, 128]
+activation: silu
+layer_norm: false
+init: xavier
+members: 1
+elites: 1
+probabilistic: false
+target: delta
+reward: null
+termination: null

@@ -1,0 +1,7 @@
+_target_: rl_lab.models.policies.TanhPolicy
+hidden: [256, 256]
+activation: relu
+layer_norm: ${oc.select:algorithm.exploration.layer_norm,false}
+init: uniform
+std: state
+fixed_std: null

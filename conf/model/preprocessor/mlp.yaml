@@ -1,0 +1,6 @@
+_target_: rl_lab.models.encoders.SharedEncoder
+hidden: [256]
+activation: relu
+layer_norm: false
+init: uniform
+features: 256

@@ -1,0 +1,114 @@
+"""What every agent is."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from rl_lab.core.averages import Averages
+from rl_lab.core.compiler import Compiler
+from rl_lab.core.errors import NonFiniteError
+from rl_lab.core.optim import Adam
+from rl_lab.core.seeding import Noise, draw_seed, stream
+from rl_lab.core.settings import Fraction
+from rl_lab.core.specs import Spec, Transition
+from rl_lab.core.state import Stateful
+from rl_lab.learners.base import Learner
+from rl_lab.models.actor import Actor
+
+BatchSize = Annotated[int, Field(ge=1, le=2**20)]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What an agent is made from."""
+
+    spec: Spec
+    actor: Actor
+    learner: Learner
+    dynamics: nn.Module | None
+    compiler: Compiler
+    seed: int
+    num_envs: int
+    steps: int
+
+    def noise(self, name: str) -> Noise:
+        return Noise(draw_seed(stream(self.seed, name)), self.compiler.device)
+
+
+class Agent(Stateful, ABC):
+    """Owns the data and decides when its learner updates.
+
+    gamma: The discount.
+    final_lr_fraction: Step sizes fall linearly to this share of their value over the run; 1 keeps them.
+    """
+
+    saved = ("step", "updates", "learner", "normalizer", "averages", "rng")
+    batch_size: int
+
+    def __init__(self, parts: Parts, *, gamma: Fraction = 0.99, final_lr_fraction: Fraction = 1.0) -> None:
+        self.parts = parts
+        self.learner = parts.learner
+        self.normalizer = parts.actor.normalizer
+        self.gamma = gamma
+        self.final_lr_fraction = final_lr_fraction
+        self.rng = stream(parts.seed, "agent")
+        self.averages = Averages()
+        self.step = 0
+        self.updates = 0
+
+    @abstractmethod
+    def act(self, observation: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def observe(self, transition: Transition) -> None: ...
+
+    @abstractmethod
+    def learn(self) -> None:
+        """Make the updates that are due."""
+
+    @abstractmethod
+    def cut_episode(self, copy: int) -> None:
+        """The newest step of this copy turns out to be its episode's last, as if a time limit fell there."""
+
+    @abstractmethod
+    def planned_updates(self) -> float:
+        """About how many updates the whole run makes."""
+
+    def metrics(self) -> dict[str, float]:
+        """Means since the last call."""
+        return self.averages.take() | {"train/n_updates": self.updates}
+
+    def _bounded(self, update: Callable[[Any], dict[str, Tensor]], batch_type: Any) -> Callable[..., Any]:
+        """A learner's method behind the normaliser and the compile boundary, taking a batch's columns."""
+
+        def normalised(*columns: Tensor) -> dict[str, Tensor]:
+            batch = batch_type(*columns)
+            seen = {
+                name: self.normalizer(getattr(batch, name)) for name in batch._fields if "observation" in name
+            }
+            return {name: value.detach() for name, value in update(batch._replace(**seen)).items()}
+
+        return self.parts.compiler.wrap(normalised, self.learner, self.normalizer)
+
+    def _record(self, results: Mapping[str, Tensor], prefix: str = "train/") -> None:
+        scalars = {name: value.item() for name, value in results.items() if not value.dim()}
+        for name, value in scalars.items():
+            if not math.isfinite(value):
+                raise NonFiniteError(f"{prefix}{name} is {value}")
+        self.averages.add(scalars, prefix)
+
+    def _decay_step_sizes(self) -> None:
+        scale = 1 - (1 - self.final_lr_fraction) * min(self.step / self.parts.steps, 1)
+        for module in self.learner.modules():
+            if isinstance(module, Adam):
+                module.lr_scale.fill_(scale)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.parts.compiler.device)

@@ -1,0 +1,129 @@
+"""Dyna (Sutton, 1991): the off-policy agent, with a learned model as a second source of batches."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from rl_lab.agents.base import Parts
+from rl_lab.agents.off_policy import OffPolicyAgent
+from rl_lab.core.errors import UserError
+from rl_lab.core.schedules import Schedule, value_at
+from rl_lab.core.settings import Count, Fraction, NonNegative, Positive
+from rl_lab.core.specs import Batch
+from rl_lab.data.replay import Replay
+from rl_lab.models.dynamics import Dynamics
+from rl_lab.world.fitting import FitSettings, Fitter
+from rl_lab.world.imagining import STARTS, Imagination
+from rl_lab.world.judging import judge
+
+FULL_TRUST, NO_TRUST = 0.4, 0.8
+"""The relative held-out errors between which trust falls from 1 to 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutSettings:
+    """How experience is imagined.
+
+    length: The most steps in a rollout; a number or a ramp.
+    per_step: Rollouts started for each real step.
+    capacity: Imagined transitions kept; the oldest go first.
+    action_noise: Standard deviation of noise on the policy's actions; if discrete, the chance of a random one.
+    max_disagreement: Cut a rollout where the members disagree this many times more than they do on 95% of
+        real held-out steps; null never cuts.
+    """
+
+    length: Schedule = 1
+    per_step: Positive = 100
+    capacity: Count = 100_000
+    action_noise: NonNegative = 0.0
+    max_disagreement: Positive | None = None
+
+
+class DynaAgent(OffPolicyAgent):
+    """Fits a model to replay, imagines short rollouts from real states, and learns from both.
+
+    real_ratio: The share of each batch that is real, when the model is fully trusted.
+    adaptive: Trust the model as far as its held-out error justifies. With no trust, batches are all real and
+        there is at most one update a step, as for the learner alone.
+    """
+
+    saved = ("fitter", "imagined", "imagination_noise", "fitted", "trust", "max_disagreement", "rollouts_due")
+
+    def __init__(
+        self,
+        parts: Parts,
+        *,
+        real_ratio: Fraction = 0.1,
+        adaptive: bool = True,
+        fit: FitSettings | None = None,
+        rollout: RolloutSettings | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(parts, **settings)
+        if not isinstance(parts.dynamics, Dynamics):
+            raise UserError("Dyna needs a model of the env. Use model/dynamics=ensemble or mlp.")
+        self.real_ratio, self.adaptive = real_ratio, adaptive
+        self.rollout = rollout or RolloutSettings()
+        fitting, imagining = self.rng.spawn(2)
+        self.fitter = Fitter(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
+        self.imagination_noise = parts.noise("imagination")
+        self.imagination = Imagination(
+            parts.dynamics, parts.actor, self.imagination_noise, self.rollout.action_noise, parts.compiler
+        )
+        self.imagined = Replay(
+            parts.spec,
+            self.rollout.capacity,
+            imagining,
+            gamma=self.gamma,
+            device=parts.compiler.device,
+            key="algorithm.rollout.capacity",
+        )
+        self.fitted = 0
+        self.trust = 0.0
+        self.max_disagreement = math.inf
+        self.rollouts_due = float(STARTS)
+
+    def _updates_due(self) -> float:
+        if not self.fitted or self.step - self.fitted >= self.fitter.settings.every:
+            self._refit()
+        if self.trust and self.real_ratio < 1 and self.updates_per_step:
+            self._imagine()
+        alone = min(self.updates_per_step, 1)
+        return (alone + self.trust * (self.updates_per_step - alone)) * self.parts.num_envs
+
+    def _refit(self) -> None:
+        self._record(self.fitter.fit(self.replay), "model/")
+        verdict = judge(self.fitter.model, self.replay, self.rng)
+        earned = (NO_TRUST - verdict.relative_error) / (NO_TRUST - FULL_TRUST)
+        self.trust = min(max(earned, 0.0), 1.0) if self.adaptive else 1.0
+        if self.rollout.max_disagreement is not None:
+            self.max_disagreement = self.rollout.max_disagreement * verdict.disagreement.quantile(0.95).item()
+        self.averages.add(verdict.metrics | {"trust": self.trust}, "model/")
+        self.fitted = self.step
+
+    def _imagine(self) -> None:
+        self.rollouts_due += self.rollout.per_step * self.parts.num_envs
+        length = max(int(value_at(self.rollout.length, self.step)), 1)
+        while self.rollouts_due >= STARTS:
+            self.rollouts_due -= STARTS
+            starts = self.replay.steps(self.rng.integers(len(self.replay), size=STARTS))[0]
+            reached = self.imagination.roll_out(starts, length, self.max_disagreement, self.imagined)
+            self.averages.add({"model/rollout_length": reached})
+
+    def _sample(self) -> tuple[Batch, np.ndarray]:
+        count = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0
+        self.averages.add({"model/imagined_share": count / self.batch_size})
+        if not count:
+            return super()._sample()
+        imagined, slots = self.imagined.sample(count)
+        if count == self.batch_size:
+            return imagined, slots[:0]
+        real, slots = self.replay.sample(self.batch_size - count)
+        return Batch(*(torch.cat(pair) for pair in zip(real, imagined, strict=True))), slots
+
+    def planned_updates(self) -> float:
+        fit = self.fitter.settings
+        return super().planned_updates() + self.parts.steps / fit.every * fit.max_updates / 2

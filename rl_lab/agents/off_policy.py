@@ -1,0 +1,107 @@
+"""Learning from replay."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from rl_lab.agents.base import Agent, BatchSize, Parts
+from rl_lab.agents.exploration import Exploration
+from rl_lab.core.settings import Count, Natural, NonNegative
+from rl_lab.core.specs import Batch, Transition
+from rl_lab.data.priorities import Prioritization
+from rl_lab.data.replay import Replay
+
+DEFAULT_CAPACITY = 1_000_000
+REFRESH_EVERY = 250
+"""Steps between refreshes of the normaliser and the step sizes."""
+
+
+class OffPolicyAgent(Agent):
+    """Acts at random for a while, then explores with its policy and learns from replay.
+
+    batch_size: Transitions in each update.
+    warmup_steps: Random steps before the first update.
+    updates_per_step: Updates for each real transition; may be a fraction.
+    n_step: Rewards summed before the critic's estimate takes over.
+    replay_capacity: Transitions kept; null keeps the whole run, up to a million.
+    exploration: Chosen with `algorithm/exploration`.
+    """
+
+    saved = ("replay", "exploration", "credit", "refreshed")
+
+    def __init__(
+        self,
+        parts: Parts,
+        *,
+        batch_size: BatchSize = 256,
+        warmup_steps: Natural = 1000,
+        updates_per_step: NonNegative = 1.0,
+        n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
+        replay_capacity: Count | None = None,
+        prioritized: Prioritization | None = None,
+        exploration: Callable[[Parts], Exploration] = Exploration,
+        **settings: Any,
+    ) -> None:
+        super().__init__(parts, **settings)
+        self.batch_size = batch_size
+        self.warmup_steps = warmup_steps
+        self.updates_per_step = updates_per_step
+        self.exploration = exploration(parts)
+        self.replay = Replay(
+            parts.spec,
+            replay_capacity or min(parts.steps, DEFAULT_CAPACITY),
+            self.rng.spawn(1)[0],
+            gamma=self.gamma,
+            streams=parts.num_envs,
+            n_step=n_step,
+            prioritization=prioritized,
+            device=parts.compiler.device,
+        )
+        self.credit = 0.0
+        self.refreshed = 0
+        self._update = self._bounded(self.learner.update, Batch)
+        self._update_critic = self._bounded(self.learner.update_critic, Batch)
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        if self.step < self.warmup_steps:
+            return self.parts.spec.random_actions(len(observation), self.rng)
+        return self.exploration.act(observation, self.step)
+
+    def observe(self, transition: Transition) -> None:
+        self.replay.add(transition)
+        self.exploration.observe(transition)
+        self.step += len(transition.reward)
+
+    def learn(self) -> None:
+        if self.step <= self.warmup_steps:
+            return
+        if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
+            self.normalizer.update(self.replay.steps(self.replay.newest(self.step - self.refreshed))[0])
+            self._decay_step_sizes()
+            self.refreshed = self.step
+        self.credit += self._updates_due()
+        while self.credit >= 1 - 1e-9:  # Ten times 0.1 falls just short of 1.
+            self.credit -= 1
+            self.updates += 1
+            batch, slots = self._sample()
+            results = (self._update_critic if self.updates % self.learner.policy_delay else self._update)(
+                *batch
+            )
+            self._record(results)
+            if "td_error" in results:
+                self.replay.reprioritize(slots, results["td_error"])
+
+    def _updates_due(self) -> float:
+        return self.updates_per_step * self.parts.num_envs
+
+    def _sample(self) -> tuple[Batch, np.ndarray]:
+        """A batch, and the replay slots of its first rows."""
+        return self.replay.sample(self.batch_size)
+
+    def cut_episode(self, copy: int) -> None:
+        self.replay.cut(copy)
+
+    def planned_updates(self) -> float:
+        return (self.parts.steps - self.warmup_steps) * self.updates_per_step

@@ -1,0 +1,115 @@
+"""Learning from the policy's latest steps."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_lab.agents.base import Agent, BatchSize, Parts
+from rl_lab.core.settings import Count, Fraction
+from rl_lab.core.specs import RolloutBatch, Transition
+from rl_lab.data.normalizer import Normalizer
+from rl_lab.data.rollouts import Rollout
+
+
+class OnPolicyAgent(Agent):
+    """Gathers a rollout, then passes over it a few times in shuffled minibatches.
+
+    rollout_steps: Transitions in a rollout, over all copies of the env.
+    batch_size: Transitions in each update. What is left over sits out that pass.
+    epochs: Passes over each rollout.
+    gae_lambda: 0 trusts the critic after one step, 1 never.
+    normalize_rewards: Divide rewards by the running spread of the discounted return.
+    """
+
+    saved = ("rollout", "noise", "returns", "running_return")
+
+    def __init__(
+        self,
+        parts: Parts,
+        *,
+        rollout_steps: Count = 2048,
+        batch_size: BatchSize = 64,
+        epochs: Count = 10,
+        gae_lambda: Fraction = 0.95,
+        normalize_rewards: bool = True,
+        **settings: Any,
+    ) -> None:
+        super().__init__(parts, **settings)
+        self.rollout = Rollout(parts.spec, -(-rollout_steps // parts.num_envs), parts.num_envs)
+        self.batch_size = min(batch_size, self.rollout.reward.size)
+        self.epochs = epochs
+        self.gae_lambda = gae_lambda
+        self.noise = parts.noise("acting")
+        self.returns = Normalizer(1, normalize_rewards)
+        self.running_return = np.zeros(parts.num_envs)
+        self._sample = parts.compiler.wrap(self._draw, parts.actor, self.noise, exact=True)
+        self._update = self._bounded(self.learner.update, RolloutBatch)
+
+    @torch.no_grad()
+    def _draw(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        distribution = self.parts.actor(observation)
+        latent = distribution.draw(self.noise)
+        return distribution.action(latent), latent
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        action, self._latent = self._sample(self._tensor(observation))
+        return action.cpu().numpy()
+
+    def observe(self, transition: Transition) -> None:
+        self.rollout.add(transition, self._latent.cpu().numpy())
+        self.step += len(transition.reward)
+
+    def learn(self) -> None:
+        if not self.rollout.full:
+            return
+        self._decay_step_sizes()
+        data = self._judged_rollout()
+        rows = len(data.advantage)
+        for _ in range(self.epochs):
+            order = self._tensor(self.rng.permutation(rows)[: rows - rows % self.batch_size])
+            for batch in zip(*(column[order].split(self.batch_size) for column in data), strict=True):
+                self._record(self._update(*batch))
+                self.updates += 1
+        # Only now, so that the updates saw observations scaled as the policy did when it acted.
+        self.normalizer.update(data.observation)
+        self.rollout.filled = 0
+
+    @torch.no_grad()
+    def _judged_rollout(self) -> RolloutBatch:
+        rollout = self.rollout
+        observation, following, latent = (
+            self._tensor(column).flatten(0, 1)
+            for column in (rollout.observation, rollout.next_observation, rollout.latent)
+        )
+        critic = self.learner.get_submodule("critic")
+        value, next_value = (
+            critic(self.normalizer(seen)).view(rollout.reward.shape).cpu().numpy()
+            for seen in (observation, following)
+        )
+        advantage = rollout.advantages(value, next_value, self.gamma, self.gae_lambda, self._reward_scale())
+        log_prob = self.parts.actor(observation).log_prob(latent)
+        return RolloutBatch(
+            observation,
+            latent,
+            log_prob,
+            self._tensor(advantage.ravel()),
+            self._tensor((advantage + value).ravel()),
+        )
+
+    def _reward_scale(self) -> float:
+        returns = np.empty(self.rollout.reward.shape)
+        goes_on = ~(self.rollout.terminated | self.rollout.truncated)
+        for row, reward in enumerate(self.rollout.reward):
+            returns[row] = self.gamma * self.running_return + reward
+            self.running_return = returns[row] * goes_on[row]
+        self.returns.update(torch.from_numpy(returns).view(-1, 1))
+        return self.returns.scale.item()
+
+    def cut_episode(self, copy: int) -> None:
+        if self.rollout.filled:
+            self.rollout.truncated[self.rollout.filled - 1, copy] = True
+
+    def planned_updates(self) -> float:
+        return self.parts.steps * self.epochs / self.batch_size

@@ -1,0 +1,143 @@
+"""A resolved config, checked against the schemas of all that it names."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
+from rl_lab.envs.copies import ActionSettings, EnvSettings
+from rl_lab.runtime.loop import CheckpointSettings, EvalSettings
+
+Factory = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """The networks.
+
+    normalize_observations: Standardise observations with running statistics, saved with the policy.
+    preprocessor: A network that the policy and the critic share; `model/preprocessor=mlp` adds one.
+    """
+
+    policy: Factory
+    critic: Factory
+    dynamics: Factory | None = None
+    preprocessor: Factory | None = None
+    normalize_observations: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The top-level keys.
+
+    name: Labels the run in its folder's name and in W&B.
+    seed: Every random stream derives from it.
+    steps: Real transitions to train for, over all copies of the env.
+    device: `auto` takes a GPU where there is one.
+    threads: `auto` takes as many as the networks can use, within the job's share of the cores.
+    compile: `auto` compiles when the run is long enough to repay it.
+    precision: The type of matrix products. `auto` takes bfloat16 where it is native and faster.
+    log_every: Steps between rows of metrics.
+    """
+
+    name: str
+    seed: Natural
+    steps: Count
+    device: Literal["auto", "cpu", "cuda"]
+    threads: Literal["auto"] | Annotated[int, Field(ge=1, le=1024)]
+    compile: Literal["auto"] | bool
+    precision: Literal["auto", "float32", "bfloat16"]
+    log_every: Count
+    model: ModelSettings
+    logger: Factory
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a config names, ready to be called."""
+
+    run: RunSettings
+    env: EnvSettings
+    make_env: partial[Any]
+    make_agent: partial[Any]
+    make_learner: partial[Any]
+
+
+def plan(config: Mapping[str, Any]) -> Plan:
+    """Raises UserError at the first key that is unknown or out of range. Builds nothing."""
+    rest = dict(config)
+    env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
+    _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
+    return Plan(RunSettings(**check(RunSettings, rest, "")), *plan_env(env), *_plan_algorithm(algorithm))
+
+
+def plan_model(node: Mapping[str, Any]) -> ModelSettings:
+    return ModelSettings(**check(ModelSettings, node, "model"))
+
+
+def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
+    """The keys that every env has go to the framework, and the others to the env's factory."""
+    common, own = _split(node, schema(EnvSettings)[0])
+    names, takes_any = schema(locate(own.get(TARGET), f"env.{TARGET}"))
+    if not takes_any:
+        _refuse_unknown(own, [TARGET, *names, *schema(EnvSettings)[0]], "env.")
+    if "action" in names:
+        common["action"], own["action"] = _split(
+            _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]
+        )
+    return EnvSettings(**check(EnvSettings, common, "env")), configure(own, "env")
+
+
+def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
+    """`agent` names the agent and `_target_` the learner; each takes its own keys from the one flat node.
+
+    An agent that wraps another algorithm, as Dyna does, has that algorithm's whole node under `learner`.
+    """
+    agent = locate(node.pop("agent", None), "algorithm.agent")
+    levels = {"algorithm": node}
+    if "learner" in node:
+        inner = levels["algorithm.learner"] = _mapping(node.pop("learner"), "algorithm.learner")
+        wrapped: Any = locate(inner.pop("agent", None), "algorithm.learner.agent")
+        if not issubclass(agent, wrapped):  # type: ignore[arg-type]
+            raise UserError(
+                f"{agent.__name__} cannot wrap {wrapped.__name__}. Use algorithm/learner=sac, td3, ddpg or dqn."
+            )
+    key = list(levels)[-1]
+    learner = locate(levels[key].pop(TARGET, None), f"{key}.{TARGET}")
+    agent_names, (learner_names, takes_any) = schema(agent)[0], schema(learner)
+    agent_settings: dict[str, Any] = {}
+    learner_settings: dict[str, Any] = {}
+    for where, level in levels.items():
+        if not takes_any:
+            _refuse_unknown(level, [*agent_names, *learner_names], f"{where}.")
+        for_agent, for_learner = _split(level, agent_names)
+        for_learner |= {name: value for name, value in for_agent.items() if name in learner_names}
+        agent_settings |= check(agent, for_agent, where)
+        if where == key:
+            for_learner |= learner_settings  # `algorithm.tau` beats the wrapped learner's own.
+        learner_settings = check(learner, for_learner, where) if where == key else for_learner
+    return partial(agent, **agent_settings), partial(learner, **learner_settings)
+
+
+def _split(node: Mapping[str, Any], names: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    return {k: v for k, v in node.items() if k in names}, {k: v for k, v in node.items() if k not in names}
+
+
+def _refuse_unknown(node: Mapping[str, Any], names: list[str], prefix: str) -> None:
+    for name in node:
+        if name not in names:
+            raise UserError(f"{prefix}{name}: unknown key. {suggest(name, names)}")
+
+
+def _mapping(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise UserError(
+            f"{key}={value}: this is a group of keys. Set one of them, or pick an option of the group."
+        )
+    return dict(value)

@@ -1,0 +1,70 @@
+"""What this process may use of the machine that it runs on."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+import torch
+
+from rl_lab.core.errors import UserError
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def core_share(parallel_jobs: int = 1) -> int:
+    """Whole cores for one of `parallel_jobs` jobs, within affinity, cgroup quota and Slurm's grant."""
+    limits: list[float] = [
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    ]
+    if "SLURM_JOB_ID" in os.environ:
+        limits.append(int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
+    for group in _cgroups("cpu"):
+        quota = _numbers(group / "cpu.max") or [
+            *_numbers(group / "cpu.cfs_quota_us"),
+            *_numbers(group / "cpu.cfs_period_us"),
+        ]
+        if len(quota) == 2:
+            limits.append(quota[0] / quota[1])
+    return max(1, int(min(limits) / parallel_jobs))
+
+
+def require_memory(needed: int, what: str, device: torch.device | None = None) -> None:
+    if device is not None and device.type == "cuda":
+        free = torch.cuda.mem_get_info(device)[0]
+    else:
+        names = ("memory.max", "memory.limit_in_bytes")
+        limits = [limit for group in _cgroups("memory") for name in names for limit in _numbers(group / name)]
+        free = min([psutil.virtual_memory().available, *limits])
+    if needed > free:
+        raise UserError(
+            f"{what} would take {needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB are free. Lower it."
+        )
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def has_cpp_compiler() -> bool:
+    """Whether the compiler that TorchInductor would call is there."""
+    return shutil.which(os.environ.get("CXX", "clang++" if psutil.MACOS else "g++")) is not None
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """This process's control group and those above it, under version 1 or 2."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            yield from (CGROUP_ROOT / controllers / group for group in (own, *own.parents))
+
+
+def _numbers(file: Path) -> list[int]:
+    """The numbers in a limit file. "max" and -1, which mean no limit, are not among them."""
+    return [int(word) for word in file.read_text().split() if word.isdigit()] if file.exists() else []

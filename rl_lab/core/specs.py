@@ -1,0 +1,86 @@
+"""The flat view of an environment that models, learners and agents work with."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """Observations are flat float32, with the channels that the policy may see first.
+
+    A continuous action lies in [-1, 1] wherever the environment bounds it. A discrete one is its index,
+    in a column of its own.
+    """
+
+    observation_low: np.ndarray
+    observation_high: np.ndarray
+    policy_size: int
+    channels: tuple[str, ...]
+    action_low: np.ndarray
+    action_high: np.ndarray
+    choices: int = 0
+    """The number of discrete actions; 0 when actions are continuous."""
+    bounded: bool = True
+    one_hot: tuple[tuple[int, int], ...] = ()
+    """Start and stop of each one-hot group of observation channels."""
+    whole: tuple[int, ...] = ()
+    """Observation channels that hold whole numbers."""
+    storage_dtype: str = "float32"
+    """The narrowest type that holds an observation exactly."""
+
+    @property
+    def observation_size(self) -> int:
+        return len(self.observation_low)
+
+    @property
+    def action_size(self) -> int:
+        return len(self.action_low)
+
+    def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Uniform where actions are bounded, standard normal where they are not."""
+        shape = (count, self.action_size)
+        if self.choices:
+            return rng.integers(self.choices, size=shape).astype(np.float32)
+        actions = rng.uniform(-1, 1, shape)
+        if not self.bounded:
+            scaled = (self.action_low == -1) & (self.action_high == 1)
+            actions = np.where(scaled, actions, rng.standard_normal(shape))
+        return actions.clip(self.action_low, self.action_high).astype(np.float32)
+
+
+class Transition(NamedTuple):
+    """One step of every copy of an environment. `next_observation` is the true one, never a reset's."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    next_observation: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+
+class Batch(NamedTuple):
+    """What an off-policy learner learns from: its target is `reward + discount * value(next_observation)`.
+
+    Endings and n-step returns are already folded into `reward` and `discount`.
+    """
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    next_observation: Tensor
+    discount: Tensor
+    weight: Tensor
+
+
+class RolloutBatch(NamedTuple):
+    """What an on-policy learner learns from. `latent` is the action before squashing or clipping."""
+
+    observation: Tensor
+    latent: Tensor
+    log_prob: Tensor
+    advantage: Tensor
+    value_target: Tensor

@@ -1,0 +1,177 @@
+"""The replay buffer: uniform or prioritized, with n-step returns."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_lab.core.machine import require_memory
+from rl_lab.core.schedules import value_at
+from rl_lab.core.specs import Batch, Spec, Transition
+from rl_lab.core.state import Stateful
+from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
+
+GOES_ON, TRUNCATED, TERMINATED = 0, 1, 2
+
+
+class Replay(Stateful):
+    """A ring of one-step transitions, in which the same env's next step lies `streams` slots on.
+
+    Returns are assembled when sampling, so a dynamics model can read the same rows. Observations and
+    actions live on the device; the few bytes a row that decide what is sampled stay on the host.
+    """
+
+    saved = ("added", "rng", "top_priority")
+
+    def __init__(
+        self,
+        spec: Spec,
+        capacity: int,
+        rng: np.random.Generator,
+        *,
+        gamma: float,
+        streams: int = 1,
+        n_step: int = 1,
+        prioritization: Prioritization | None = None,
+        device: torch.device | None = None,
+        key: str = "algorithm.replay_capacity",
+    ) -> None:
+        self.capacity = capacity = -(-capacity // streams) * streams
+        self.device = device = device or torch.device("cpu")
+        self.prioritization = prioritization or Prioritization()
+        dtype = getattr(torch, spec.storage_dtype)
+        row_bytes = 2 * spec.observation_size * dtype.itemsize + 4 * spec.action_size + 5
+        row_bytes += 5 * self.prioritization.enabled
+        require_memory(capacity * row_bytes, f"{key}={capacity}: the replay buffer", device)
+        self.observation = torch.empty(capacity, spec.observation_size, dtype=dtype, device=device)
+        self.next_observation = torch.empty_like(self.observation)
+        self.action = torch.empty(capacity, spec.action_size, device=device)
+        self.reward = np.zeros(capacity, np.float32)
+        self.ending = np.zeros(capacity, np.uint8)
+        self.tree = SumTree(capacity) if self.prioritization.enabled else None
+        self.top_priority = 1.0
+        self.added = 0
+        self.rng = rng
+        self.streams = streams
+        self.n_step = n_step
+        self.gamma = np.float32(gamma)
+        # Writing through NumPy's view is several times quicker than through a tensor.
+        wide = (self.observation, self.action, self.next_observation)
+        self._views = [column.numpy() for column in wide] if device.type == "cpu" else None
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, step: Transition) -> None:
+        count, start = len(step.reward), self.added % self.capacity
+        if start + count > self.capacity:
+            room = self.capacity - start
+            self.add(Transition(*(column[:room] for column in step)))
+            self.add(Transition(*(column[room:] for column in step)))
+            return
+        slots = slice(start, start + count)
+        wide = (step.observation, step.action, step.next_observation)
+        if self._views:
+            for view, values in zip(self._views, wide, strict=True):
+                view[slots] = values
+        else:
+            for column, values in zip(
+                (self.observation, self.action, self.next_observation), wide, strict=True
+            ):
+                column[slots] = self._tensor(values)
+        self.reward[slots] = step.reward
+        self.ending[slots] = np.where(step.terminated, TERMINATED, step.truncated)
+        if self.tree:
+            self.tree.set(np.arange(start, start + count), self.top_priority)
+        self.added += count
+
+    def sample(self, count: int) -> tuple[Batch, np.ndarray]:
+        """A batch, and the slots that it starts from."""
+        if self.tree:
+            slots = self.tree.find((np.arange(count) + self.rng.random(count)) / count)
+            priority = self.tree.leaves[slots]
+            weight = (priority.min() / priority) ** value_at(self.prioritization.beta, self.added)
+        else:
+            slots = self.rng.integers(len(self), size=count)
+            weight = np.ones(count, np.float32)
+        reward, discount, last = self._returns(slots)
+        first = self._tensor(slots)
+        batch = Batch(
+            self.observation.index_select(0, first).float(),
+            self.action.index_select(0, first),
+            self._tensor(reward),
+            self.next_observation.index_select(0, first if last is slots else self._tensor(last)).float(),
+            self._tensor(discount),
+            self._tensor(weight),
+        )
+        return batch, slots
+
+    def _returns(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        reward, last = self.reward[slots], slots
+        discount = np.full(len(slots), self.gamma)
+        for _ in range(self.n_step - 1):
+            following, goes_on = self.following(last)
+            last = np.where(goes_on, following, last)
+            reward += discount * goes_on * self.reward[last]
+            discount[goes_on] *= self.gamma
+        discount[self.ending[last] == TERMINATED] = 0
+        return reward, discount, last
+
+    def following(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slot of each one's next step, and whether that step is stored and of the same episode."""
+        newest = (self.added - self.streams) % self.capacity
+        goes_on = (self.ending[slots] == GOES_ON) & ((slots < newest) | (slots >= newest + self.streams))
+        following = slots + self.streams
+        following[following >= self.capacity] -= self.capacity
+        return following, goes_on
+
+    def reprioritize(self, slots: np.ndarray, td_error: Tensor) -> None:
+        if self.tree and len(slots):
+            error = np.abs(td_error.detach().cpu().numpy()[: len(slots)])
+            priority = (error + self.prioritization.epsilon) ** self.prioritization.alpha
+            self.tree.set(slots, priority)
+            self.top_priority = max(self.top_priority, float(priority.max()))
+
+    def cut(self, stream: int) -> None:
+        """Mark a stream's newest step as the last of its episode."""
+        slot = (self.added - self.streams + stream) % self.capacity
+        self.ending[slot] = max(self.ending[slot], TRUNCATED)
+
+    def newest(self, count: int) -> np.ndarray:
+        """The slots of the last `count` transitions, oldest first."""
+        return np.arange(self.added - min(count, len(self)), self.added) % self.capacity
+
+    def steps(self, slots: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Observation, action, reward, next observation and termination at `slots`, of any shape."""
+        index = self._tensor(slots)
+        return (
+            self.observation[index].float(),
+            self.action[index],
+            self._tensor(self.reward[slots]),
+            self.next_observation[index].float(),
+            self._tensor(self.ending[slots] == TERMINATED).float(),
+        )
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self._views else tensor.to(self.device, non_blocking=True)
+
+    def _columns(self) -> dict[str, Tensor]:
+        columns = {name: getattr(self, name) for name in ("observation", "action", "next_observation")}
+        host = {"reward": self.reward, "ending": self.ending} | (
+            {"priority": self.tree.leaves} if self.tree else {}
+        )
+        return columns | {name: torch.from_numpy(array) for name, array in host.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        # A sliced tensor would be saved with its whole storage, empty rows included.
+        filled = {k: torch.from_numpy(v[: len(self)].cpu().numpy()) for k, v in self._columns().items()}
+        return super().state_dict() | filled
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        for name, column in self._columns().items():
+            column[: len(self)] = state[name]
+        if self.tree:
+            self.tree.set(np.arange(0, len(self), FAN_OUT), self.tree.leaves[: len(self) : FAN_OUT])

@@ -1,0 +1,140 @@
+"""From a policy's flat action to one that the environment's own space contains."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_lab.core.errors import UserError
+from rl_lab.envs.spaces import Path, build, dotted, leaves
+
+ActionDtype = Literal[
+    "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"
+]
+Bounds = tuple[float | list[float], float | list[float]]
+
+UNBOUNDED = 1e6
+"""A bound of this size, or the largest of its float type, is taken to stand for infinity."""
+_EXACT_INTEGERS = 2.0**53
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values of one Box that a dtype can hold. `low` and `high` are flat, and exact in that dtype."""
+
+    low: np.ndarray
+    high: np.ndarray
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def within(cls, low: np.ndarray, high: np.ndarray, box: spaces.Box, dtype: str | None) -> "Range":
+        kind = np.dtype(dtype or box.dtype)
+        if kind.kind == "f":
+            top = float(np.finfo(kind).max)
+            inner_low, inner_high = low.clip(-top, top).astype(kind), high.clip(-top, top).astype(kind)
+            with np.errstate(over="ignore"):
+                inner_low = np.where(inner_low < low, np.nextafter(inner_low, kind.type(np.inf)), inner_low)
+                inner_high = np.where(
+                    inner_high > high, np.nextafter(inner_high, kind.type(-np.inf)), inner_high
+                )
+        else:
+            least, most = (0, 1) if kind.kind == "b" else (np.iinfo(kind).min, np.iinfo(kind).max)
+            inner_low = np.maximum(np.ceil(low), max(least, -_EXACT_INTEGERS))
+            inner_high = np.minimum(np.floor(high), min(most, _EXACT_INTEGERS))
+        if (inner_low > inner_high).any():
+            raise UserError(
+                f"env.action.dtype={kind.name}: no such value lies within the action's bounds, {low} to {high}. "
+                "Choose another dtype or other env.action.bounds."
+            )
+        return cls(inner_low.astype(float), inner_high.astype(float), box.shape, kind)
+
+    def cast(self, values: np.ndarray) -> np.ndarray:
+        if self.dtype.kind != "f":
+            values = np.rint(values)
+        return np.minimum(np.maximum(values, self.low), self.high).astype(self.dtype).reshape(self.shape)
+
+
+class ActionCodec:
+    """Scales each bounded dimension from [-1, 1]; unbounded ones pass unscaled. Discrete takes an index."""
+
+    def __init__(
+        self, space: spaces.Space[Any], dtype: str | None = None, bounds: Bounds | None = None
+    ) -> None:
+        self.space, self.dtype, self.bounds = space, dtype, bounds
+        self.choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
+        self.parts: dict[Path, tuple[slice, Range]] = {}
+        if isinstance(space, spaces.Discrete):
+            if bounds is not None:
+                raise UserError(
+                    f"env.action.bounds={list(bounds)}: this env's actions are discrete. Remove it."
+                )
+            first = int(space.start)
+            boxes = {(): spaces.Box(first, first + self.choices - 1, (), np.int64)}
+        else:
+            boxes = _boxes(space)
+        low, high, huge = _joined_bounds(list(boxes.values()), bounds)
+        start = 0
+        for path, box in boxes.items():
+            where = slice(start, start := start + box.low.size)
+            self.parts[path] = where, Range.within(low[where], high[where], box, dtype)
+        self.bounded = not huge.any()
+        finite_low, finite_high = np.where(huge, -1, low), np.where(huge, 1, high)
+        self.centre, self.scale = (finite_low + finite_high) / 2, (finite_high - finite_low) / 2
+        with np.errstate(over="ignore"):
+            self.low = np.where(huge, low, -1).astype(np.float32)
+            self.high = np.where(huge, high, 1).astype(np.float32)
+        if self.choices:
+            self.centre, self.scale = low, np.ones(1)
+            self.low, self.high = np.zeros(1, np.float32), np.full(1, self.choices - 1, np.float32)
+
+    def decode(self, action: np.ndarray) -> Any:
+        values = self.centre + self.scale * action
+
+        def leaf(path: Path) -> Any:
+            where, held = self.parts[path]
+            return held.cast(values[where])
+
+        return leaf(())[()] if self.choices else build(self.space, leaf)
+
+
+def constant_action(space: spaces.Space[Any], value: float = 0.0, dtype: str | None = None) -> Any:
+    """The action of a Box, or of nested Dicts and Tuples of them, that is nearest to `value` everywhere."""
+    parts = ActionCodec(space, dtype).parts
+    return build(space, lambda path: parts[path][1].cast(np.full(len(parts[path][1].low), float(value))))
+
+
+def _boxes(space: spaces.Space[Any]) -> dict[Path, spaces.Box]:
+    boxes = {}
+    for path, leaf in leaves(space):
+        if not isinstance(leaf, spaces.Box):
+            raise UserError(
+                f"The action {dotted(path) or 'space'} is a {type(leaf).__name__}, which is not supported there. "
+                "A Discrete alone, a Box, or a Dict or Tuple of Boxes would work; env.wrappers can convert it."
+            )
+        boxes[path] = leaf
+    if not sum(box.low.size for box in boxes.values()):
+        raise UserError("The action space is empty.")
+    return boxes
+
+
+def _joined_bounds(
+    boxes: list[spaces.Box], bounds: Bounds | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Low, high, and which dimensions count as unbounded."""
+    low = np.concatenate([box.low.ravel().astype(float) for box in boxes])
+    high = np.concatenate([box.high.ravel().astype(float) for box in boxes])
+    if bounds is not None:
+        if any(np.size(side) not in (1, len(low)) for side in bounds):
+            raise UserError(
+                f"env.action.bounds={list(bounds)}: give two numbers, or two lists of {len(low)}."
+            )
+        if (np.maximum(low, bounds[0]) > np.minimum(high, bounds[1])).any():
+            raise UserError(
+                f"env.action.bounds={list(bounds)}: give [LOW,HIGH] that overlap the env's own, {low} to {high}."
+            )
+        return np.maximum(low, bounds[0]), np.minimum(high, bounds[1]), np.zeros(len(low), bool)
+    tops = [float(np.finfo(box.low.dtype).max) if box.low.dtype.kind == "f" else np.inf for box in boxes]
+    limit = np.minimum(np.repeat(tops, [box.low.size for box in boxes]), UNBOUNDED)
+    return low, high, np.maximum(-low, high) >= limit

@@ -1,0 +1,65 @@
+"""Any registered Gymnasium environment, by its id."""
+
+import importlib
+import inspect
+from typing import Any
+
+import gymnasium
+import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
+from gymnasium.envs.registration import load_env_creator
+
+from rl_lab.core.errors import UserError, suggest
+from rl_lab.envs.quiet import quiet
+
+
+def make(
+    render_mode: str | None = None, *, id: str, kwargs: dict[str, Any] | None = None
+) -> gymnasium.Env[Any, Any]:
+    """A registered Gymnasium environment.
+
+    id: `Name-v0`, or `module:Name-v0` to import the module that registers it.
+    kwargs: Arguments for its constructor.
+    """
+    spec = _find(id)
+    kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
+    if not str(spec.entry_point).startswith("pybullet_envs_gymnasium"):
+        return _make(spec, kwargs)
+    with quiet():
+        env = _make(spec, kwargs)
+        env.reset(seed=0)  # In these tasks the first episode differs from later ones with the same seed.
+    return env
+
+
+def _find(id: str) -> gymnasium.envs.registration.EnvSpec:
+    module, _, name = id.rpartition(":")
+    try:
+        if module:
+            importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"env.id={id}: {error}. Install it, or put it in the current folder or in --config-dir."
+        ) from None
+    if name not in gymnasium.registry:
+        raise UserError(
+            f"env.id={id}: no such environment is registered. {suggest(name, gymnasium.registry)}"
+        )
+    return gymnasium.registry[name]
+
+
+def _make(spec: gymnasium.envs.registration.EnvSpec, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    try:
+        creator = (
+            load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+        )
+        if creator is not None:
+            names, takes_any = _parameters(creator)
+            for name in kwargs.keys() - names if not takes_any else ():
+                raise UserError(f"env.kwargs.{name}: {spec.id} has no such argument. {suggest(name, names)}")
+        return gymnasium.make(spec.id, disable_env_checker=True, **kwargs)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise UserError(f"env.id={spec.id}: {error}") from None
+
+
+def _parameters(creator: Any) -> tuple[set[str], bool]:
+    parameters = inspect.signature(creator).parameters
+    return set(parameters), any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())

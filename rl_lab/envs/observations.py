@@ -1,0 +1,109 @@
+"""The layout of an observation as one flat float32 row."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_lab.core.channels import PRIVILEGED, Channel
+from rl_lab.core.errors import UserError
+from rl_lab.envs.spaces import Path, dotted, leaves, pick
+
+MAX_CHANNELS = 2**22
+
+
+@dataclass(frozen=True)
+class Part:
+    """One leaf of the observation space, and where it lies in the row."""
+
+    path: Path
+    space: Any
+    start: int
+    stop: int
+
+    @property
+    def name(self) -> str:
+        return dotted(self.path) or "observation"
+
+    @property
+    def privileged(self) -> bool:
+        return self.path[:1] == (PRIVILEGED,)
+
+    @property
+    def groups(self) -> list[int]:
+        """The sizes of its one-hot groups."""
+        if isinstance(self.space, spaces.Discrete):
+            return [int(self.space.n)]
+        return self.space.nvec.ravel().tolist() if isinstance(self.space, spaces.MultiDiscrete) else []
+
+
+class ObservationLayout:
+    """Leaves in sorted order, privileged ones last; discrete leaves are one-hot."""
+
+    def __init__(self, space: spaces.Space[Any], channels: Any = None) -> None:
+        """`channels` is nested like the space, with a list of `Channel` for each leaf."""
+        self.space = space
+        self.parts: list[Part] = []
+        self.size = 0
+        for path, leaf in sorted(leaves(space), key=lambda item: item[0][:1] == (PRIVILEGED,)):
+            if not isinstance(leaf, spaces.Box | spaces.Discrete | spaces.MultiBinary | spaces.MultiDiscrete):
+                raise UserError(
+                    f"The observation {dotted(path) or 'space'} is a {type(leaf).__name__}, which is not supported. "
+                    "Box, Discrete, MultiBinary and MultiDiscrete are, and Dict or Tuple of them; "
+                    "env.wrappers can drop or convert the rest."
+                )
+            self.parts.append(Part(path, leaf, self.size, self.size + spaces.flatdim(leaf)))
+            self.size = self.parts[-1].stop
+        if self.size > MAX_CHANNELS:
+            raise UserError(f"An observation has {self.size:,} channels, and the limit is {MAX_CHANNELS:,}.")
+        self.visible = [part for part in self.parts if not part.privileged]
+        self.policy_size = self.visible[-1].stop if self.visible else 0
+        if not self.policy_size:
+            raise UserError("The observation holds nothing that the policy may see.")
+        self.channels = [channel for part in self.parts for channel in _channels_of(part, channels)]
+
+    def encode(self, observation: Any, row: np.ndarray) -> None:
+        """Fill `row`. A row of `policy_size` needs, and takes, no privileged readings."""
+        for part in self.parts if len(row) == self.size else self.visible:
+            value = pick(observation, part.path)
+            if isinstance(part.space, spaces.Box):  # Gymnasium's would first round to the declared dtype.
+                row[part.start : part.stop] = np.reshape(value, part.stop - part.start)
+            else:
+                row[part.start : part.stop] = spaces.flatten(part.space, np.asarray(value))
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        flat: list[Any] = [spaces.flatten_space(part.space) for part in self.parts]
+        with np.errstate(over="ignore"):  # A float64 bound beyond float32 becomes infinite, as it should.
+            low = np.concatenate([box.low.astype(np.float32) for box in flat])
+            return low, np.concatenate([box.high.astype(np.float32) for box in flat])
+
+    def one_hot(self) -> tuple[tuple[int, int], ...]:
+        edges = [(part.start + np.cumsum([0, *part.groups])).tolist() for part in self.parts]
+        return tuple(pair for edge in edges for pair in zip(edge, edge[1:], strict=False))
+
+    def whole(self) -> tuple[int, ...]:
+        integral = [part for part in self.parts if part.space.dtype.kind in "iub"]
+        return tuple(index for part in integral for index in range(part.start, part.stop))
+
+    def storage_dtype(self) -> str:
+        boxes = [part.space.dtype for part in self.parts if isinstance(part.space, spaces.Box)]
+        common = np.result_type(np.bool_, *boxes).name
+        return {"bool": "uint8"}.get(
+            common, common if common in ("uint8", "int8", "int16", "float16") else "float32"
+        )
+
+
+def _channels_of(part: Part, declared: Any) -> list[Channel]:
+    size = part.stop - part.start
+    try:
+        named = list(pick(declared, part.path))
+    except (LookupError, TypeError):
+        named = []
+    if len(named) != size:
+        return [
+            Channel(f"{part.name}.{index:0{int(math.log10(max(size - 1, 1))) + 1}}") for index in range(size)
+        ]
+    prefix = f"{part.name}." if part.path else ""
+    return [Channel(c.name if c.name.startswith(prefix) else prefix + c.name, c.unit) for c in named]

@@ -1,0 +1,72 @@
+"""Walking, rebuilding and storing nested Gymnasium spaces."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import MAX_DEPTH
+
+Path = tuple[str | int, ...]
+
+
+def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, spaces.Space[Any]]]:
+    """The spaces inside Dicts and Tuples. Keys are sorted, so the order of declaration does not matter."""
+    if len(path) > MAX_DEPTH:
+        raise UserError(f"A space may be nested at most {MAX_DEPTH} deep; {dotted(path)} is deeper.")
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            yield from leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, inner in enumerate(space.spaces):
+            yield from leaves(inner, (*path, index))
+    else:
+        yield path, space
+
+
+def build(space: spaces.Space[Any], leaf: Callable[[Path], Any], path: Path = ()) -> Any:
+    """A value nested like `space`, with `leaf(path)` at each leaf."""
+    if isinstance(space, spaces.Dict):
+        return {key: build(inner, leaf, (*path, key)) for key, inner in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(build(inner, leaf, (*path, index)) for index, inner in enumerate(space.spaces))
+    return leaf(path)
+
+
+def pick(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def describe(space: Any) -> dict[str, Any]:
+    """A supported space as plain values and arrays: its class's name and its constructor's arguments."""
+    if isinstance(space, spaces.Dict):
+        return {"kind": "Dict", "spaces": [[key, describe(inner)] for key, inner in space.spaces.items()]}
+    if isinstance(space, spaces.Tuple):
+        return {"kind": "Tuple", "spaces": [describe(inner) for inner in space.spaces]}
+    if isinstance(space, spaces.MultiBinary):
+        return {"kind": "MultiBinary", "n": list(space.shape)}
+    dtype = np.dtype(space.dtype).name
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start, "dtype": dtype}
+    return {"kind": "Box", "low": space.low, "high": space.high, "shape": list(space.shape), "dtype": dtype}
+
+
+def restore(description: dict[str, Any]) -> spaces.Space[Any]:
+    arguments = dict(description)
+    kind = arguments.pop("kind")
+    if kind == "Dict":
+        return spaces.Dict([(key, restore(inner)) for key, inner in arguments["spaces"]])
+    if kind == "Tuple":
+        return spaces.Tuple([restore(inner) for inner in arguments["spaces"]])
+    classes = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
+    return {cls.__name__: cls for cls in classes}[kind](**arguments)

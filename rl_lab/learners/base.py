@@ -1,0 +1,48 @@
+"""What every learner is."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.specs import Spec
+
+M = TypeVar("M")
+Rate = Annotated[float, Field(gt=0, le=1)]
+
+
+class Learner(nn.Module):
+    """A batch in, an update out. It is built as `Learner(spec, policy, critic, noise, **settings)`.
+
+    `update` is the compile boundary. It sees normalised observations in batches of one size. It keeps its
+    state in parameters and buffers, changes them in place, draws from `noise`, and never calls `.item()`.
+    The scalars that it returns are logged under `train/`; `td_error`, one a row, sets replay priorities.
+    """
+
+    policy_delay = 1
+    """Above 1, `update` takes only every so-many-th batch, and `update_critic` the others."""
+
+    def update(self, batch: Any) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def update_critic(self, batch: Any) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+
+def unshared(policy: nn.Module, critic: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    """The policy's parameters, less a preprocessor that it shares with the critic."""
+    shared = set(critic.parameters())
+    return ((name, parameter) for name, parameter in policy.named_parameters() if parameter not in shared)
+
+
+def require(model: object, kind: type[M], algorithm: str, options: str) -> M:
+    if not isinstance(model, kind):
+        raise UserError(f"{algorithm} cannot train a {type(model).__name__}. Use {options}.")
+    return model
+
+
+def require_continuous(spec: Spec, algorithm: str) -> None:
+    if spec.choices:
+        raise UserError(f"{algorithm} needs continuous actions. For this env use algorithm=dqn or ppo.")

@@ -1,0 +1,94 @@
+"""Soft actor-critic (Haarnoja et al., 2018)."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.optim import Adam, frozen_copy, scalar, track
+from rl_lab.core.seeding import Noise
+from rl_lab.core.settings import Count, Positive
+from rl_lab.core.specs import Batch, Spec
+from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
+from rl_lab.learners.losses import td_loss
+from rl_lab.models.critics import QCritic
+from rl_lab.models.policies import DeterministicPolicy
+
+
+class SAC(Learner):
+    """Soft actor-critic.
+
+    actor_lr: Adam's step size for the policy and the temperature.
+    critic_lr: Adam's step size for the critic.
+    tau: How far the target critic moves at each critic update.
+    policy_delay: Critic updates for each policy update.
+    temperature: The weight of entropy; where tuned, its first value.
+    tune_temperature: Steer the temperature so that the policy's entropy meets `target_entropy`.
+    target_entropy: `auto` is minus the number of action dimensions, or lower where a fixed standard
+        deviation could not reach that.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        policy: nn.Module,
+        critic: nn.Module,
+        noise: Noise,
+        *,
+        actor_lr: Positive = 3e-4,
+        critic_lr: Positive = 3e-4,
+        tau: Rate = 0.005,
+        policy_delay: Count = 1,
+        temperature: Positive = 1.0,
+        tune_temperature: bool = True,
+        target_entropy: float | Literal["auto"] = "auto",
+    ) -> None:
+        super().__init__()
+        require_continuous(spec, "SAC")
+        if isinstance(policy, DeterministicPolicy):
+            raise UserError("SAC needs a policy that samples. Use model/policy=tanh, or algorithm=td3.")
+        self.policy = policy
+        self.critic = require(critic, QCritic, "SAC", "model/critic=q")
+        self.target_critic = frozen_copy(critic)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)
+        tuned = [("log_temperature", self.log_temperature)] if tune_temperature else []
+        self.actor_optimizer = Adam([*unshared(policy, critic), *tuned], actor_lr)
+        self.critic_optimizer = Adam(critic.named_parameters(), critic_lr)
+        self.noise = noise
+        self.policy_delay = policy_delay
+        self.tau = scalar(tau)
+        self.target_entropy = scalar(
+            _reachable_entropy(policy) * spec.action_size if target_entropy == "auto" else target_entropy
+        )
+
+    def update_critic(self, batch: Batch) -> dict[str, Tensor]:
+        with torch.no_grad():
+            action, log_prob = self.policy(batch.next_observation).sample(self.noise)
+            value = self.target_critic(batch.next_observation, action).amin(0)
+            target = batch.reward + batch.discount * (value - self.log_temperature.exp() * log_prob)
+        values = self.critic(batch.observation, batch.action)
+        loss = td_loss(values - target, batch.weight)
+        self.critic_optimizer.minimize(loss)
+        track(self.target_critic, self.critic, self.tau)
+        return {"critic_loss": loss, "q_mean": values.mean(), "td_error": (values - target).abs().mean(0)}
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        metrics = self.update_critic(batch)
+        temperature = self.log_temperature.detach().exp()
+        action, log_prob = self.policy(batch.observation).sample(self.noise)
+        loss = (temperature * log_prob - self.critic(batch.observation, action).amin(0)).mean()
+        entropy = -log_prob.detach().mean()
+        self.actor_optimizer.minimize(loss + self.log_temperature * (entropy - self.target_entropy))
+        return metrics | {"actor_loss": loss, "ent_coef": temperature, "entropy": entropy}
+
+
+def _reachable_entropy(policy: nn.Module) -> float:
+    """The target for each dimension. Were it out of reach, the temperature would grow without end."""
+    fixed_std = getattr(policy, "fixed_std", None)
+    if fixed_std is None:
+        return -1.0
+    std = float(fixed_std)
+    # A wide Gaussian loses entropy to tanh: about twice its mean size, less log 4.
+    return min(-1.0, 0.5 * math.log(2 * math.pi * math.e * std**2) - max(1.0, 1.6 * std))

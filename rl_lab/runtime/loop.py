@@ -1,0 +1,159 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from rl_lab.agents.base import Agent
+from rl_lab.core.averages import Averages
+from rl_lab.core.errors import NonFiniteError
+from rl_lab.core.schedules import crossed
+from rl_lab.core.seeding import GlobalStreams, stream
+from rl_lab.core.settings import Count
+from rl_lab.core.state import Stateful
+from rl_lab.envs.batched import BatchedEnv
+from rl_lab.runtime.checkpoints import Checkpoints
+from rl_lab.runtime.evaluation import choose, play, summarise
+
+RECENT_EPISODES = 20
+"""`rollout/ep_rew_mean` and `rollout/ep_len_mean` average this many."""
+SAVE_SECONDS, SAVE_SHARE = 30, 0.01
+"""Under `checkpoint.every=auto`: the least time between saves, and the most of a run's time they take."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalSettings:
+    """Evaluation of the deterministic policy, on a separate env, from the same starts each time.
+
+    every: Steps between evaluations. There is always one at the end.
+    episodes: Episodes in each.
+    """
+
+    every: Count = 10_000
+    episodes: Count = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSettings:
+    """When the whole state is saved, besides at the end and on an interruption.
+
+    every: Steps between saves. `auto` saves every 30 seconds, or less often to stay within 1% of the time.
+    """
+
+    every: Count | Literal["auto"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cadence:
+    steps: int
+    log_every: int
+    evaluation: EvalSettings
+    checkpoint: CheckpointSettings
+
+
+class Training(Stateful):
+    """A run between two steps: all that a checkpoint holds."""
+
+    saved = ("env", "agent", "streams", "recent", "totals", "best_return", "eval_return", "seconds")
+
+    def __init__(self, env: BatchedEnv, eval_env: BatchedEnv, agent: Agent, cadence: Cadence) -> None:
+        self.env, self.eval_env, self.agent, self.cadence = env, eval_env, agent, cadence
+        self.streams = GlobalStreams()
+        self.recent: list[list[float]] = []
+        self.totals = Averages()
+        self.best_return = -math.inf
+        self.eval_return: float | None = None
+        self.seconds = 0.0
+        """Wall time in the loop, over all the processes that have worked on this run."""
+
+    @property
+    def step(self) -> int:
+        return self.agent.step
+
+    def run(
+        self, checkpoints: Checkpoints, log: Callable[[dict[str, float]], None], stop: Callable[[], bool]
+    ) -> None:
+        """Train until the last step, or until `stop()`; either way, save."""
+        cadence = self.cadence
+        self._origin = time.perf_counter() - self.seconds
+        self._last_row = (self.step, self.seconds)
+        self._next_save = time.perf_counter() + SAVE_SECONDS
+        try:
+            while self.step < cadence.steps and not stop():
+                before = self.step
+                self._advance()
+                evaluate = self.step >= cadence.steps or crossed(before, self.step, cadence.evaluation.every)
+                if evaluate or crossed(before, self.step, cadence.log_every):
+                    log(self._row(self._evaluate(checkpoints) if evaluate else {}))
+                if self.step < cadence.steps and self._save_is_due(before):
+                    self._save(checkpoints)
+        except NonFiniteError as error:
+            raise NonFiniteError(
+                f"At step {before + self.env.count}, {error}. The run has stopped."
+            ) from None
+        self._save(checkpoints)
+
+    def _advance(self) -> None:
+        self.agent.observe(self.env.step(self.agent.act(self.env.observation)))
+        for episode in self.env.finished:
+            self.recent = [*self.recent, [episode.reward, len(episode.actions)]][-RECENT_EPISODES:]
+            self.totals.add(episode.totals, "rollout/")
+        self.agent.learn()
+
+    def _evaluate(self, checkpoints: Checkpoints) -> dict[str, float]:
+        parts = self.agent.parts
+        with self.streams.undisturbed():
+            starts = stream(parts.seed, "evaluation")
+            metrics = summarise(
+                play(self.eval_env, partial(choose, parts.actor), self.cadence.evaluation.episodes, starts)
+            )
+        self.eval_return = metrics["eval/mean_reward"]
+        if self.eval_return > self.best_return:
+            self.best_return = self.eval_return
+            checkpoints.save_best(self._policy())
+        return metrics
+
+    def _row(self, evaluation: dict[str, float]) -> dict[str, float]:
+        row = {"step": self.step, **self.totals.take(), **self.agent.metrics(), **evaluation}
+        if self.recent:
+            row["rollout/ep_rew_mean"], row["rollout/ep_len_mean"] = np.mean(self.recent, 0).tolist()
+        self.seconds = time.perf_counter() - self._origin
+        (step, seconds), self._last_row = self._last_row, (self.step, self.seconds)
+        return row | {
+            "time/fps": (self.step - step) / (self.seconds - seconds),
+            "time/time_elapsed": self.seconds,
+        }
+
+    def _save_is_due(self, before: int) -> bool:
+        every = self.cadence.checkpoint.every
+        return (
+            time.perf_counter() >= self._next_save if every == "auto" else crossed(before, self.step, every)
+        )
+
+    def _save(self, checkpoints: Checkpoints) -> None:
+        began = time.perf_counter()
+        self.seconds = began - self._origin
+        checkpoints.save_latest(self._policy() | {"training": self.state_dict()})
+        ended = time.perf_counter()
+        self._next_save = ended + max(SAVE_SECONDS, (ended - began) / SAVE_SHARE)
+
+    def _policy(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "codec": self.env.codec.state_dict(),
+            "actor": self.agent.parts.actor.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        for copy in self.env.broken:
+            self.agent.cut_episode(copy)
+
+    def close(self) -> None:
+        self.env.close()
+        self.eval_env.close()

@@ -1,0 +1,91 @@
+"""How good the model is, on transitions that it was never fitted to."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_lab.data.replay import Replay
+from rl_lab.models.dynamics import Dynamics
+from rl_lab.world.fitting import HELD_OUT_ROWS, held_out_slots
+
+OPEN_LOOP_STEPS = 5
+MAX_NAMED_CHANNELS = 128
+"""Beyond this, as with images, errors are logged only as their mean."""
+
+
+class Verdict(NamedTuple):
+    metrics: dict[str, float]
+    relative_error: float
+    """Squared error over that of the better of "nothing changes" and "always the mean": 1 is no skill."""
+    disagreement: Tensor
+    """On real transitions, as a yardstick for imagined ones."""
+
+
+@torch.no_grad()
+def judge(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Verdict:
+    slots = held_out_slots(replay, HELD_OUT_ROWS, rng)
+    observation, action, reward, following, ended = replay.steps(slots)
+    predicted = model.predict(observation, action)
+    error = (predicted.next_observation - following).square().mean(0)
+    unchanged = (observation - following).square().mean(0)
+    reward_error = (predicted.reward - reward).square().mean()
+    relative = max(
+        _mean_ratio(error, torch.minimum(unchanged, following.var(0))),
+        _mean_ratio(reward_error[None], reward.var()[None]),
+    )
+    metrics = {
+        "relative_error": relative,
+        "reward_error": reward_error.sqrt().item(),
+        "reward_baseline": reward.std().item(),
+        "disagreement": predicted.disagreement.mean().item(),
+        **_per_channel(model, 1, error, unchanged),
+        **_open_loop(model, replay, slots),
+        **_endings(predicted.terminated, ended.bool()),
+    }
+    if model.probabilistic:
+        means, log_variances, _ = (belief[model.elites] for belief in model(observation, action))
+        spread = (log_variances.exp().mean(0) + means.var(0, correction=0)).sqrt()
+        within = (means.mean(0) - model.target(observation, reward, following)).abs() < spread
+        metrics["calibration"] = within.float().mean().item()  # 0.68 when errors are as the model expects.
+    return Verdict(metrics, relative, predicted.disagreement)
+
+
+def _mean_ratio(error: Tensor, baseline: Tensor) -> float:
+    """Over the channels that vary. Each counts as 2 at most, so that one cannot drown the others."""
+    varies = baseline > 1e-12
+    return (error[varies] / baseline[varies]).clamp(max=2).mean().item() if varies.any() else 0.0
+
+
+def _per_channel(model: Dynamics, steps: int, error: Tensor, unchanged: Tensor) -> dict[str, float]:
+    """Root-mean-square errors in each channel's own unit."""
+    metrics = {f"error_{steps}": _mean_ratio(error, unchanged)}
+    if len(error) <= MAX_NAMED_CHANNELS:
+        for name, ours, naive in zip(model.spec.channels, error.sqrt(), unchanged.sqrt(), strict=True):
+            metrics[f"error_{steps}/{name}"] = ours.item()
+            metrics[f"baseline_{steps}/{name}"] = naive.item()
+    return metrics
+
+
+def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, float]:
+    """The model fed its own predictions and the real actions, wherever the episode lasted that long."""
+    path = [slots[: len(slots) // 4]]
+    for _ in range(OPEN_LOOP_STEPS - 1):
+        following, goes_on = replay.following(path[-1])
+        path = [step[goes_on] for step in (*path, following)]
+    if not len(path[0]):
+        return {}
+    observations, actions, _, truths, _ = replay.steps(np.stack(path))
+    imagined = observations[0]
+    for action in actions:
+        imagined = model.predict(imagined, action).next_observation
+    error, unchanged = ((guess - truths[-1]).square().mean(0) for guess in (imagined, observations[0]))
+    return _per_channel(model, OPEN_LOOP_STEPS, error, unchanged)
+
+
+def _endings(predicted: Tensor, real: Tensor) -> dict[str, float]:
+    """A share of nothing is left out, not made up."""
+    hits = (predicted & real).sum().item()
+    counts = {"termination_precision": predicted.sum().item(), "termination_recall": real.sum().item()}
+    return {name: hits / count for name, count in counts.items() if count}

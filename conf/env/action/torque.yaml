@@ -1,0 +1,2 @@
+mode: torque
+low_pass: null  # The policy closes the position loop itself, and cannot afford the lag.

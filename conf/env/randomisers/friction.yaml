@@ -1,0 +1,3 @@
+friction:
+  _target_: rl_lab.envs.bullet.randomisers.Friction
+  range: [0.75, 1.25]

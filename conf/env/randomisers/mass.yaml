@@ -1,0 +1,3 @@
+mass:
+  _target_: rl_lab.envs.bullet.randomisers.Mass
+  range: [0.8, 1.2]

@@ -1,0 +1,7 @@
+defaults:
+  - flaws/ideal@base_pose
+  - _self_
+
+base_pose:
+  _target_: rl_lab.envs.bullet.sensors.BasePose
+  channels: [z, roll, pitch, yaw]  # x and y grow without bound as a robot walks.

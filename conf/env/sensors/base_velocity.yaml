@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@base_velocity
+  - _self_
+
+base_velocity:
+  _target_: rl_lab.envs.bullet.sensors.BaseVelocity

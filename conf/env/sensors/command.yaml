@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@command
+  - _self_
+
+command:
+  _target_: rl_lab.envs.bullet.sensors.Command

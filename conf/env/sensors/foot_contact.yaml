@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@foot_contact
+  - _self_
+
+foot_contact:
+  _target_: rl_lab.envs.bullet.sensors.FootContact

@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@foot_position
+  - _self_
+
+foot_position:
+  _target_: rl_lab.envs.bullet.sensors.FootPosition

@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@last_action
+  - _self_
+
+last_action:
+  _target_: rl_lab.envs.bullet.sensors.LastAction

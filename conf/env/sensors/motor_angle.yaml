@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@motor_angle
+  - _self_
+
+motor_angle:
+  _target_: rl_lab.envs.bullet.sensors.MotorAngle

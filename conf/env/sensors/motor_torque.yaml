@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@motor_torque
+  - _self_
+
+motor_torque:
+  _target_: rl_lab.envs.bullet.sensors.MotorTorque

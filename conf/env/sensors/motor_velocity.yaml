@@ -1,0 +1,6 @@
+defaults:
+  - flaws/ideal@motor_velocity
+  - _self_
+
+motor_velocity:
+  _target_: rl_lab.envs.bullet.sensors.MotorVelocity

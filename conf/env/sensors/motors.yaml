@@ -1,0 +1,4 @@
+defaults:
+  - motor_angle
+  - motor_velocity
+  - motor_torque

@@ -1,0 +1,5 @@
+defaults:
+  - motors
+  - imu
+  - last_action
+  - command

@@ -1,0 +1,34 @@
+# Your own robot: rl-lab env=urdf env.urdf=PATH. A null is worked out from the file.
+defaults:
+  - sensors: [proprio]
+  - sensors@privileged: []
+  - task: auto
+  - randomisers: []
+  - _self_
+  - action: position
+
+_target_: rl_lab.envs.bullet.env.RobotEnv
+urdf: null
+max_episode_steps: 200  # 10 s
+observation: dict
+action:
+  repeat: 10  # 20 Hz
+  scale: 1.0
+  low_pass: 4.0  # Unfiltered, policies learn to vibrate along instead of stepping.
+physics: {time_step: 0.005, iterations: 30, gravity: 9.81, friction: 1.0}
+robot:
+  _target_: rl_lab.envs.bullet.robot.Robot
+  joints: null
+  pose: null
+  travel: null
+  max_speed: null
+  fixed_base: null
+  height: null
+  feet: null
+  self_collision: false
+  inertia_from_file: false
+  motor:
+    _target_: rl_lab.envs.bullet.motors.PdMotor
+    kp: null
+    kd: null
+    max_torque: null

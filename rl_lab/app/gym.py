@@ -1,0 +1,53 @@
+"""Registers the packaged robots with Gymnasium, for other libraries to train on.
+
+gymnasium.make("rl_lab.app.gym:rl_lab/A1-v0", overrides=["env/sensors=[motors,imu]"])
+"""
+
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+import gymnasium
+import yaml
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import OmegaConf
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import configure
+from rl_lab.envs.bullet.env import RobotEnv
+
+ROBOTS = {"rl_lab/Minitaur-v0": "minitaur", "rl_lab/A1-v0": "a1", "rl_lab/Urdf-v0": "urdf"}
+
+
+def make(robot: str, overrides: Sequence[str] = (), render_mode: str | None = None) -> RobotEnv:
+    """The env that `env=ROBOT` and the overrides describe, with no time limit and no wrappers."""
+    node = _compose(robot, [overrides] if isinstance(overrides, str) else overrides)
+    if (steps := node.pop("max_episode_steps")) != _time_limit(robot):
+        raise UserError(f"env.max_episode_steps={steps}: pass max_episode_steps to gymnasium.make instead.")
+    return configure(node, "env")(render_mode)
+
+
+# Gymnasium looks here for the render modes before it builds anything.
+make.metadata = RobotEnv.metadata  # type: ignore[attr-defined]
+
+
+def _compose(robot: str, overrides: Sequence[str]) -> Any:
+    state = GlobalHydra.instance()
+    callers, state.hydra = state.hydra, None  # The caller may be a Hydra app of its own.
+    try:
+        with initialize_config_module("rl_lab.conf", version_base="1.3"):
+            return OmegaConf.to_container(compose(None, [f"+env={robot}", *overrides]).env, resolve=True)
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def _time_limit(robot: str) -> int:
+    packaged = resources.files("rl_lab.conf") / "env" / f"{robot}.yaml"
+    return yaml.safe_load(packaged.read_bytes())["max_episode_steps"]
+
+
+for env_id, option in ROBOTS.items():
+    gymnasium.register(
+        env_id, f"{__name__}:make", max_episode_steps=_time_limit(option), kwargs={"robot": option}
+    )

@@ -1,0 +1,1 @@
+"""Robots on PyBullet: the world, bodies, motors, sensors, tasks and randomisers."""

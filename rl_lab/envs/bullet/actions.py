@@ -1,0 +1,101 @@
+"""From a policy's action to the motors' targets."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from pydantic import Field
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Positive
+from rl_lab.envs.bullet.motors import Mode
+from rl_lab.envs.bullet.robot import Robot
+
+_UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "torque": ("N m", "N")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """What an action means. Its entries lie between -1 and 1.
+
+    mode: What the motors are told to hold.
+    repeat: Physics steps in one control step.
+    scale: A factor on what an action of 1 asks for: the robot's `travel` or `max_speed`, or its motor's
+        `max_torque`.
+    low_pass: Cut-off in Hz of a second-order Butterworth filter on the action. Null has no filter.
+    """
+
+    mode: Mode = "position"
+    repeat: Annotated[int, Field(ge=1, le=1000)] = 10
+    scale: Positive = 1.0
+    low_pass: Positive | None = None
+
+
+class LowPass:
+    """A second-order Butterworth filter, by the bilinear transform. It starts at zero."""
+
+    def __init__(self, cutoff: float, period: float) -> None:
+        if cutoff >= 0.5 / period:
+            raise UserError(
+                f"env.action.low_pass={cutoff}: give less than half the control rate, {0.5 / period:g} Hz."
+            )
+        k = math.tan(math.pi * cutoff * period)
+        norm = 1 + math.sqrt(2) * k + k * k
+        self.b = [k * k / norm, 2 * k * k / norm, k * k / norm]
+        self.a = [1.0, 2 * (k * k - 1) / norm, (1 - math.sqrt(2) * k + k * k) / norm]
+        self.reset()
+
+    def reset(self) -> None:
+        self._carry: tuple[Any, Any] = (0.0, 0.0)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        y = self.b[0] * x + self._carry[0]
+        self._carry = (self.b[1] * x - self.a[1] * y + self._carry[1], self.b[2] * x - self.a[2] * y)
+        return y
+
+
+class ActionMap:
+    """targets = clip(offset + matrix @ filter(action), low, high)"""
+
+    def __init__(self, robot: Robot, settings: Action, period: float) -> None:
+        self._robot, self._mode = robot, settings.mode
+        if settings.mode == "position":
+            names, self._offset, matrix = robot.position_map()
+            self._low, self._high = robot.lower, robot.upper
+        else:
+            reach = robot.max_speed if settings.mode == "velocity" else robot.motor.max_torque
+            names, self._offset, matrix = robot.joint_names, np.zeros_like(reach), np.diag(reach)
+            self._low, self._high = np.full_like(reach, -np.inf), np.full_like(reach, np.inf)
+        self._matrix = settings.scale * matrix
+        self._filter = None if settings.low_pass is None else LowPass(settings.low_pass, period)
+        self.space = Box(-1.0, 1.0, (len(names),), np.float32)
+        self.channels = [Channel(name) for name in names]
+
+    def reset(self) -> None:
+        if self._filter:
+            self._filter.reset()
+
+    def targets(self, action: np.ndarray) -> np.ndarray:
+        smooth = self._filter(action) if self._filter else action
+        return np.minimum(np.maximum(self._offset + self._matrix @ smooth, self._low), self._high)
+
+    def describe(self) -> dict[str, Any]:
+        """Everything that a real robot needs to turn an action into its motors' targets."""
+        motor = self._robot.motor.describe()
+        return {
+            "mode": self._mode,
+            "formula": "targets = clip(offset + matrix @ filter(clip(action, -1, 1)), low, high)",
+            "filter": self._filter and {"b": self._filter.b, "a": self._filter.a, "initial_state": "zero"},
+            "offset": self._offset.tolist(),
+            "matrix": self._matrix.tolist(),
+            "low": [bound if math.isfinite(bound) else None for bound in self._low.tolist()],
+            "high": [bound if math.isfinite(bound) else None for bound in self._high.tolist()],
+            "joints": self._robot.joint_names,
+            "units": [channel.unit for channel in self._robot.channels(*_UNITS[self._mode])],
+            "urdf_directions": self._robot.directions.tolist(),
+            "rest_pose": self._robot.rest.tolist(),
+            "motor": motor | {"law": motor["law"][self._mode]},
+        }

@@ -1,0 +1,245 @@
+"""Wrappers for `env.wrappers` that change what the policy of any Gymnasium env sees.
+
+A part of an observation is named by a path: keys of a Dict and positions in a Tuple, joined by dots.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space, Tuple
+from pydantic import Field
+
+from rl_lab.core.channels import PRIVILEGED, Channel
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Fraction
+from rl_lab.envs.sensors.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
+from rl_lab.envs.sensors.streams import stream
+
+MAX_DELAY = 1000
+
+Path = tuple[Any, ...]
+_REMOVED: Any = object()
+
+
+class Select(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
+    """Shows only some of the observation, in its original order.
+
+    An entry is a key (`imu`), an index (`2`), an inclusive range (`0-3`) or a channel's name, or a key and
+    one of those (`imu.0-1`, `imu.yaw`). An array that loses entries becomes a vector.
+
+    keep: What to show. Null is everything. Privileged readings stay unless dropped.
+    drop: What to hide, of that.
+    """
+
+    def __init__(
+        self, env: gymnasium.Env, *, keep: list[str] | None = None, drop: list[str] | None = None
+    ) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, keep=keep, drop=drop)
+        gymnasium.ObservationWrapper.__init__(self, env)
+        self._inner = env.observation_space
+        parts = _parts(env)
+        kept, dropped = _match(parts, keep or [], "keep"), _match(parts, drop or [], "drop")
+        self._chosen: dict[Path, np.ndarray | None] = {}
+        spaces: dict[Path, Space] = {}
+        channels: dict[Path, list[Channel]] = {}
+        for path, (space, names) in parts.items():
+            mask = (kept[path] | (keep is None or _is_privileged(path))) & ~dropped[path]
+            if mask.all():
+                self._chosen[path], spaces[path], channels[path] = None, space, names
+            elif mask.any() and isinstance(space, Box):
+                indices = self._chosen[path] = np.flatnonzero(mask)
+                spaces[path] = Box(
+                    space.low.ravel()[indices], space.high.ravel()[indices], dtype=space.dtype.type
+                )
+                channels[path] = [names[index] for index in indices]
+        if all(_is_privileged(path) for path in spaces):
+            raise UserError(f"env.wrappers: keep={keep} and drop={drop} leave the policy nothing to see.")
+        self.observation_space = _space_tree(self._inner, spaces)
+        self.observation_channels = _tree(self._inner, channels)
+        indices_kept = {_name(path): None if at is None else at.tolist() for path, at in self._chosen.items()}
+        self.deployment = _deployment(env, {"select": indices_kept})
+
+    def observation(self, observation: Any) -> Any:
+        values = {}
+        for path, indices in self._chosen.items():
+            value = _at(observation, path)
+            values[path] = value if indices is None else np.ravel(value)[indices]
+        return _tree(self._inner, values)
+
+
+class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
+    """Treats the observation's arrays as readings of imperfect sensors. They stay within their bounds.
+
+    keys: The keys to degrade. Null is every Box but the privileged ones.
+    noise: Standard deviation of Gaussian noise: one number, or one for each entry of an array.
+    bias: A constant offset: one number, or one for each entry.
+    bias_std: Standard deviation of a further offset, drawn once an episode.
+    delay: Age of a reading in steps. A fraction is interpolated.
+    dropout: Probability that a reading is lost, so that the previous one holds.
+    history: Number of steps whose readings are shown, newest first.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env,
+        *,
+        keys: list[str] | None = None,
+        noise: Spread = 0.0,
+        bias: Offset = 0.0,
+        bias_std: Spread = 0.0,
+        delay: Annotated[float, Field(ge=0, le=MAX_DELAY)] = 0.0,
+        dropout: Fraction = 0.0,
+        history: History = 1,
+    ) -> None:
+        settings = {name: value for name, value in locals().items() if name not in ("self", "env")}
+        gymnasium.utils.RecordConstructorArgs.__init__(self, **settings)
+        gymnasium.ObservationWrapper.__init__(self, env)
+        self._inner = env.observation_space
+        self._parts = parts = _parts(env)
+        flaws = Flaws(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
+        self._signals = {
+            path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME") for path in _boxes(parts, keys)
+        }
+        spaces = {path: space for path, (space, _) in parts.items()}
+        channels = {path: names for path, (_, names) in parts.items()}
+        for path, signal in self._signals.items():
+            spaces[path], channels[path] = signal.space, signal.channels
+        self.observation_space = _space_tree(self._inner, spaces)
+        self.observation_channels = _tree(self._inner, channels)
+        step = {"history": history, "order": "newest first", "keys": [_name(path) for path in self._signals]}
+        self.deployment = _deployment(env, step)
+        self._seeds = np.random.default_rng()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        if seed is not None:  # The depth tells stacked wrappers apart.
+            self._seeds = stream(seed, f"wrapper {len(self.deployment['wrappers'])}")
+        episode = int(self._seeds.integers(2**63))
+        values = {path: _at(observation, path) for path in self._parts}
+        for path, signal in self._signals.items():
+            values[path] = signal.reset(values[path], stream(episode, _name(path)))
+        return _tree(self._inner, values), info
+
+    def observation(self, observation: Any) -> Any:
+        values = {path: _at(observation, path) for path in self._parts}
+        for path, signal in self._signals.items():
+            values[path] = signal.push(values[path])
+        return _tree(self._inner, values)
+
+
+Parts = dict[Path, tuple[Any, list[Channel]]]
+
+
+def _parts(env: gymnasium.Env) -> Parts:
+    """The space and channels of each leaf of the observation."""
+    named = _attribute(env, "observation_channels")
+    parts = {}
+    for path, space in _leaves(env.observation_space):
+        try:
+            channels = list(_at(named, path))
+        except (TypeError, LookupError):
+            channels = []
+        # Another library's wrapper may have changed the space and left the names.
+        numbered = numbered_channels(space)
+        parts[path] = space, channels if len(channels) == len(numbered) else numbered
+    return parts
+
+
+def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, Dict | Tuple):
+        for key, part in space.items() if isinstance(space, Dict) else enumerate(space):
+            yield from _leaves(part, (*path, key))
+    else:
+        yield path, space
+
+
+def _tree(
+    like: Space, values: dict[Path, Any], path: Path = (), kinds: tuple[Callable, Callable] = (dict, tuple)
+) -> Any:
+    """`values`, nested as `like` is, less the branches that hold none."""
+    if not isinstance(like, Dict | Tuple):
+        return values.get(path, _REMOVED)
+    items = like.items() if isinstance(like, Dict) else enumerate(like)
+    branches = [(key, _tree(part, values, (*path, key), kinds)) for key, part in items]
+    if not (branches := [(key, branch) for key, branch in branches if branch is not _REMOVED]):
+        return _REMOVED
+    return kinds[0](branches) if isinstance(like, Dict) else kinds[1]([branch for _, branch in branches])
+
+
+def _space_tree(like: Space, spaces: dict[Path, Space]) -> Space:
+    return _tree(like, spaces, kinds=(Dict, Tuple))
+
+
+def _at(tree: Any, path: Path) -> Any:
+    for key in path:
+        tree = tree[key]
+    return tree
+
+
+def _name(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def _is_privileged(path: Path) -> bool:
+    return path[:1] == (PRIVILEGED,)
+
+
+def _covers(entry: str, name: str) -> bool:
+    """Whether `entry` is `name`, a key above it, or the channel of which `name` is an earlier reading."""
+    return name == entry or name.startswith((f"{entry}.", f"{entry}["))
+
+
+def _match(parts: Parts, entries: list[str], setting: str) -> dict[Path, np.ndarray]:
+    """For each leaf, which of its numbers the entries name."""
+    masks = {path: np.zeros(len(channels), dtype=bool) for path, (_, channels) in parts.items()}
+    for entry in map(str, entries):
+        found = {path: _named(entry, path, *part) for path, part in parts.items()}
+        if not any(found.values()):
+            valid = ", ".join(
+                f"{_name(path) or 'indices'} (0-{len(channels) - 1})" for path, (_, channels) in parts.items()
+            )
+            raise UserError(f"env.wrappers: {setting}=[{entry}] names nothing. The observation has: {valid}.")
+        for path, indices in found.items():
+            masks[path][indices] = True
+    return masks
+
+
+def _named(entry: str, path: Path, space: Space, channels: list[Channel]) -> list[int]:
+    if _covers(entry, _name(path)):
+        return list(range(len(channels)))
+    prefix = f"{_name(path)}." if path else ""
+    if not entry.startswith(prefix) or not isinstance(space, Box):
+        return []
+    rest = entry.removeprefix(prefix)
+    if span := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", rest):
+        first, last = int(span[1]), int(span[2] or span[1])
+        return list(range(first, last + 1)) if last < len(channels) else []
+    return [index for index, channel in enumerate(channels) if _covers(rest, channel.name)]
+
+
+def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
+    boxes = [path for path, (space, _) in parts.items() if isinstance(space, Box)]
+    for key in keys or []:
+        if not any(_covers(key, _name(path)) for path in boxes):
+            valid = ", ".join(filter(None, map(_name, boxes))) or "none, so leave keys out"
+            raise UserError(f"env.wrappers: keys=[{key}] names no Box of the observation. Its keys: {valid}.")
+    if keys is None:
+        chosen = [path for path in boxes if not _is_privileged(path)]
+    else:
+        chosen = [path for path in boxes if any(_covers(key, _name(path)) for key in keys)]
+    if not chosen:
+        raise UserError("env.wrappers: Degrade has no Box observation to act on. Remove the wrapper.")
+    return chosen
+
+
+def _attribute(env: gymnasium.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def _deployment(env: gymnasium.Env, step: dict[str, Any]) -> dict[str, Any]:
+    """The env's own, with one more step that a real robot must apply to its readings."""
+    inner = _attribute(env, "deployment") or {"control_period": _attribute(env, "dt")}
+    return inner | {"wrappers": [*inner.get("wrappers", []), step]}

@@ -1,0 +1,165 @@
+"""Actions and motors, against mechanics worked out by hand."""
+
+import numpy as np
+import pytest
+import scipy.signal
+from robot_kit import QUADRUPED, play, random_actions, robot, slider
+
+from rl_lab.core.errors import NonFiniteError, UserError
+
+
+@pytest.fixture(scope="module")
+def block(tmp_path_factory):
+    path = tmp_path_factory.mktemp("slider") / "slider.urdf"
+    path.write_text(slider())
+    return path
+
+
+def hold(env, action, steps=1):
+    env.reset(seed=0)
+    return [env.step(np.full(env.action_space.shape, action)) for _ in range(steps)][-1][0]
+
+
+@pytest.mark.parametrize("repeat", [1, 4])
+def test_a_torque_meets_no_default_motor_and_lasts_the_whole_step(block, repeat):
+    env = robot(block, "env/action=torque", f"env.action.repeat={repeat}", "env.physics.gravity=0")
+    seen = hold(env, 0.5)
+    assert seen["motor_velocity"][0] == pytest.approx(5 / 2 * 0.005 * repeat, rel=1e-3)  # F / m * t
+    assert seen["motor_torque"][0] == 5
+
+
+def test_scale_and_randomised_mass_and_strength_reach_the_physics(block):
+    env = robot(
+        block,
+        *("env/action=torque", "env.action.scale=0.5", "env/randomisers=[mass,strength]"),
+        *("env.randomisers.mass.range=[2,2]", "env.randomisers.strength.range=[0.6,0.6]"),
+    )
+    for _ in range(3):  # Compounding factors would show on a later reset.
+        assert hold(env, 7.0)["motor_velocity"][0] == pytest.approx(10 * 0.5 * 0.6 / 4 * 0.05, rel=2e-3)
+
+
+def test_position_control_is_a_spring_and_damper(block):
+    env = robot(
+        block,
+        "env.robot.motor.kp=50",
+        "env.robot.motor.kd=4",
+        "env.robot.travel=0.1",
+        "env.action.low_pass=null",
+    )
+    position = velocity = 0.0
+    for _ in range(60):
+        velocity += (50 * (0.1 - position) - 4 * velocity) / 2 * 0.005
+        position += velocity * 0.005
+    assert hold(env, 1.0, steps=6)["motor_angle"][0] == pytest.approx(position, rel=0.01)
+
+
+def test_velocity_control_settles_on_its_target(block):
+    env = robot(block, "env/action=velocity", "env.robot.motor.kd=100")
+    assert hold(env, -0.25, steps=10)["motor_velocity"][0] == pytest.approx(-0.5, rel=0.01)
+
+
+def test_gains_that_would_chatter_under_explicit_integration_hold_still():
+    seen = hold(robot("a1", "env.robot.motor.kd=10"), 0.0, steps=40)
+    assert np.abs(seen["motor_velocity"]).max() < 0.1
+    assert np.abs(seen["motor_torque"]).max() < 10
+
+
+@pytest.mark.parametrize("friction", [0, 1])
+def test_light_legs_feed_no_energy_into_a_robot_at_rest(friction):
+    seen = hold(robot(QUADRUPED, f"env.physics.friction={friction}", "env/sensors=[full]"), 0.0, steps=60)
+    assert np.abs(seen["motor_velocity"]).max() < 0.05
+    assert np.abs(seen["base_velocity"]).max() < 0.005
+
+
+def test_a_spring_too_stiff_for_the_time_step_is_refused(block):
+    robot(block, "env.robot.motor.kp=150000")  # kp * dt**2 / m = 1.9
+    with pytest.raises(UserError, match=r"kp=640000.*'slide'.*Divide kp by 4.4.*time_step=0.0023"):
+        robot(block, "env.robot.motor.kp=640000")
+
+
+def test_the_filter_is_scipys_butterworth_and_deployment_reproduces_the_targets(monkeypatch):
+    env = robot("a1", "env.action.low_pass=4", "env.action.scale=3")
+    targets, drive = [], env.robot.motor.drive
+    monkeypatch.setattr(env.robot.motor, "drive", lambda mode, to: (targets.append(to), drive(mode, to)))
+    actions = random_actions(env, 20)
+    play(env, actions, seed=1)
+    targets.clear()
+    play(env, actions, seed=0)
+
+    b, a = scipy.signal.butter(2, 4, fs=20)
+    smooth = scipy.signal.lfilter(b, a, actions, axis=0)
+    told = env.deployment["action"]
+    expected = np.clip([0, 0.9, -1.8] * 4 + smooth * ([0.6, 1.2, 1.2] * 4), told["low"], told["high"])
+    np.testing.assert_allclose(targets[::10], expected, atol=1e-9)
+    np.testing.assert_allclose([told["filter"]["b"], told["filter"]["a"]], [b, a])
+    np.testing.assert_allclose(np.diag(told["matrix"]), [0.6, 1.2, 1.2] * 4)
+    assert (told["low"][2], told["high"][2]) == pytest.approx((-2.697, -0.916), abs=1e-3)
+
+
+def test_a_filter_beyond_nyquist_and_bad_actions_are_refused(block):
+    with pytest.raises(UserError, match=r"env.action.low_pass=10.0.*10 Hz"):
+        robot(block, "env.action.low_pass=10")
+    with pytest.raises(NonFiniteError):
+        hold(robot(block), np.nan)
+
+
+@pytest.fixture(scope="module")
+def minitaur():
+    return robot("minitaur", "env/randomisers=[]", "env/sensors=[full]")
+
+
+def test_the_minitaurs_leg_space(minitaur):
+    action = random_actions(minitaur, 1)[0]
+    expected = [
+        np.pi - np.pi / 4 * (action[4 + i // 2] + 1.5) + sign * np.pi / 4 * action[i // 2]
+        for i, sign in enumerate([1, -1, 1, -1, -1, 1, -1, 1])
+    ]
+    told = minitaur.deployment["action"]
+    np.testing.assert_allclose(told["offset"] + np.array(told["matrix"]) @ action, expected)
+
+
+def test_the_minitaur_stands_at_its_known_height(minitaur):
+    minitaur.reset(seed=0)
+    seen = [minitaur.step([0] * 4 + [0.5] * 4) for _ in range(50)][-1][0]  # Every motor at a right angle.
+    assert seen["base_pose"][0] == pytest.approx(0.157, abs=0.004)
+    assert seen["foot_contact"].all()
+    np.testing.assert_allclose(seen["foot_position"][2::3], -0.157, atol=0.01)
+
+
+def test_the_minitaurs_legs_stay_closed(minitaur):
+    body = minitaur.robot
+    minitaur.reset(seed=0)
+    for action in random_actions(minitaur, 30):
+        minitaur.step(action)
+        for right, left in body.feet.values():
+            gap = body.link_position(right, (0, 0.005, 0.2)) - body.link_position(left, (0, 0.01, 0.2))
+            assert np.linalg.norm(gap) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("error", "velocity", "delivered", "reported"),
+    [
+        (0.1, 0.0, 0.8602, 0.8206),  # 1.6 V drives 8.6 A.
+        (0.5, 10.0, 1.9 + 0.055 * 0.6774, 2.4619),  # 4.8 V less 0.954 V of back EMF drives 20.68 A.
+        (-3.0, 0.0, -3.5, -5.7),
+        (0.0, 5.0, -1 - 0.09 * 1.1667, -0.8206),
+    ],
+)
+def test_the_dc_motor(minitaur, error, velocity, delivered, reported):
+    minitaur.reset(seed=0)
+    body = minitaur.robot
+    body.velocities = np.full(8, velocity)
+    body.motor.drive("position", body.angles + error)
+    np.testing.assert_allclose(body.motor.torques(), [[delivered] * 8, [reported] * 8], atol=1e-3)
+    body.client.stepSimulation()
+
+
+def test_a_stalled_dc_motor_shuts_off_after_a_second_until_the_reset(minitaur):
+    body = minitaur.robot
+    for _ in range(2):
+        minitaur.reset(seed=0)
+        torques = []
+        for _ in range(502):
+            body.motor.drive("torque", np.array([3.0] + [2.0] * 7))
+            torques.append(body.motor.torques()[0][:2])
+        np.testing.assert_allclose(torques[499:], [[3, 2], [0, 2], [0, 2]], atol=1e-9)

@@ -1,0 +1,172 @@
+"""Rewards, endings, commands and randomisers."""
+
+import numpy as np
+import pytest
+from robot_kit import ARM, QUADRUPED, random_actions, robot
+
+from rl_lab.core.errors import UserError
+from rl_lab.envs.bullet.world import DATA, pybullet
+
+
+def throw(env, velocity=(0, 0, 0), turn=(0, 0, 0)):
+    """One step of a robot that floats at its starting point."""
+    env.reset(seed=0)
+    body = env.robot
+    body.client.resetBasePositionAndOrientation(body.body, (0, 0, 1), pybullet.getQuaternionFromEuler(turn))
+    body.client.resetBaseVelocity(body.body, velocity, (0, 0, 0))
+    return env.step(np.zeros(env.action_space.shape))
+
+
+def test_each_term_is_weighted_per_second_and_logged_apart():
+    env = robot(QUADRUPED, "env/task=walk", "env.physics.gravity=0", "env.task.rewards.action_change=null")
+    _, reward, ended, _, info = throw(env, (0.5, 0, 0), (0.2, 0, 0.3))
+    rewards = {
+        "reward/speed": 20 * 0.5 * 0.05,
+        "reward/alive": 5 * 0.05,
+        "reward/heading": -5 * 0.3**2 * 0.05,
+        "reward/tilt": -40 * 0.2**2 * 0.05,
+        "reward/bounce": 0,
+        "reward/body_contacts": 0,
+        "reward/foot_slip": 0,
+    }
+    others = {"ending/tilted": 0, "ending/low": 0, "distance": 0.025, "seconds": 0.05}
+    assert info["totals"] == pytest.approx(rewards | others, rel=0.01, abs=1e-6)
+    assert (reward, ended) == (pytest.approx(sum(rewards.values()), rel=0.01), False)
+    too_fast = throw(env, (1.2, 0, 0.4))[4]["totals"]
+    assert too_fast["reward/speed"] == pytest.approx(20 * 0.4 * 0.05, rel=0.02)
+    assert too_fast["reward/bounce"] == pytest.approx(-10 * 0.4**2 * 0.05, rel=0.02)
+
+
+def test_feet_slip_on_ice_but_rolling_wheels_do_not():
+    ice = robot(QUADRUPED, "env.physics.friction=0")
+    ice.reset(seed=0)
+    before = [ice.step(np.zeros(8)) for _ in range(20)][-1][4]["totals"]["reward/foot_slip"]
+    ice.robot.client.resetBaseVelocity(ice.robot.body, (0, 0.5, 0), (0, 0, 0))
+    after = ice.step(np.zeros(8))[4]["totals"]["reward/foot_slip"]
+    assert after - before == pytest.approx(-3 * 4 * 0.5 * 0.05, rel=0.03)
+
+    car = robot(DATA / "husky/husky.urdf", "env/action=velocity")
+    car.reset(seed=0)
+    early, late = [car.step(np.full(4, 0.5))[4]["totals"] for _ in range(40)][19::20]
+    assert late["distance"] - early["distance"] == pytest.approx(5 * 0.178, rel=0.05)
+    assert late["reward/foot_slip"] - early["reward/foot_slip"] > -3 * 4 * 0.05
+
+
+def test_the_optional_costs():
+    terms = [
+        f"+env.task.rewards.{n}._target_=rl_lab.envs.bullet.terms.{n}" for n in ("Torque", "Power", "Rocking")
+    ]
+    env = robot("a1", "env/action=torque", "env.action.scale=0.1", *terms)
+    env.reset(seed=0)
+    seen, *_, info = env.step([0.5, 0, -1] * 4)
+    torques = 3.35 * np.array([0.5, 0, 1] * 4)
+    assert [
+        info["totals"][f"reward/{name}"] / 0.05 for name in ("Torque", "Power", "Rocking")
+    ] == pytest.approx(
+        [torques @ torques, torques @ np.abs(seen["motor_velocity"]), seen["imu"][3:5] @ seen["imu"][3:5]],
+        rel=1e-4,
+    )
+    assert info["totals"]["reward/action_change"] == pytest.approx(-4 * 0.05 * 1.25 / 3)
+
+
+def test_an_ending_is_named_and_paid_once():
+    env = robot(QUADRUPED, "env/task=walk", "env.task.endings.tilted.weight=-7")
+    _, reward, ended, truncated, info = throw(env, turn=(0.6, 0, 0))
+    totals = info["totals"]
+    assert (ended, truncated, totals["ending/tilted"], totals["ending/low"]) == (True, False, 1, 0)
+    assert totals["reward/tilted"] == -7
+    assert reward == pytest.approx(sum(value for key, value in totals.items() if key.startswith("reward/")))
+
+
+def test_a_limp_robot_collapses_onto_its_body():
+    env = robot("a1", "env/action=torque")
+    env.reset(seed=0)
+    totals = [env.step(np.zeros(12)) for _ in range(30)][-1][4]["totals"]
+    assert totals["ending/low"] == 1
+    assert totals["reward/body_contacts"] < 0
+
+
+def test_velocity_is_tracked_in_the_bases_frame():
+    fixed = ("env.task.forward=[0.5,0.5]", "env.task.sideways=[0,0]", "env.task.yaw_rate=[0.7,0.7]")
+    env = robot(QUADRUPED, "env/task=velocity", "env.physics.gravity=0", "env.robot.height=1", *fixed)
+    totals = throw(env, (0, 0.3, 0), (0, 0, np.pi / 2))[4]["totals"]
+    assert totals["reward/velocity"] == pytest.approx(20 * 0.05 * np.exp(-((0.2 / 0.4) ** 2)), rel=0.01)
+    assert totals["reward/yaw_rate"] == pytest.approx(8 * 0.05 * np.exp(-1), rel=0.01)
+
+
+def test_commands_change_on_time():
+    env = robot("a1", "env/task=velocity", "env.task.every=0.15")
+    commands = [env.reset(seed=0)[0]["command"], *(env.step(np.zeros(12))[0]["command"] for _ in range(7))]
+    assert np.diff(commands, axis=0).all(axis=1).tolist() == [0, 0, 1, 0, 0, 1, 0]
+
+
+def test_the_arms_goal_is_reached_by_inverse_kinematics():
+    ending = "+env.task.endings.there={_target_: rl_lab.envs.bullet.terms.Reached, radius: 0.03}"
+    env = robot(ARM, "env/task=reach", "env.task.link=tool", "env.robot.motor.kp=300", ending)
+    for seed in range(3):
+        x, y, z = env.reset(seed=seed)[0]["command"][:3] - [0, 0, 0.15]  # From the shoulder.
+        elbow = np.arccos((x * x + y * y + z * z - 0.3**2 - 0.25**2) / (2 * 0.3 * 0.25))
+        shoulder = np.arctan2(np.hypot(x, y), z) - np.arctan2(
+            0.25 * np.sin(elbow), 0.3 + 0.25 * np.cos(elbow)
+        )
+        action = [np.arctan2(y, x) / np.pi, (shoulder - 0.7) / 0.7, elbow - 1]
+        steps = [env.step(action) for _ in range(40)]
+        assert not steps[0][2]
+        assert steps[-1][2]
+        assert steps[-1][4]["totals"]["goal_distance"] < 0.01
+
+
+def test_mass_and_friction_are_redrawn_without_drifting():
+    env = robot("a1")
+    client, draws = env.robot.client, []
+    for seed in range(200):
+        env.reset(seed=seed)
+        mass, _, inertia = client.getDynamicsInfo(env.robot.body, -1)[:3]
+        draws.append(
+            (mass / 4.713, inertia[0] / 0.020372728, client.getDynamicsInfo(env.world.ground, -1)[1])
+        )
+    np.testing.assert_allclose(np.min(draws, axis=0), [0.8, 0.8, 0.75], atol=0.02)
+    np.testing.assert_allclose(np.max(draws, axis=0), [1.2, 1.2, 1.25], atol=0.02)
+
+
+def test_a_new_mass_leaves_a_fixed_base_fixed():
+    env = robot(
+        ARM, "env/sensors=[base_pose]", "env/randomisers=[mass,pushes]", "env.randomisers.pushes.every=0.1"
+    )
+    start = env.reset(seed=0)[0]["base_pose"]
+    assert all((env.step(action)[0]["base_pose"] == start).all() for action in random_actions(env, 10))
+
+
+def test_pushes_are_horizontal_bounded_and_spaced():
+    floating = ("env.physics.gravity=0", "env.robot.height=1", "env/sensors=[base_velocity]")
+    env = robot(QUADRUPED, *floating, "env/randomisers=[pushes]", "env.randomisers.pushes.every=0.5")
+    env.reset(seed=0)
+    changes = np.diff([env.step(np.zeros(8))[0]["base_velocity"] for _ in range(200)], axis=0)
+    sizes = np.linalg.norm(changes, axis=1)
+    assert 15 <= (sizes > 0.01).sum() <= 23
+    assert 0.3 < sizes.max() < 0.51
+    assert np.abs(changes[:, 2]).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["env/task=walk"], "fixed base cannot walk"),
+        (["env/task=reach", "env.task.link=turret"], "no actuated joint moves"),
+        (
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.TrackVelocity"],
+            "v: it needs",
+        ),
+        (
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.Low"],
+            "subclass of .*Reward",
+        ),
+        (
+            ["env/randomisers=[mass]", "env.randomisers.mass.range=[2,1]"],
+            r"mass.range=\[2, 1\].*lower number",
+        ),
+    ],
+)
+def test_refusals(overrides, message):
+    with pytest.raises(UserError, match=message):
+        robot(ARM, *overrides)

@@ -1,0 +1,19 @@
+"""The verbs of `rl-lab`. Each module has `main(argv) -> int`, and is imported only when it is called."""
+
+from typing import NamedTuple
+
+
+class Verb(NamedTuple):
+    module: str
+    arguments: str
+    purpose: str
+
+
+VERBS = {
+    "resume": Verb("resume", "DIR [steps=N]", "finish a run or a sweep, or extend it"),
+    "status": Verb("status", "DIR", "state, step and return of each run below DIR"),
+    "eval": Verb("evaluate", "RUN [OVERRIDES]", "evaluate a checkpoint; record a video"),
+    "report": Verb("report", "DIR...", "write an HTML report, its figures and summary.csv"),
+    "export": Verb("export", "RUN", "write the policy as ONNX"),
+    "dashboard": Verb("dashboard", "DIR", "build a sweep's W&B workspace"),
+}

@@ -1,0 +1,99 @@
+"""A run's folder: its small files, and the lock that gives it one writer."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rl_lab.core.errors import UserError
+
+FORMAT = 1
+CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
+SWEEP = "sweep.json"
+LOCK_PATIENCE = 2.0
+"""Seconds to wait for a lock, since `is_locked` holds it for a moment."""
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class BusyError(UserError):
+    """Another process is working in the folder."""
+
+
+def read_config(run: Path) -> dict[str, Any]:
+    file = run / CONFIG
+    if not file.is_file():
+        raise UserError(f"{run} is not a run's folder: it has no {CONFIG}.")
+    try:
+        config = yaml.load(file.read_bytes(), _Loader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{file} is not valid YAML: {error}") from None
+    if not isinstance(config, dict):
+        raise UserError(f"{file} should hold a mapping of keys to values.")
+    return config
+
+
+def write_config(run: Path, config: Mapping[str, Any]) -> None:
+    write_atomically(run / CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+
+def read_record(file: Path) -> dict[str, Any]:
+    """One of the JSON files, or an empty dict if it was never written."""
+    try:
+        record = json.loads(file.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(f"{file} cannot be read: {error}.") from None
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise UserError(f"{file} was not written by rl-lab: it has no format.")
+    if record["format"] > FORMAT:
+        raise UserError(f"{file} has format {record['format']}, from a later rl-lab. Upgrade to open it.")
+    return record
+
+
+def write_record(file: Path, record: Mapping[str, Any]) -> None:
+    write_atomically(file, json.dumps({"format": FORMAT, **record}, indent=2) + "\n")
+
+
+def write_atomically(file: Path, text: str) -> None:
+    partial = file.with_name(f".{file.name}.partial")
+    with partial.open("w", encoding="utf-8") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    partial.replace(file)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's one writer. The system lets go of the lock however the process ends."""
+    with (folder / LOCK).open("ab") as file:
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while not _try_lock(file.fileno(), fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise BusyError(f"Another process is working in {folder}. Let it end, or use another folder.")
+            time.sleep(0.05)
+        yield
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with (folder / LOCK).open("rb") as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -49,7 +49,7 @@ class Agent(Stateful, ABC):
     final_lr_fraction: Step sizes fall linearly to this share of their value over the run; 1 keeps them.
     """
 
-    saved = ("step", "updates", "learner", "normalizer", "averages", "rng")
+    saved: ClassVar[tuple[str, ...]] = ("step", "updates", "learner", "normalizer", "averages", "rng")
     batch_size: int
 
     def __init__(self, parts: Parts, *, gamma: Fraction = 0.99, final_lr_fraction: Fraction = 1.0) -> None:

@@ -30,7 +30,7 @@ class RolloutSettings:
     length: The most steps in a rollout; a number or a ramp.
     per_step: Rollouts started for each real step.
     capacity: Imagined transitions kept; the oldest go first.
-    action_noise: Standard deviation of noise on the policy's actions; if discrete, the chance of a random one.
+    action_noise: Standard deviation of noise on the actions; if discrete, the chance of a random one.
     max_disagreement: Cut a rollout where the members disagree this many times more than they do on 95% of
         real held-out steps; null never cuts.
     """

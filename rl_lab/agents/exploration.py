@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from rl_lab.core.state import Stateful
 class Exploration(Stateful):
     """Samples from the policy, and adds nothing."""
 
-    saved = ("rng", "noise")
+    saved: ClassVar[tuple[str, ...]] = ("rng", "noise")
 
     def __init__(self, parts: Parts) -> None:
         self.spec = parts.spec
@@ -91,7 +91,7 @@ class OrnsteinUhlenbeck(Exploration):
 class ParameterNoise(Exploration):
     """Acts with a copy of the policy whose weights are perturbed anew each episode (Plappert et al., 2018).
 
-    distance: The root-mean-square change of the action that the perturbation is steered to; a number or a ramp.
+    distance: The root-mean-square change of the action to steer the noise to; a number or a ramp.
     initial_std: The first standard deviation of the weight noise.
     adaptation: The factor by which that grows or shrinks after each episode.
     layer_norm: Switches on the policy's layer norm, which makes one noise scale fit every layer.
@@ -129,7 +129,7 @@ class ParameterNoise(Exploration):
         self.actor.load_state_dict(self.clean.state_dict())
         for name, parameter in self.actor.named_parameters():
             if name.endswith(("weight", "bias")):  # Layer norm's own parameters are spared.
-                parameter += self.std * self.noise.normal(parameter.shape)
+                parameter.add_(self.std * self.noise.normal(parameter.shape))
         recent = torch.as_tensor(np.stack(self.recent), device=self.device)
         distance = (self.actor(recent).mode - self.clean(recent).mode).square().mean().sqrt()
         self.std *= self.adaptation if distance <= value_at(self.distance, step) else 1 / self.adaptation

@@ -1,7 +1,7 @@
 """Learning from replay."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -29,7 +29,7 @@ class OffPolicyAgent(Agent):
     exploration: Chosen with `algorithm/exploration`.
     """
 
-    saved = ("replay", "exploration", "credit", "refreshed")
+    saved: ClassVar[tuple[str, ...]] = ("replay", "exploration", "credit", "refreshed")
 
     def __init__(
         self,

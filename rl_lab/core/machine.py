@@ -51,9 +51,13 @@ def has_native_bfloat16(device: torch.device) -> bool:
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+def cpp_compiler() -> str:
+    """The one that TorchInductor calls."""
+    return os.environ.get("CXX", "clang++" if psutil.MACOS else "g++")
+
+
 def has_cpp_compiler() -> bool:
-    """Whether the compiler that TorchInductor would call is there."""
-    return shutil.which(os.environ.get("CXX", "clang++" if psutil.MACOS else "g++")) is not None
+    return shutil.which(cpp_compiler()) is not None
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

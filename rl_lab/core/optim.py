@@ -36,7 +36,9 @@ class Adam(nn.Module):
         self.max_grad_norm = None if max_grad_norm is None else scalar(max_grad_norm)
         self.l2 = scalar(l2) if l2 else None
         self.epsilon = epsilon
-        self.steps = nn.Buffer(torch.zeros(()))
+        self.decays = nn.Buffer(torch.tensor([0.9, 0.999]), persistent=False)
+        self.remaining = nn.Buffer(torch.ones(2))
+        """Each decay to the power of the steps made: the share of a moment that is still its initial zero."""
         for index, parameter in enumerate(self.trained):
             self.register_buffer(f"mean_{index}", torch.zeros_like(parameter))
             self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
@@ -63,9 +65,9 @@ class Adam(nn.Module):
         return gradients
 
     def _step(self, gradients: list[Tensor]) -> None:
-        self.steps += 1
-        correction = (1 - 0.999**self.steps).sqrt()
-        step_size = self.lr * self.lr_scale * correction / (1 - 0.9**self.steps)
+        self.remaining.mul_(self.decays)
+        correction = (1 - self.remaining[1]).sqrt()
+        step_size = self.lr * self.lr_scale * correction / (1 - self.remaining[0])
         epsilon = self.epsilon * correction
         for index, (parameter, gradient) in enumerate(zip(self.trained, gradients, strict=True)):
             mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")

@@ -93,12 +93,11 @@ def _refuse_hidden_tensors(graph: fx.GraphModule) -> None:
 
 
 def _renumbered(traced: fx.GraphModule) -> fx.GraphModule:
-    """A copy with plain positional inputs, and none of the tracer's notes."""
+    """A copy with plain positional inputs, and of the tracer's notes only shapes and dtypes."""
     graph = fx.Graph()
     inputs = traced.graph.find_nodes(op="placeholder")
-    graph.output(
-        graph.graph_copy(traced.graph, {n: graph.placeholder(f"x{i}") for i, n in enumerate(inputs)})
-    )
-    for node in graph.nodes:
-        node.meta = {}
+    copies = {node: graph.placeholder(f"x{index}") for index, node in enumerate(inputs)}
+    graph.output(graph.graph_copy(traced.graph, copies))
+    for original, node in copies.items():
+        node.meta = {"val": original.meta.get("val")}
     return fx.GraphModule(traced, graph)

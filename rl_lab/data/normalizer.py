@@ -25,7 +25,7 @@ class Normalizer(nn.Module):
             return
         rows = rows.double()
         mean, variance = self.moments
-        self.count += len(rows)
+        self.count.add_(len(rows))
         share, shift = len(rows) / self.count, rows.mean(0) - mean
         variance += share * (rows.var(0, correction=0) - variance) + share * (1 - share) * shift.square()
         mean += share * shift

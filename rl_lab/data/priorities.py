@@ -31,7 +31,7 @@ class SumTree:
     """Sums are always recomputed from their children, so rounding errors cannot build up."""
 
     def __init__(self, capacity: int) -> None:
-        self.levels = [np.zeros((-(-capacity // FAN_OUT), FAN_OUT), np.float32)]
+        self.levels: list[np.ndarray] = [np.zeros((-(-capacity // FAN_OUT), FAN_OUT), np.float32)]
         while len(self.levels[-1]) > 1:
             self.levels.append(np.zeros((-(-len(self.levels[-1]) // FAN_OUT), FAN_OUT)))
         self.leaves = self.levels[0].reshape(-1)

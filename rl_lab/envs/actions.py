@@ -30,7 +30,7 @@ class Range:
 
     @classmethod
     def within(cls, low: np.ndarray, high: np.ndarray, box: spaces.Box, dtype: str | None) -> "Range":
-        kind = np.dtype(dtype or box.dtype)
+        kind: Any = np.dtype(dtype or box.dtype)
         if kind.kind == "f":
             top = float(np.finfo(kind).max)
             inner_low, inner_high = low.clip(-top, top).astype(kind), high.clip(-top, top).astype(kind)
@@ -45,7 +45,7 @@ class Range:
             inner_high = np.minimum(np.floor(high), min(most, _EXACT_INTEGERS))
         if (inner_low > inner_high).any():
             raise UserError(
-                f"env.action.dtype={kind.name}: no such value lies within the action's bounds, {low} to {high}. "
+                f"env.action.dtype={kind.name}: no such value lies between {low} and {high}. "
                 "Choose another dtype or other env.action.bounds."
             )
         return cls(inner_low.astype(float), inner_high.astype(float), box.shape, kind)
@@ -65,6 +65,7 @@ class ActionCodec:
         self.space, self.dtype, self.bounds = space, dtype, bounds
         self.choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
         self.parts: dict[Path, tuple[slice, Range]] = {}
+        boxes: dict[Path, spaces.Box]
         if isinstance(space, spaces.Discrete):
             if bounds is not None:
                 raise UserError(
@@ -110,8 +111,8 @@ def _boxes(space: spaces.Space[Any]) -> dict[Path, spaces.Box]:
     for path, leaf in leaves(space):
         if not isinstance(leaf, spaces.Box):
             raise UserError(
-                f"The action {dotted(path) or 'space'} is a {type(leaf).__name__}, which is not supported there. "
-                "A Discrete alone, a Box, or a Dict or Tuple of Boxes would work; env.wrappers can convert it."
+                f"The action {dotted(path) or 'space'} is an unsupported {type(leaf).__name__}. "
+                "A Discrete alone, a Box, or a Dict or Tuple of Boxes would work; see env.wrappers."
             )
         boxes[path] = leaf
     if not sum(box.low.size for box in boxes.values()):
@@ -119,9 +120,7 @@ def _boxes(space: spaces.Space[Any]) -> dict[Path, spaces.Box]:
     return boxes
 
 
-def _joined_bounds(
-    boxes: list[spaces.Box], bounds: Bounds | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _joined_bounds(boxes: list[Any], bounds: Bounds | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Low, high, and which dimensions count as unbounded."""
     low = np.concatenate([box.low.ravel().astype(float) for box in boxes])
     high = np.concatenate([box.high.ravel().astype(float) for box in boxes])
@@ -132,7 +131,7 @@ def _joined_bounds(
             )
         if (np.maximum(low, bounds[0]) > np.minimum(high, bounds[1])).any():
             raise UserError(
-                f"env.action.bounds={list(bounds)}: give [LOW,HIGH] that overlap the env's own, {low} to {high}."
+                f"env.action.bounds={list(bounds)}: give [LOW,HIGH] within the env's {low} to {high}."
             )
         return np.maximum(low, bounds[0]), np.minimum(high, bounds[1]), np.zeros(len(low), bool)
     tops = [float(np.finfo(box.low.dtype).max) if box.low.dtype.kind == "f" else np.inf for box in boxes]

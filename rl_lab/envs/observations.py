@@ -1,5 +1,6 @@
 """The layout of an observation as one flat float32 row."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -50,8 +51,8 @@ class ObservationLayout:
         for path, leaf in sorted(leaves(space), key=lambda item: item[0][:1] == (PRIVILEGED,)):
             if not isinstance(leaf, spaces.Box | spaces.Discrete | spaces.MultiBinary | spaces.MultiDiscrete):
                 raise UserError(
-                    f"The observation {dotted(path) or 'space'} is a {type(leaf).__name__}, which is not supported. "
-                    "Box, Discrete, MultiBinary and MultiDiscrete are, and Dict or Tuple of them; "
+                    f"The observation {dotted(path) or 'space'} is an unsupported {type(leaf).__name__}. "
+                    "Box, Discrete, MultiBinary and MultiDiscrete work, and Dict or Tuple of them; "
                     "env.wrappers can drop or convert the rest."
                 )
             self.parts.append(Part(path, leaf, self.size, self.size + spaces.flatdim(leaf)))
@@ -81,7 +82,7 @@ class ObservationLayout:
 
     def one_hot(self) -> tuple[tuple[int, int], ...]:
         edges = [(part.start + np.cumsum([0, *part.groups])).tolist() for part in self.parts]
-        return tuple(pair for edge in edges for pair in zip(edge, edge[1:], strict=False))
+        return tuple(pair for edge in edges for pair in itertools.pairwise(edge))
 
     def whole(self) -> tuple[int, ...]:
         integral = [part for part in self.parts if part.space.dtype.kind in "iub"]

@@ -93,8 +93,8 @@ class Dynamics(Network):
         """Take new real transitions into the statistics."""
         self.inputs.update(self._joined(observation, action))
         self.targets.update(self._raw_targets(observation, reward, following))
-        self.binary &= ((following == 0) | (following == 1)).all(0)
-        self.can_end |= ended.any()
+        self.binary.logical_and_(((following == 0) | (following == 1)).all(0))
+        self.can_end.logical_or_(ended.any())
 
     def forward(self, observation: Tensor, action: Tensor) -> Output:
         """Rows are shared by the members, or shaped (members, batch, ...) for each to get its own."""

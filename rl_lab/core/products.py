@@ -1,0 +1,94 @@
+"""Sends a graph's small matrix products to the kernel in products.cpp.
+
+At the sizes of a policy or a critic, oneDNN spends as long setting a bfloat16 product up as computing it,
+and MKL runs float32 at half speed on AMD processors. The kernel has no set-up. Large products, several
+threads, and processors without AVX-512 stay with those libraries.
+"""
+
+import ctypes
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import fx
+
+from rl_lab.core.machine import cpp_compiler
+
+SOURCE = Path(__file__).with_suffix(".cpp")
+MAX_SIDE = 1024
+"""Beyond this a factor outgrows the caches, and the libraries' blocking wins."""
+
+aten = torch.ops.aten
+_library = torch.library.Library("rl_lab", "DEF")
+_library.define("small_bmm(Tensor left, Tensor right) -> Tensor", tags=(torch.Tag.flexible_layout,))
+_library.impl("small_bmm", torch.bmm, "CompositeExplicitAutograd")
+_small_bmm = torch.ops.rl_lab.small_bmm.default
+
+INDUCTOR_OPTIONS: dict[str, Any] = {
+    "aot_inductor.custom_ops_to_c_shims": {
+        _small_bmm: [
+            "AOTITorchError aoti_torch_cpu_small_bmm(AtenTensorHandle, AtenTensorHandle, AtenTensorHandle*)"
+        ]
+    }
+}
+
+
+def supported_dtypes() -> list[torch.dtype]:
+    features = torch.cpu.get_capabilities()
+    if torch.get_num_threads() > 1 or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return []
+    # AMX, which only oneDNN uses, is several times faster than AVX-512.
+    return [
+        torch.float32,
+        *([torch.bfloat16] if features["avx512_bf16"] and not features["amx_bf16"] else []),
+    ]
+
+
+def reroute(graph: fx.GraphModule) -> bool:
+    """Replace the products that the kernel does better, and say whether there were any."""
+    dtypes = supported_dtypes()
+    nodes = [
+        node
+        for target in (aten.mm.default, aten.bmm.default, aten.addmm.default)
+        for node in graph.graph.find_nodes(op="call_function", target=target)
+        if not node.kwargs and _suits([factor.meta["val"] for factor in node.args[-2:]], dtypes)
+    ]
+    for node in nodes:
+        with graph.graph.inserting_before(node):
+            tracer = fx.proxy.GraphAppendingTracer(graph.graph)
+            *bias, left, right = (fx.Proxy(argument, tracer) for argument in node.args)
+            if node.target is aten.bmm.default:
+                product = _small_bmm(left, right)
+            else:
+                product = _small_bmm(left.unsqueeze(0), right.unsqueeze(0)).squeeze(0)
+            node.replace_all_uses_with((product + bias[0] if bias else product).node)
+        graph.graph.erase_node(node)
+    graph.recompile()
+    return bool(nodes)
+
+
+def _suits(factors: list[Any], dtypes: list[torch.dtype]) -> bool:
+    """A few rows, as in acting, would not repay packing the weights."""
+    left, right = factors
+    return left.dtype in dtypes and left.shape[-2] >= 8 and max(*left.shape, *right.shape) <= MAX_SIDE
+
+
+def build(library: Path) -> None:
+    root = Path(torch.__file__).parent
+    flags = [
+        "-O2",
+        "-std=c++20",
+        "-march=native",
+        "-shared",
+        "-fPIC",
+        f"-I{root / 'include'}",
+        f"-L{root / 'lib'}",
+    ]
+    subprocess.run([cpp_compiler(), *flags, SOURCE, "-ltorch_cpu", "-o", library], check=True)
+
+
+def load(library: Path) -> None:
+    """Make the kernel visible to the graphs that are loaded afterwards."""
+    ctypes.CDLL(str(library), os.RTLD_GLOBAL)

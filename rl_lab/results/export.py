@@ -1,0 +1,125 @@
+"""Writes a policy for deployment, once onnxruntime has been seen to agree with it."""
+
+import copy
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rl_lab.core.errors import UserError, import_extra
+from rl_lab.core.seeding import draw_seed, stream
+from rl_lab.envs.codec import Codec
+from rl_lab.envs.copies import Copies
+from rl_lab.envs.spaces import pick
+from rl_lab.models.actor import Actor
+from rl_lab.models.distributions import Categorical
+from rl_lab.models.policies import GreedyPolicy
+from rl_lab.results.graph import port_names, to_onnx
+from rl_lab.results.manifest import describe
+from rl_lab.runtime.evaluation import choose
+
+TOLERANCE = 1e-5
+"""As a share of the action's range."""
+CHECKED_OBSERVATIONS = 500
+
+
+def export(
+    actor: Actor, codec: Codec, copies: Copies, folder: Path, origin: dict[str, Any]
+) -> dict[str, Any]:
+    """Write `policy.onnx` and `policy.json`, and return the latter. A failed check writes nothing."""
+    model = to_onnx(actor, codec)
+    observations = real_observations(actor, codec, copies)
+    error = largest_error(model, actor, codec, observations)
+    if not error <= TOLERANCE:
+        raise UserError(
+            f"The ONNX graph and the policy differ by {error:.2g} of the action range on real observations, "
+            f"and {TOLERANCE:g} is allowed. Nothing was written. If model.policy is your own class, "
+            "its forward() must depend on the observation alone."
+        )
+    manifest = describe(codec, copies) | {
+        "origin": origin,
+        "sha256": hashlib.sha256(model).hexdigest(),
+        "check": {"observations": len(observations), "largest_error": error, "tolerance": TOLERANCE},
+    }
+    text = json.dumps(manifest, indent=1, ensure_ascii=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "policy.onnx").write_bytes(model)
+    (folder / "policy.json").write_text(text + "\n", encoding="utf-8")
+    return manifest
+
+
+def real_observations(actor: Actor, codec: Codec, copies: Copies) -> list[Any]:
+    """The raw observations that the policy meets while it drives the env."""
+    rng = stream(0, "export")
+    current = [copies.reset(index, draw_seed(rng)) for index in range(copies.count)]
+    seen: list[Any] = []
+    while len(seen) < CHECKED_OBSERVATIONS:
+        seen += copy.deepcopy(current)  # An env may reuse its arrays.
+        outcomes = copies.step([codec.actions.decode(row) for row in choose(actor, _rows(codec, current))])
+        current = [
+            copies.reset(index, draw_seed(rng)) if ended or cut else observation
+            for index, (observation, _, ended, cut, _) in enumerate(outcomes)
+        ]
+    return seen
+
+
+def largest_error(model: bytes, actor: Actor, codec: Codec, observations: list[Any]) -> float:
+    """How far the graph is from the live policy, as a share of the action range, batched and alone."""
+    runtime = import_extra("onnxruntime", "export")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    errors = []
+    for batch in (observations, observations[-1:]):
+        feed = {
+            name: np.array(
+                [np.reshape(pick(o, part.path), part.space.shape) for o in batch], part.space.dtype
+            )
+            for name, part in zip(port_names(codec)[0], codec.observations.visible, strict=True)
+        }
+        outputs = [output.reshape(len(batch), -1).astype(float) for output in session.run(None, feed)]
+        compare = _choice_errors if codec.actions.choices else _value_errors
+        errors.append(compare(np.concatenate(outputs, 1), actor, codec, _rows(codec, batch)).max())
+    return float(np.max(errors))
+
+
+def _rows(codec: Codec, observations: list[Any]) -> np.ndarray:
+    rows = np.empty((len(observations), codec.observations.policy_size), np.float32)
+    for observation, row in zip(observations, rows, strict=True):
+        codec.observations.encode(observation, row)
+    return rows
+
+
+def _value_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
+    """A coarse dtype can round two all but equal values apart. That counts as their distance before it."""
+    actions = codec.actions
+    unit = choose(actor, rows)
+    exact = actions.centre + actions.scale * unit
+    live = np.array(
+        [
+            np.concatenate([held.cast(row[at]).ravel() for at, held in actions.parts.values()])
+            for row in exact
+        ],
+        float,
+    )
+    # An unbounded action has no range, so its own size stands in.
+    span = np.maximum(2 * actions.scale * np.maximum(np.abs(unit), 1), np.finfo(np.float32).tiny)
+    return np.minimum(np.abs(exported - live), np.abs((exported + live) / 2 - exact) * 2) / span
+
+
+@torch.inference_mode()
+def _choice_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
+    """Rounding can break a near tie either way, so an error is how much worse the graph's choice scores."""
+    observation = torch.from_numpy(rows)
+    distribution, choices = actor(observation), np.arange(codec.actions.choices)
+    if isinstance(actor.policy, GreedyPolicy):
+        scores = actor.policy.values(actor.normalizer(observation)).numpy()
+    elif isinstance(distribution, Categorical):
+        scores = distribution.logits.numpy()
+    else:
+        scores = (distribution.mode.numpy() == choices).astype(float)
+    chosen = np.where(exported - codec.actions.centre == choices, scores, -np.inf).max(1)
+    return (scores.max(1) - chosen) / np.maximum(np.abs(scores).max(1), np.finfo(np.float32).tiny)

@@ -1,0 +1,90 @@
+"""`policy.json`: what a robot's own code must know in order to use `policy.onnx`."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_lab.core.channels import Channel
+from rl_lab.envs.actions import ActionCodec, Range
+from rl_lab.envs.codec import Codec
+from rl_lab.envs.copies import Copies
+from rl_lab.envs.observations import Part
+from rl_lab.envs.spaces import Path
+from rl_lab.results.graph import OPSET, port_names
+
+FORMAT = 1
+
+
+def describe(codec: Codec, copies: Copies) -> dict[str, Any]:
+    layout, actions = codec.observations, codec.actions
+    input_names, output_names = port_names(codec)
+    deployment = dict(copies.attribute("deployment") or {})
+    period = deployment.pop("control_period", None) or _own_period(copies)
+    named = copies.attribute("action_channels")
+    if not isinstance(named, Sequence) or len(named) != len(actions.centre):
+        named = None
+    return {
+        "format": FORMAT,
+        "opset": OPSET,
+        "control_period": None if period is None else float(period),
+        "inputs": [
+            _input(name, part, layout.channels[part.start : part.stop])
+            for name, part in zip(input_names, layout.visible, strict=True)
+        ],
+        "outputs": [
+            _output(name, path, held, actions, named and named[where])
+            for name, (path, (where, held)) in zip(output_names, actions.parts.items(), strict=True)
+        ],
+        "robot_side": deployment,
+    }
+
+
+def _own_period(copies: Copies) -> float | None:
+    """Gymnasium's envs call it `dt`; PyBullet's keep it in their scene."""
+    return copies.attribute("dt") or getattr(copies.attribute("scene"), "dt", None)
+
+
+def _input(name: str, part: Part, channels: Sequence[Channel]) -> dict[str, Any]:
+    space, size = part.space, math.prod(part.space.shape)
+    if part.groups:  # The graph takes the indices, whereas the layout's channels are their one-hot codes.
+        low = np.ravel(space.start)
+        return _port(name, part.path, space, _numbered(name, size), low, low + part.groups - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return _port(name, part.path, space, channels, np.zeros(size), np.ones(size))
+    return _port(name, part.path, space, channels, space.low.ravel(), space.high.ravel())
+
+
+def _output(
+    name: str, path: Path, held: Range, actions: ActionCodec, channels: Sequence[Channel] | None
+) -> dict[str, Any]:
+    top = np.finfo(held.dtype).max if held.dtype.kind == "f" else np.inf
+    low, high = (np.where(np.abs(bound) >= top, np.inf, bound) for bound in (held.low, held.high))
+    port = _port(name, path, held, channels or _numbered(name, len(low)), low, high)
+    return port | {"discrete": bool(actions.choices)}
+
+
+def _port(
+    name: str, path: Path, space: Any, channels: Iterable[Channel], low: np.ndarray, high: np.ndarray
+) -> dict[str, Any]:
+    return {
+        "name": name,
+        "path": list(path),
+        "dtype": space.dtype.name,
+        "shape": ["batch", *map(int, space.shape)],
+        "channels": [
+            {"name": channel.name, "unit": channel.unit, "low": _bound(least), "high": _bound(most)}
+            for channel, least, most in zip(channels, low, high, strict=True)
+        ],
+    }
+
+
+def _numbered(name: str, size: int) -> list[Channel]:
+    return [Channel(f"{name}.{index}") for index in range(size)]
+
+
+def _bound(value: Any) -> float | None:
+    """JSON has no infinity."""
+    return float(value) if math.isfinite(value) else None

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,15 +43,15 @@ class BatchedEnv:
             ActionCodec(copies.action_space, action.dtype, action.bounds),
         )
         self.observation = np.zeros((self.count, self.codec.observations.size), np.float32)
-        self.episodes: list[Episode] = []
+        self.episodes: dict[int, Episode] = {}
+        self.broken: list[int] = []
         self.finished: list[Episode] = []
         """The episodes that ended at the last step."""
 
     def start(self, rng: np.random.Generator) -> None:
         """Begin new episodes, each copy with a stream of its own spawned from `rng`."""
         self.streams = rng.spawn(self.count)
-        self.observation = self.observation.copy()
-        self.episodes = [self._begin(index) for index in range(self.count)]
+        self._begin(range(self.count))
 
     def step(self, action: np.ndarray) -> Transition:
         if not np.isfinite(action).all():
@@ -73,15 +74,17 @@ class BatchedEnv:
                 episode.totals = dict(info.get("totals", {}))
                 self.finished.append(episode)
         transition = Transition(self.observation, action, reward, following, terminated, truncated)
-        self.observation = following.copy() if self.finished else following
-        for episode in self.finished:
-            self.episodes[episode.copy] = self._begin(episode.copy)
+        self.observation = following
+        if self.finished:
+            self._begin(episode.copy for episode in self.finished)
         return transition
 
-    def _begin(self, index: int) -> Episode:
-        seed = draw_seed(self.streams[index])
-        self._encode(self.copies.reset(index, seed), self.observation[index])
-        return Episode(index, seed)
+    def _begin(self, copies: Iterable[int]) -> None:
+        seeds = {index: draw_seed(self.streams[index]) for index in copies}
+        self.observation = self.observation.copy()  # A transition may hold the old one.
+        for (index, seed), observation in zip(seeds.items(), self.copies.reset(seeds), strict=True):
+            self._encode(observation, self.observation[index])
+            self.episodes[index] = Episode(index, seed)
 
     def _encode(self, observation: Any, row: np.ndarray) -> None:
         self.codec.observations.encode(observation, row)
@@ -92,7 +95,8 @@ class BatchedEnv:
 
     def state_dict(self) -> dict[str, Any]:
         episodes = [
-            {"seed": e.seed, "actions": np.array(e.actions), "reward": e.reward} for e in self.episodes
+            {"seed": e.seed, "actions": np.array(e.actions), "reward": e.reward}
+            for e in self.episodes.values()
         ]
         return pack({"streams": self.streams, "observation": self.observation, "episodes": episodes})
 
@@ -109,9 +113,9 @@ class BatchedEnv:
                 self._encode(observation, self.observation[index])
             if observation is None or (self.observation[index] != state["observation"][index]).any():
                 self.broken.append(index)
-                episode = self._begin(index)
             self.episodes[index] = episode
         if self.broken:
+            self._begin(self.broken)
             log.warning("This env's state cannot be restored, so a new episode starts. All else is kept.")
 
     def close(self) -> None:

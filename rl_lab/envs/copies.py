@@ -55,7 +55,8 @@ class Copies(ABC):
     has_own_time_limit = True
 
     @abstractmethod
-    def reset(self, index: int, seed: int) -> Any: ...
+    def reset(self, seeds: dict[int, int]) -> list[Any]:
+        """Reset the copies that are keys of `seeds`, and return their observations in that order."""
 
     @abstractmethod
     def step(self, actions: Sequence[Any]) -> list[Outcome]: ...
@@ -96,14 +97,14 @@ class GymCopies(Copies):
         self.time_limit = steps or DEFAULT_TIME_LIMIT
         return TimeLimit(env, self.time_limit)
 
-    def reset(self, index: int, seed: int) -> Any:
-        return self.envs[index].reset(seed=seed)[0]
+    def reset(self, seeds: dict[int, int]) -> list[Any]:
+        return [self.envs[index].reset(seed=seed)[0] for index, seed in seeds.items()]
 
     def step(self, actions: Sequence[Any]) -> list[Outcome]:
         return [env.step(action) for env, action in zip(self.envs, actions, strict=True)]
 
     def retrace(self, index: int, seed: int, actions: Sequence[Any]) -> Any:
-        observation = self.reset(index, seed)
+        [observation] = self.reset({index: seed})
         for action in actions:
             observation, _, terminated, truncated, _ = self.envs[index].step(action)
             if terminated or truncated:

@@ -1,0 +1,4 @@
+_target_: rl_lab.envs.torchrl.make
+factory: ???
+name: ${.factory}
+kwargs: {}

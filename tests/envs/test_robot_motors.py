@@ -48,9 +48,9 @@ def test_position_control_is_a_spring_and_damper(block):
     )
     position = velocity = 0.0
     for _ in range(60):
-        velocity += (50 * (0.1 - position) - 4 * velocity) / 2 * 0.005
+        velocity = (velocity + 50 * (0.1 - position) / 2 * 0.005) / (1 + 4 / 2 * 0.005)  # Damped implicitly.
         position += velocity * 0.005
-    assert hold(env, 1.0, steps=6)["motor_angle"][0] == pytest.approx(position, rel=0.01)
+    assert hold(env, 1.0, steps=6)["motor_angle"][0] == pytest.approx(position, rel=0.005)
 
 
 def test_velocity_control_settles_on_its_target(block):
@@ -69,6 +69,17 @@ def test_light_legs_feed_no_energy_into_a_robot_at_rest(friction):
     seen = hold(robot(QUADRUPED, f"env.physics.friction={friction}", "env/sensors=[full]"), 0.0, steps=60)
     assert np.abs(seen["motor_velocity"]).max() < 0.05
     assert np.abs(seen["base_velocity"]).max() < 0.005
+
+
+def test_swinging_legs_move_as_with_a_time_step_twenty_times_finer():
+    aloft = ("env.physics.gravity=0", "+env.robot.height=2", "env/sensors=[motor_velocity]")
+    coarse, fine = (
+        robot("a1", *aloft),
+        robot("a1", *aloft, "env.physics.time_step=0.00025", "env.action.repeat=200"),
+    )
+    actions = random_actions(coarse, 10)
+    truth = play(fine, actions, seed=0)[:, :-1]
+    assert (play(coarse, actions, seed=0)[:, :-1] - truth).std() < 0.2 * truth.std()
 
 
 def test_a_spring_too_stiff_for_the_time_step_is_refused(block):

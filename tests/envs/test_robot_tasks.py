@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from robot_kit import ARM, QUADRUPED, random_actions, robot
+from robot_kit import ARM, QUADRUPED, play, random_actions, robot
 
 from rl_lab.core.errors import UserError
 from rl_lab.envs.bullet.world import DATA, pybullet
@@ -40,10 +40,13 @@ def test_each_term_is_weighted_per_second_and_logged_apart():
 def test_feet_slip_on_ice_but_rolling_wheels_do_not():
     ice = robot(QUADRUPED, "env.physics.friction=0")
     ice.reset(seed=0)
-    before = [ice.step(np.zeros(8)) for _ in range(20)][-1][4]["totals"]["reward/foot_slip"]
+    play(ice, np.zeros((20, 8)))
     ice.robot.client.resetBaseVelocity(ice.robot.body, (0, 0.5, 0), (0, 0, 0))
-    after = ice.step(np.zeros(8))[4]["totals"]["reward/foot_slip"]
-    assert after - before == pytest.approx(-3 * 4 * 0.5 * 0.05, rel=0.03)
+    early, late = [ice.step(np.zeros(8))[4]["totals"] for _ in range(10)][4::5]
+    assert late["reward/foot_slip"] - early["reward/foot_slip"] == pytest.approx(
+        -3 * 4 * 0.5 * 0.25, rel=0.03
+    )
+    assert late["reward/bounce"] == pytest.approx(early["reward/bounce"], abs=1e-4)
 
     car = robot(DATA / "husky/husky.urdf", "env/action=velocity")
     car.reset(seed=0)

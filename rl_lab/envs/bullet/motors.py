@@ -69,18 +69,20 @@ class PdMotor(Motor):
         weight = 9.81 * robot.mass
         load = np.where(robot.slides, weight, weight * robot.size)
         firm = np.where(robot.slides, 20 * load / robot.size, 2 * load)
+        step = robot.world.physics.time_step
+        self._response = robot.inverse_inertia() * step
         # A spring is stable in discrete time while the eigenvalues of kp times this stay small.
-        give = robot.inverse_inertia() * robot.world.physics.time_step**2
+        give = self._response * step
         self.kp = per_joint(kp, names, np.minimum(firm, 1 / np.abs(give).sum(axis=1)), f"{key}.kp")
         self.kd = per_joint(kd, names, 0.04 * per_joint(kp, names, firm, f"{key}.kp"), f"{key}.kd")
         efforts = np.array([joint.effort for joint in robot.joints])
         usual_torque = np.where(efforts > 0, efforts, np.where(robot.slides, 2 * load, load / 2))
         self.max_torque = per_joint(max_torque, names, usual_torque, f"{key}.max_torque")
         self._zeros = np.zeros(len(names))
+        self._implicit_kd = np.diag(self.kd) @ np.linalg.inv(np.eye(len(names)) + self._response * self.kd)
 
         excess = np.abs(np.linalg.eigvals(give * self.kp)).max() / self.STABLE
         if excess > 1:
-            step = robot.world.physics.time_step
             raise UserError(
                 f"{key}.kp={kp}: '{names[np.argmax(np.diag(give) * self.kp)]}' moves too little mass for "
                 f"this gain, and would chatter. Divide kp by {1.1 * excess:.2g}, or set "
@@ -88,25 +90,39 @@ class PdMotor(Motor):
             )
 
     def reset(self) -> None:
-        self._direct, self._damped = self._zeros, False
+        self._direct = self._last_velocities = self._zeros
+        self._braked = False
 
     def drive(self, mode: Mode, targets: np.ndarray) -> None:
         robot, limit = self._robot, self.max_torque
-        self._damped = mode != "torque"
         # Held for a whole step, a damping torque can reverse a light link and feed it energy. So the solver
         # applies that part, as a brake that stops at the target velocity.
         if mode == "velocity":
             robot.brake(clip(self.kd * (targets - robot.velocities), limit) * self.strength, targets)
-            return
-        wanted = self.kp * (targets - robot.angles) if mode == "position" else targets
-        self._direct = clip(wanted, limit) * self.strength
-        robot.apply_torques(self._direct)
-        if mode == "position":
-            whole = clip(wanted - self.kd * robot.velocities, limit) * self.strength
-            robot.brake(whole - self._direct, self._zeros)
+        elif mode == "position":
+            spring = self.kp * (targets - robot.angles)
+            direct = clip(spring, limit) * self.strength
+            whole = clip(spring - self._damping(direct), limit) * self.strength
+            robot.apply_torques(direct)
+            robot.brake(whole - direct, self._zeros)
+            self._direct = direct
+        else:
+            self._direct = clip(targets, limit) * self.strength
+            robot.apply_torques(self._direct)
+        self._braked = mode != "torque"
+
+    def _damping(self, spring: np.ndarray) -> np.ndarray:
+        """kd times the velocity at the coming step's end, if outside forces stay as they were in the last.
+
+        The present velocity would make a light link start and stop on alternate steps.
+        """
+        velocities, before = self._robot.velocities, self._last_velocities
+        self._last_velocities = velocities
+        undamped = 2 * velocities - before + self._response @ (spring - self.torques()[0])
+        return self._implicit_kd @ undamped
 
     def torques(self) -> tuple[np.ndarray, np.ndarray]:
-        torques = self._direct + self._robot.brake_torques if self._damped else self._direct
+        torques = self._direct + self._robot.brake_torques if self._braked else self._direct
         return torques, torques
 
     def describe(self) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Robot:
     pose: The rest pose, per joint; a mapping may name unactuated joints too. The default is zero, or the
         middle of a range that zero is not inside.
     travel: How far an action of 1 moves a position target from the rest pose, per joint. The default is
-        half the joint's range, and a quarter of that, up to 0.5, for a floating base.
+        half the joint's range; with a floating base it is a quarter, up to 0.5.
     max_speed: The velocity target for an action of 1, per joint. The default is the URDF's, up to 10.
     motor: The motor model, with its gains.
     fixed_base: Whether the base is bolted down. Null says so if the URDF pins it, or it has one limb.

@@ -19,6 +19,7 @@ with quiet():
     import pybullet as pybullet
 
 DATA = Path(pybullet_data.getDataPath())
+GROUND_REACH = 1000.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,7 @@ def _disconnect(client: int) -> None:
 
 
 class World:
-    """Flat, endless ground at height zero."""
+    """Flat ground at height zero."""
 
     def __init__(self, physics: Physics, window: bool = False) -> None:
         self.physics = physics
@@ -82,8 +83,15 @@ class World:
             numSolverIterations=physics.iterations,
             deterministicOverlappingPairs=1,
         )
+        # A slab, since flat feet that slide on PyBullet's endless plane bounce.
+        slab = self.client.createCollisionShape(
+            pybullet.GEOM_BOX, halfExtents=(GROUND_REACH, GROUND_REACH, 5)
+        )
         with quiet():
-            self.ground: int = self.client.loadURDF(str(DATA / "plane_implicit.urdf"))
+            tiles = self.client.createVisualShape(
+                pybullet.GEOM_MESH, fileName=str(DATA / "plane100.obj"), visualFramePosition=(0, 0, 5)
+            )
+        self.ground: int = self.client.createMultiBody(0, slab, tiles, basePosition=(0, 0, -5))
         self.set_friction(physics.friction)
 
     def set_friction(self, coefficient: float) -> None:

@@ -5,6 +5,7 @@ defaults:
   - env: pendulum
   - logger: local
   - optional preset: ${algorithm}
+  - search: null
   - experiment: null
 
 name: ${env.name}-${hydra:runtime.choices.algorithm}

@@ -1,1 +1,33 @@
-"""Reinforcement learning for robots in simulation."""
+"""Reinforcement learning for robots in simulation.
+
+train(overrides): trains as the command line does, and returns the run's folder.
+load_policy(run_dir, checkpoint="latest", deterministic=True): a callable from an observation to an action.
+constant_action(space, value=0.0, dtype=None): the action of a space that is nearest to `value` everywhere.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rl_lab.app.trained import load_policy
+    from rl_lab.app.training import train
+    from rl_lab.envs.actions import constant_action
+
+__all__ = ["constant_action", "load_policy", "train"]
+
+# Imported when first used, so that `rl-lab --help` does not wait for PyTorch.
+_MODULES = {
+    "constant_action": "rl_lab.envs.actions",
+    "load_policy": "rl_lab.app.trained",
+    "train": "rl_lab.app.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rl_lab' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,30 +1,163 @@
-"""One run, from its resolved config to its folder."""
+"""Training the run in a folder, from wherever it has got to."""
 
 import contextlib
 import dataclasses
-import json
+import errno
+import logging
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from rl_lab.app.assemble import assemble, rehearse
+from rl_lab.app.origin import Origin
 from rl_lab.app.plan import plan
+from rl_lab.core.errors import UserError
+from rl_lab.core.seeding import GlobalStreams
+from rl_lab.results.runs import read_run
 from rl_lab.runtime.checkpoints import Checkpoints
+from rl_lab.runtime.continuity import continued
+from rl_lab.runtime.folder import BLANK_RESULT, LOG, METRICS, RESULT, locked, read_config, write_record
+from rl_lab.runtime.loggers import GuardedLogger, RunInfo
+from rl_lab.runtime.loop import Training
+from rl_lab.runtime.metrics import MetricsFile
+from rl_lab.runtime.progress import Progress
+from rl_lab.runtime.provenance import provenance
+
+log = logging.getLogger(__name__)
+
+RESULT_SECONDS = 2.0
+"""The least time between two updates of result.json while training."""
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def run_job(config: dict[str, Any], folder: Path) -> float | None:
-    checked = plan(config)
-    execution = rehearse(checked)
-    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
-    with (
-        execution.applied(),
-        contextlib.closing(assemble(checked, execution)) as training,
-        (folder / "metrics.jsonl").open("w", encoding="utf-8", buffering=1) as metrics,
-    ):
-        training.run(Checkpoints(folder), lambda row: print(json.dumps(row), file=metrics), lambda: False)
-    result = {"format": 1, "status": "finished", "step": training.step, "eval_return": training.eval_return}
-    result |= {"wall_seconds": training.seconds, "error": None, **dataclasses.asdict(execution)}
-    (folder / "result.json").write_text(json.dumps(result), encoding="utf-8")
-    print(result)
-    return training.eval_return
+def work(
+    folder: Path, stop: Callable[[], bool], parallel_jobs: int = 1, shared_terminal: bool = False
+) -> None:
+    """Train until the end or until `stop()`. Whatever is raised is in result.json too.
+
+    Call it inside the run's `Origin.restored()`.
+    """
+    try:
+        with locked(folder):
+            if read_run(folder).state != "finished":
+                with _log_file(folder), GlobalStreams().undisturbed():
+                    _Job(folder, stop, parallel_jobs, shared_terminal).run()
+    except OSError as error:
+        raise _as_user_error(error, folder) from None
+
+
+class _Job:
+    def __init__(
+        self, folder: Path, stop: Callable[[], bool], parallel_jobs: int, shared_terminal: bool
+    ) -> None:
+        self.folder, self.stop, self.parallel_jobs = folder, stop, parallel_jobs
+        self.bar = sys.stderr.isatty() and not shared_terminal
+        self.config = read_config(folder)
+        self.origin = Origin.read(folder)
+        self.label = folder.name if self.origin.group else str(self.config.get("name"))
+        self.result = BLANK_RESULT | read_run(folder).result | provenance() | {"pid": os.getpid()}
+        self.result["segments"] = self.result.get("segments", 0) + 1
+        self.training: Training | None = None
+        self.logger: GuardedLogger | None = None
+
+    def run(self) -> None:
+        try:
+            self._record("running")
+            self._record("finished" if self._train() else "interrupted")
+        except KeyboardInterrupt:
+            self._record("interrupted")
+            raise
+        except BaseException as error:  # An env may call sys.exit.
+            shown = _as_user_error(error, self.folder)
+            with contextlib.suppress(OSError):  # On a full disk the run is left dead, which resumes alike.
+                self._record("failed", str(shown) if isinstance(shown, UserError) else traceback.format_exc())
+            if isinstance(error, SystemExit):
+                raise RuntimeError(f"The run's code called sys.exit({error.code!r}).") from error
+            raise
+        finally:
+            if self.logger:
+                self.logger.close(self.result)
+
+    def _train(self) -> bool:
+        checked = plan(self.config)
+        checkpoints = Checkpoints(self.folder)
+        saved = checkpoints.load_latest()
+        execution = rehearse(checked, self.parallel_jobs)
+        if saved:
+            execution = continued(self.result, execution, self.parallel_jobs)
+        self.result |= dataclasses.asdict(execution) | {"steps": checked.run.steps}
+        with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
+            if saved:
+                training.load_state_dict(saved.pop("training"))  # Not kept: it holds a copy of the replay.
+                log.info("%s: resuming at step %s.", self.label, f"{training.step:,}")
+            checkpoints.restore_best(training.best)
+            self.training = training
+            self._record("running")
+            self.logger = GuardedLogger(checked.run.logger, self._info())
+            self._loop(training, checkpoints, self.logger)
+            return training.step >= checked.run.steps
+
+    def _loop(self, training: Training, checkpoints: Checkpoints, logger: GuardedLogger) -> None:
+        progress = Progress(self.label, training.step, training.cadence.steps, self.bar)
+
+        def log_row(row: dict[str, float]) -> None:
+            metrics.log(row)
+            logger.log(row)
+            progress.log(row)
+            if time.monotonic() - self._recorded > RESULT_SECONDS:
+                self._record("running")
+
+        def should_stop() -> bool:
+            progress.advance(training.step)
+            return self.stop()
+
+        with (
+            contextlib.closing(MetricsFile(self.folder / METRICS, training.step)) as metrics,
+            progress.shown(),
+        ):
+            checkpoints.before_saving = metrics.sync
+            training.run(checkpoints, log_row, should_stop)
+
+    def _info(self) -> RunInfo:
+        group = self.origin.group or f"{self.label}-{self.origin.id}"
+        return RunInfo(self.folder, self.config, self.label, self.origin.id, group, self.result["segments"])
+
+    def _record(self, status: str, error: str | None = None) -> None:
+        self.result |= {"status": status, "error": error}
+        if training := self.training:
+            self.result |= {
+                "step": training.step,
+                "eval_return": training.eval_return,
+                "wall_seconds": training.seconds,
+                "cpu_seconds": training.cpu_seconds,
+            }
+        write_record(self.folder / RESULT, self.result)
+        self._recorded = time.monotonic()
+
+
+def _as_user_error(error: BaseException, folder: Path) -> BaseException:
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
+        return UserError(
+            f"The disk is full ({error.strerror}). The last checkpoint is intact. "
+            f"Make room, then run: rl-lab resume {folder}"
+        )
+    return error
+
+
+@contextlib.contextmanager
+def _log_file(folder: Path) -> Iterator[None]:
+    handler: Any = logging.FileHandler(folder / LOG, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handler.handleError = lambda record: None  # A full disk is reported once, by the run.
+    logger = logging.getLogger("rl_lab")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        with contextlib.suppress(OSError):
+            handler.close()

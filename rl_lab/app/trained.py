@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from rl_lab.app.assemble import build_models
+from rl_lab.app.origin import Origin
 from rl_lab.app.plan import plan_model
-from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed
 from rl_lab.envs.codec import Codec
 from rl_lab.models.actor import Actor
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import choose
+from rl_lab.runtime.folder import read_config
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,12 @@ class TrainedPolicy:
         return self.codec.actions.decode(choose(self.actor, row[None], self.noise)[0])
 
 
-def read_config(run: Path) -> dict[str, Any]:
-    file = run / "config.yaml"
-    if not file.is_file():
-        raise UserError(f"{run} is not a run's folder: it has no config.yaml.")
-    return yaml.safe_load(file.read_bytes())
-
-
 def load_policy(
     run_dir: str | PathLike[str], checkpoint: str = "latest", deterministic: bool = True
 ) -> TrainedPolicy:
+    """The run's `latest` or `best` policy. From then on the modules that the run used can be imported."""
     run = Path(run_dir)
+    Origin.read(run).allow_imports()
     model = plan_model(read_config(run)["model"])
     state = Checkpoints(run).load(checkpoint)
     codec = Codec.from_state(state["codec"])

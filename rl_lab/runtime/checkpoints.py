@@ -2,8 +2,8 @@
 
 import logging
 import os
-import pickle
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,23 +27,42 @@ class Checkpoints:
         self.latest, self.previous, self.best = (
             self.folder / f"{n}.pt" for n in ("latest", "previous", "best")
         )
+        self.before_saving: Callable[[], None] = lambda: None
+        """Makes durable whatever a whole state must not be ahead of."""
+        self._latest_is_damaged = False
 
     def save_latest(self, state: dict[str, Any]) -> None:
+        self.before_saving()
         written = self._write(state)
-        if self.latest.exists():
+        if self.latest.exists() and not self._latest_is_damaged:
             self.latest.replace(self.previous)
         written.replace(self.latest)
+        self._latest_is_damaged = False
 
     def save_best(self, state: dict[str, Any]) -> None:
         self._write(state).replace(self.best)
 
+    def restore_best(self, state: dict[str, Any] | None) -> None:
+        if state is None:
+            self.best.unlink(missing_ok=True)
+        else:
+            self.save_best(state)
+
     def _write(self, state: dict[str, Any]) -> Path:
         self.folder.mkdir(exist_ok=True)
         partial = self.folder / "partial"
-        with partial.open("wb") as file:
-            torch.save({"format": FORMAT, **state}, file)
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with partial.open("wb") as file:
+                torch.save({"format": FORMAT, **state}, file)
+                file.flush()
+                os.fsync(file.fileno())
+        except Exception as error:
+            partial.unlink(missing_ok=True)
+            if isinstance(
+                error.__context__, OSError
+            ):  # PyTorch hides a full disk behind an error of its own.
+                raise error.__context__ from None
+            raise
         return partial
 
     def load_latest(self) -> dict[str, Any] | None:
@@ -52,10 +71,11 @@ class Checkpoints:
         for path in found:
             if (state := _read(path)) is not None:
                 return state
+            self._latest_is_damaged = True
             log.warning("%s is damaged; trying the checkpoint before it.", path)
         if found:
             raise UserError(
-                f"Every checkpoint in {self.folder} is damaged. Restore one, or train into a new folder."
+                f"Every checkpoint in {self.folder} is damaged. Restore one, or delete them to start again."
             )
         return None
 
@@ -70,12 +90,18 @@ class Checkpoints:
 
 def _read(path: Path) -> dict[str, Any] | None:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is not None:
+        with path.open("rb") as file:  # Opened once, since a live run may replace it meanwhile.
+            if zipfile.ZipFile(file).testzip() is not None:
                 return None
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, ValueError, EOFError, zipfile.BadZipFile, pickle.UnpicklingError):
+            file.seek(0)
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        later = state["format"] > FORMAT
+    except PermissionError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except MemoryError:
+        raise
+    except Exception:  # Damaged bytes fail in more ways than either library documents.
         return None
-    if state["format"] > FORMAT:
+    if later:
         raise UserError(f"{path} has format {state['format']}, from a later rl-lab. Upgrade to open it.")
     return state

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,11 +16,31 @@ from rl_lab.core.errors import UserError
 
 FORMAT = 1
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
-SWEEP = "sweep.json"
+LOG, SWEEP = "train.log", "sweep.json"
+BLANK_RESULT: dict[str, Any] = {
+    "status": "running",
+    "step": 0,
+    "eval_return": None,
+    "wall_seconds": 0.0,
+    "cpu_seconds": 0.0,
+    "error": None,
+}
 LOCK_PATIENCE = 2.0
 """Seconds to wait for a lock, since `is_locked` holds it for a moment."""
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+class _Loader(yaml.CSafeLoader):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+for _side in (_Loader, _Dumper):  # As in Hydra, 1e-6 is a number; so text that looks like one is quoted.
+    _side.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(_\d+)*(\.[\d_]*)?[eE][-+]?\d+$"), "-+0123456789"
+    )
 
 
 class BusyError(UserError):
@@ -40,7 +61,11 @@ def read_config(run: Path) -> dict[str, Any]:
 
 
 def write_config(run: Path, config: Mapping[str, Any]) -> None:
-    write_atomically(run / CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_atomically(run / CONFIG, as_yaml(config))
+
+
+def as_yaml(config: Mapping[str, Any]) -> str:
+    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def read_record(file: Path) -> dict[str, Any]:

@@ -1,5 +1,66 @@
 """Where metrics go besides the run's folder."""
 
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rl_lab.core.seeding import GlobalStreams
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """What a logger is told of its run.
+
+    id: The same in every process that works on the run.
+    group: Shared by the jobs of a sweep.
+    segment: 1 at first, and one more each time the run is resumed.
+    """
+
+    folder: Path
+    config: dict[str, Any]
+    label: str
+    id: str
+    group: str
+    segment: int
+
 
 class LocalLogger:
-    """Only the run's own files."""
+    """Only the run's own files. Other loggers have these methods too."""
+
+    def __init__(self, run: RunInfo, /) -> None:
+        pass
+
+    def log(self, row: Mapping[str, float]) -> None:
+        """One row of metrics.jsonl."""
+
+    def close(self, result: Mapping[str, Any]) -> None:
+        """Called however training ends, with what result.json holds. The last checkpoint is written."""
+
+
+class GuardedLogger:
+    """Keeps a logger's failures from the run, and its random draws from the run's streams."""
+
+    def __init__(self, make: Callable[[RunInfo], LocalLogger], run: RunInfo) -> None:
+        self._logger = self._attempt(make, run)
+        self._failed = self._logger is None
+
+    def log(self, row: Mapping[str, float]) -> None:
+        if not self._failed:
+            self._attempt(self._logger.log, row)
+
+    def close(self, result: Mapping[str, Any]) -> None:
+        if self._logger is not None:
+            self._attempt(self._logger.close, result)
+
+    def _attempt(self, method: Callable[[Any], Any], argument: Any) -> Any:
+        try:
+            with GlobalStreams().undisturbed():
+                return method(argument)
+        except Exception as error:
+            self._failed = True
+            log.warning("The logger failed (%r). The run's own files are not affected.", error)
+            return None

@@ -1,6 +1,8 @@
 """The one training loop."""
 
+import copy
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,17 +61,23 @@ class Cadence:
 class Training(Stateful):
     """A run between two steps: all that a checkpoint holds."""
 
-    saved = ("env", "agent", "streams", "recent", "totals", "best_return", "eval_return", "seconds")
+    saved = (
+        *("env", "agent", "streams", "recent", "totals"),
+        *("best", "best_return", "eval_return", "seconds", "cpu_seconds"),
+    )
 
     def __init__(self, env: BatchedEnv, eval_env: BatchedEnv, agent: Agent, cadence: Cadence) -> None:
         self.env, self.eval_env, self.agent, self.cadence = env, eval_env, agent, cadence
         self.streams = GlobalStreams()
         self.recent: list[list[float]] = []
         self.totals = Averages()
+        self.best: dict[str, Any] | None = None
+        """The policy in best.pt, so that a resumed run can take back one from after its checkpoint."""
         self.best_return = -math.inf
         self.eval_return: float | None = None
         self.seconds = 0.0
         """Wall time in the loop, over all the processes that have worked on this run."""
+        self.cpu_seconds = 0.0
 
     @property
     def step(self) -> int:
@@ -80,7 +88,7 @@ class Training(Stateful):
     ) -> None:
         """Train until the last step, or until `stop()`; either way, save."""
         cadence = self.cadence
-        self._origin = time.perf_counter() - self.seconds
+        self._origins = time.perf_counter() - self.seconds, _cpu_clock() - self.cpu_seconds
         self._last_row = (self.step, self.seconds)
         self._next_save = time.perf_counter() + SAVE_SECONDS
         try:
@@ -114,15 +122,15 @@ class Training(Stateful):
             )
         self.eval_return = metrics["eval/mean_reward"]
         if self.eval_return > self.best_return:
-            self.best_return = self.eval_return
-            checkpoints.save_best(self._policy())
+            self.best_return, self.best = self.eval_return, copy.deepcopy(self._policy())
+            checkpoints.save_best(self.best)
         return metrics
 
     def _row(self, evaluation: dict[str, float]) -> dict[str, float]:
         row = {"step": self.step, **self.totals.take(), **self.agent.metrics(), **evaluation}
         if self.recent:
             row["rollout/ep_rew_mean"], row["rollout/ep_len_mean"] = np.mean(self.recent, 0).tolist()
-        self.seconds = time.perf_counter() - self._origin
+        self._read_clocks()
         (step, seconds), self._last_row = self._last_row, (self.step, self.seconds)
         return row | {
             "time/fps": (self.step - step) / (self.seconds - seconds),
@@ -137,10 +145,14 @@ class Training(Stateful):
 
     def _save(self, checkpoints: Checkpoints) -> None:
         began = time.perf_counter()
-        self.seconds = began - self._origin
+        self._read_clocks()
         checkpoints.save_latest(self._policy() | {"training": self.state_dict()})
         ended = time.perf_counter()
         self._next_save = ended + max(SAVE_SECONDS, (ended - began) / SAVE_SHARE)
+
+    def _read_clocks(self) -> None:
+        self.seconds = time.perf_counter() - self._origins[0]
+        self.cpu_seconds = _cpu_clock() - self._origins[1]
 
     def _policy(self) -> dict[str, Any]:
         return {
@@ -151,9 +163,15 @@ class Training(Stateful):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        for copy in self.env.broken:
-            self.agent.cut_episode(copy)
+        self.best = state["best"]  # As it was saved, with its arrays still packed.
+        for index in self.env.broken:
+            self.agent.cut_episode(index)
 
     def close(self) -> None:
         self.env.close()
         self.eval_env.close()
+
+
+def _cpu_clock() -> float:
+    """This process's time, and that of the compilers it has waited for."""
+    return sum(os.times()[:4])

@@ -1,0 +1,1 @@
+# No tuned values: the algorithm's own defaults.

@@ -1,0 +1,138 @@
+"""From overrides to configs, with Hydra."""
+
+import logging
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra._internal.utils import create_config_search_path
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.types import RunMode
+from omegaconf import MISSING, DictConfig, OmegaConf
+
+from rl_lab.app.mistakes import explained
+from rl_lab.app.naming import slug
+from rl_lab.app.sources import FRAGMENTS, FolderSource, Loader
+from rl_lab.core.errors import UserError, suggest
+
+log = logging.getLogger(__name__)
+
+PACKAGED = Path(str(resources.files("rl_lab.conf")))
+
+
+class Composer(Hydra):
+    """Hydra over the user's folders, then the packaged configs, then its own. The first file found wins."""
+
+    def __init__(self, config_dirs: Sequence[Path] = (), config_name: str | None = None) -> None:
+        self.config_dirs = [folder.expanduser().resolve() for folder in config_dirs]
+        self.config_name = config_name or "config"
+        version.setbase("1.3")
+        search_path = create_config_search_path(None)
+        SourcesRegistry.instance().register(FolderSource)
+        search_path.prepend("main", f"{FolderSource.scheme()}://{PACKAGED}")
+        for folder in reversed(self.config_dirs):
+            if not folder.is_dir():
+                raise UserError(f"--config-dir {folder}: there is no such folder.")
+            search_path.prepend("command-line", f"{FolderSource.scheme()}://{folder}")
+        super().__init__("rl-lab", Loader(search_path))
+        OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
+
+    def announce_replacements(self) -> None:
+        for folder in self.config_dirs:
+            for packaged in PACKAGED.rglob("*.yaml") if folder != PACKAGED else ():
+                if (own := folder / packaged.relative_to(PACKAGED)).is_file():
+                    log.info("%s replaces the packaged file of that name.", own)
+
+    def parse(self, overrides: Sequence[str]) -> list[Override]:
+        with explained(self.config_loader):
+            return OverridesParser.create(self.config_loader).parse_overrides(list(overrides))
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        with explained(self.config_loader):
+            composed = self.compose_config(self.config_name, list(overrides), RunMode.RUN)
+        self._refuse_false_choices(composed.hydra.runtime.choices)
+        if composed.hydra.job.chdir:
+            raise UserError(
+                "hydra.job.chdir=true: runs work in the folder they were started from. Remove it."
+            )
+        return composed
+
+    def apply(self, overrides: Sequence[str], composed: DictConfig) -> None:
+        """Set values, not groups, in a config that is composed already."""
+        with explained(self.config_loader):
+            Loader._apply_overrides_to_config(self.parse(overrides), composed)
+
+    def resolve(self, composed: DictConfig) -> dict[str, Any]:
+        """The job's config as plain values, as config.yaml holds it."""
+        raw: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, _job_keys(composed)))
+        for key, value in flatten(raw):
+            if value == MISSING:
+                raise UserError(f"{key}: this key is required. Add {key}=VALUE.")
+        if isinstance(raw.get("experiment"), dict):
+            raise UserError("An experiment's file must start with the line `# @package _global_`.")
+        config = {key: self.select(composed, key) for key in raw}
+        if isinstance(steps := config.get("steps"), float) and steps.is_integer():
+            config["steps"] = int(steps)
+        urdf = dict(flatten(config)).get("env.urdf")
+        if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
+            config["env"]["urdf"] = str(file.absolute())
+        return config
+
+    def select(self, composed: DictConfig, key: str) -> Any:
+        """The plain value at `key`, with interpolations resolved."""
+        holder = HydraConfig.instance()
+        callers, holder.cfg = holder.cfg, composed  # What ${hydra:...} reads.
+        try:
+            with explained(self.config_loader):
+                value = OmegaConf.select(composed, key, throw_on_missing=True)
+                if OmegaConf.is_config(value):
+                    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+                return value
+        finally:
+            holder.cfg = callers
+
+    def list_all_config_groups(self, parent: str = "") -> Sequence[str]:
+        return [group for group in super().list_all_config_groups(parent) if not group.startswith("preset/")]
+
+    def _refuse_false_choices(self, choices: DictConfig) -> None:
+        """Hydra passes over a preset that is not there, since an algorithm need not have one."""
+        presets = self.config_loader.get_group_options("preset")
+        for group, option in choices.items():
+            misspelt = group == "preset" and option not in (None, choices.get("algorithm"), *presets)
+            if misspelt or ("/" in str(option) and str(option).partition("/")[0] in FRAGMENTS):
+                options = self.config_loader.get_group_options(str(group))
+                raise UserError(f"{group!s}={option}: no such option. {suggest(option, options)}")
+
+
+def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each leaf with its dotted key. A list is a leaf."""
+    if isinstance(value, dict) and value:
+        for name, item in value.items():
+            yield from flatten(item, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, value
+
+
+def escape(value: Any) -> Any:
+    """Plain values in a form that OmegaConf takes as they are, not as interpolations."""
+    if isinstance(value, dict):
+        return {name: escape(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [escape(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _job_keys(composed: DictConfig) -> list[str]:
+    return [str(key) for key in composed if key != "hydra"]
+
+
+def _unique(label: object) -> str:
+    return f"{slug(label or 'sweep')}-{secrets.token_hex(3)}"

@@ -1,0 +1,76 @@
+"""Hydra's and OmegaConf's errors, reworded to name the key and the way out."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from rl_lab.app.verbs import VERBS
+from rl_lab.core.errors import UserError, import_extra, suggest
+
+PLUGINS = {
+    "hydra/launcher/joblib": "hydra_joblib_launcher",
+    "hydra/launcher/submitit_local": "hydra_submitit_launcher",
+    "hydra/launcher/submitit_slurm": "hydra_submitit_launcher",
+    "hydra/sweeper/optuna": "hydra_optuna_sweeper",
+}
+
+
+@contextlib.contextmanager
+def explained(loader: ConfigLoader) -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        raise UserError(_no_such_option(error, loader)) from None
+    except OverrideParseException as error:
+        raise UserError(_unparsed(error)) from None
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_refused(error, loader)) from None
+    except RecursionError:
+        raise UserError(
+            "The config is nested too deeply, or a file lists itself in its defaults. "
+            "A file that builds on a packaged one needs a name of its own."
+        ) from None
+
+
+def _no_such_option(error: MissingConfigException, loader: ConfigLoader) -> str:
+    path = str(error.missing_cfg_file)
+    if path in PLUGINS:
+        import_extra(f"hydra_plugins.{PLUGINS[path]}", "sweeps")
+    group, _, option = path.rpartition("/")
+    for source in loader.get_sources():
+        if (file := Path(source.path, f"{path}.yml")).is_file():
+            return f"{file}: config files must end in .yaml. Rename it."
+    options = loader.get_group_options(group)
+    where = f"{group}={option}: no such option." if group else f"{option}: no such config file."
+    return f"{where} {suggest(option, options)} For files of your own, give --config-dir."
+
+
+def _unparsed(error: OverrideParseException) -> str:
+    if "=" not in error.override:
+        return f"{error.override[:200]}: neither a verb nor KEY=VALUE. {suggest(error.override, VERBS)}"
+    key = error.override.partition("=")[0]
+    return (
+        f"{error.override[:200]}: Hydra cannot read this ({error.message.splitlines()[0][:200]}). "
+        f"Text with accents, brackets or other signs needs inner quotes: \"{key}='some text'\"."
+    )
+
+
+def _refused(error: Exception, loader: ConfigLoader) -> str:
+    cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
+        key = str(cause.full_key)
+        group = key.rpartition(".")[0].replace(".", "/")
+        if typed := re.match(r"Could not override '(.*?/.*?)'", str(error)):
+            group, _, name = typed[1].rpartition("/")
+            return f"{typed[1]}: no such group. {suggest(name, loader.list_groups(group))}"
+        names = {*map(str, cause.parent_node), *loader.list_groups(group)} - {"hydra"}
+        return f"{key}: unknown key. {suggest(cause.key, names)} To add a new key, write +{key}=..."
+    lines = [] if cause is error else str(error).splitlines()
+    if isinstance(cause, OmegaConfBaseException):
+        lines.append(f"{cause.full_key or 'The config'}: {str(cause).splitlines()[0]}")
+    return "\n".join(lines or str(error).strip().splitlines()[:6])

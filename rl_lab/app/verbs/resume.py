@@ -1,0 +1,107 @@
+"""`rl-lab resume`."""
+
+import argparse
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.types import Override
+
+from rl_lab.app import single
+from rl_lab.app.composer import Composer
+from rl_lab.app.launching import Launch
+from rl_lab.app.origin import Origin
+from rl_lab.app.sweep import Sweep
+from rl_lab.app.training import compose_first
+from rl_lab.core.errors import UserError, import_extra
+from rl_lab.results.runs import Run, find_runs, read_run
+from rl_lab.runtime.folder import RESULT, SWEEP, locked, read_record, write_config, write_record
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("rl-lab resume", description="Finish a run or a sweep, or extend it.")
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument(
+        "overrides",
+        metavar="KEY=VALUE",
+        nargs="*",
+        default=[],
+        help="steps=N; for a sweep also hydra/launcher=NAME and hydra.launcher.KEY=VALUE; "
+        "for a search, in place of steps, hydra.sweeper.n_trials=N",
+    )
+    arguments = parser.parse_args(argv)
+    folder = arguments.folder.resolve()
+    runs, record = find_runs(folder), read_record(folder / SWEEP)
+    overrides = Composer().parse(arguments.overrides)
+    if "search" in record:
+        _refuse_others(overrides, "hydra.sweeper.n_trials", "hydra/launcher", "hydra.launcher.")
+        _resume_search(folder, record, arguments.overrides)
+    elif record:
+        _refuse_others(overrides, "steps", "hydra/launcher", "hydra.launcher.")
+        sweep = Sweep(folder, _changed(Launch(record["launcher"], record["callbacks"]), overrides))
+        with sweep.underway():
+            _extend(runs, overrides)
+            sweep.save()
+            sweep.finish([run.folder for run in runs])
+    elif runs and runs[0].folder == folder:
+        _refuse_others(overrides, "steps")
+        _extend(runs, overrides)
+        single.finish(folder)
+    else:
+        raise UserError(
+            f"{folder} is neither a run's folder nor a sweep's. `rl-lab status` lists those below it."
+        )
+    return int(any(run.state != "finished" for run in find_runs(folder)))
+
+
+def _refuse_others(overrides: list[Override], *allowed: str) -> None:
+    prefixes = tuple(name for name in allowed if name.endswith("."))
+    for override in overrides:
+        key = override.key_or_group
+        if override.is_sweep_override() or not (key in allowed or key.startswith(prefixes)):
+            names = ", ".join(f"{name}*" if name in prefixes else name for name in allowed)
+            raise UserError(f"{override.input_line}: resume can set only {names}, each to one value.")
+
+
+def _extend(runs: list[Run], overrides: list[Override]) -> None:
+    asked: list[Any] = [override.value() for override in overrides if override.key_or_group == "steps"]
+    if not asked:
+        return
+    steps, least = asked[-1], max(run.config()["steps"] for run in runs)
+    if type(steps) not in (int, float) or steps % 1 or steps < least:
+        raise UserError(f"steps={steps}: give the new total, a whole number of at least {least}.")
+    for run in runs:
+        if (config := run.config())["steps"] != steps:
+            with locked(run.folder):
+                # The result first: were this cut short, the run must not pass for finished.
+                if (now := read_run(run.folder)).state == "finished":
+                    write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
+                write_config(run.folder, config | {"steps": int(steps)})
+
+
+def _changed(launch: Launch, overrides: list[Override]) -> Launch:
+    composer = Composer()
+    lines = [str(override.input_line) for override in overrides if override.is_hydra_override()]
+    if any(override.key_or_group == "hydra/launcher" for override in overrides):
+        return dataclasses.replace(launch, launcher=Launch.of(composer, composer.compose(lines)).launcher)
+    config = launch.config(Path())
+    composer.apply(lines, config)
+    return Launch.of(composer, config)
+
+
+def _resume_search(folder: Path, record: dict[str, Any], more: list[str]) -> None:
+    """New trials are composed afresh, so a search needs the config files that it began with."""
+    origin = Origin.from_record(record["search"])
+    with contextlib.chdir(origin.home()):
+        composer = Composer([Path(path) for path in origin.config_dirs], record["search"]["config_name"])
+        earlier = origin.overrides
+        if any(line.startswith("hydra/launcher=") for line in more):
+            earlier = [
+                line
+                for line in earlier
+                if not line.lstrip("+").startswith(("hydra/launcher", "hydra.launcher"))
+            ]
+        master = compose_first(composer, overrides := [*earlier, *more])
+        search = import_extra("rl_lab.app.search", "sweeps")
+        search.start(composer, master, overrides, Sweep(folder, Launch.of(composer, master)))

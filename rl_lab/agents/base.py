@@ -85,6 +85,10 @@ class Agent(Stateful, ABC):
         """Means since the last call."""
         return self.averages.take() | {"train/n_updates": self.updates}
 
+    def exhibits(self) -> dict[str, dict[str, Any]]:
+        """What a report shows besides metrics. At each evaluation, each is written to `NAME.json`."""
+        return {}
+
     def _bounded(self, update: Callable[[Any], dict[str, Tensor]], batch_type: Any) -> Callable[..., Any]:
         """A learner's method behind the normaliser and the compile boundary, taking a batch's columns."""
 

@@ -17,7 +17,7 @@ from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.fitting import FitSettings, Fitter
 from rl_lab.world.imagining import STARTS, Imagination
-from rl_lab.world.judging import judge
+from rl_lab.world.judging import judge, latest_stretch
 
 FULL_TRUST, NO_TRUST = 0.4, 0.8
 """The relative held-out errors between which trust falls from 1 to 0."""
@@ -113,16 +113,19 @@ class DynaAgent(OffPolicyAgent):
             reached = self.imagination.roll_out(starts, length, self.max_disagreement, self.imagined)
             self.averages.add({"model/rollout_length": reached})
 
-    def _sample(self) -> tuple[Batch, np.ndarray]:
-        count = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0
-        self.averages.add({"model/imagined_share": count / self.batch_size})
-        if not count:
-            return super()._sample()
-        imagined, slots = self.imagined.sample(count)
-        if count == self.batch_size:
-            return imagined, slots[:0]
-        real, slots = self.replay.sample(self.batch_size - count)
-        return Batch(*(torch.cat(pair) for pair in zip(real, imagined, strict=True))), slots
+    def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
+        rows = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0
+        self.averages.add({"model/imagined_share": rows / self.batch_size})
+        if not rows:
+            return super()._sample(count)
+        imagined, slots = self.imagined.sample((count, rows))
+        if rows == self.batch_size:
+            return imagined, slots[:, :0]
+        real, slots = self.replay.sample((count, self.batch_size - rows))
+        return Batch(*(torch.cat(pair, 1) for pair in zip(real, imagined, strict=True))), slots
+
+    def exhibits(self) -> dict[str, dict[str, Any]]:
+        return {"model_predictions": latest_stretch(self.fitter.model, self.replay)} if self.fitted else {}
 
     def planned_updates(self) -> float:
         fit = self.fitter.settings

@@ -14,6 +14,8 @@ from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 
 DEFAULT_CAPACITY = 1_000_000
+MAX_BATCHES = 16
+"""Sampled together, when that many updates are due at once."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the step sizes."""
 
@@ -82,23 +84,24 @@ class OffPolicyAgent(Agent):
             self._decay_step_sizes()
             self.refreshed = self.step
         self.credit += self._updates_due()
-        while self.credit >= 1 - 1e-9:  # Ten times 0.1 falls just short of 1.
-            self.credit -= 1
-            self.updates += 1
-            batch, slots = self._sample()
-            results = (self._update_critic if self.updates % self.learner.policy_delay else self._update)(
-                *batch
-            )
-            self._record(results)
-            if "td_error" in results:
-                self.replay.reprioritize(slots, results["td_error"])
+        while count := min(int(self.credit + 1e-9), MAX_BATCHES):  # Ten times 0.1 falls just short of 1.
+            self.credit -= count
+            batches, slots = self._sample(count)
+            for index, columns in enumerate(zip(*batches, strict=True)):
+                self.updates += 1
+                results = (self._update_critic if self.updates % self.learner.policy_delay else self._update)(
+                    *columns
+                )
+                self._record(results)
+                if "td_error" in results:
+                    self.replay.reprioritize(slots[index], results["td_error"])
 
     def _updates_due(self) -> float:
         return self.updates_per_step * self.parts.num_envs
 
-    def _sample(self) -> tuple[Batch, np.ndarray]:
-        """A batch, and the replay slots of its first rows."""
-        return self.replay.sample(self.batch_size)
+    def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
+        """`count` batches along a first axis, and the replay slots of the first rows of each."""
+        return self.replay.sample((count, self.batch_size))
 
     def cut_episode(self, copy: int) -> None:
         self.replay.cut(copy)

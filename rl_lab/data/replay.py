@@ -44,9 +44,11 @@ class Replay(Stateful):
         row_bytes = 2 * spec.observation_size * dtype.itemsize + 4 * spec.action_size + 5
         row_bytes += 5 * self.prioritization.enabled
         require_memory(capacity * row_bytes, f"{key}={capacity}: the replay buffer", device)
-        self.observation = torch.empty(capacity, spec.observation_size, dtype=dtype, device=device)
-        self.next_observation = torch.empty_like(self.observation)
-        self.action = torch.empty(capacity, spec.action_size, device=device)
+        self.wide = {
+            "observation": torch.empty(capacity, spec.observation_size, dtype=dtype, device=device),
+            "action": torch.empty(capacity, spec.action_size, device=device),
+            "next_observation": torch.empty(capacity, spec.observation_size, dtype=dtype, device=device),
+        }
         self.reward = np.zeros(capacity, np.float32)
         self.ending = np.zeros(capacity, np.uint8)
         self.tree = SumTree(capacity) if self.prioritization.enabled else None
@@ -56,9 +58,8 @@ class Replay(Stateful):
         self.streams = streams
         self.n_step = n_step
         self.gamma = np.float32(gamma)
-        # Writing through NumPy's view is several times quicker than through a tensor.
-        wide = (self.observation, self.action, self.next_observation)
-        self._views = [column.numpy() for column in wide] if device.type == "cpu" else None
+        # For a few rows, NumPy is several times quicker than PyTorch.
+        self._views = {name: column.numpy() for name, column in self.wide.items() if column.is_cpu}
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -71,60 +72,58 @@ class Replay(Stateful):
             self.add(Transition(*(column[room:] for column in step)))
             return
         slots = slice(start, start + count)
-        wide = (step.observation, step.action, step.next_observation)
-        if self._views:
-            for view, values in zip(self._views, wide, strict=True):
-                view[slots] = values
-        else:
-            for column, values in zip(
-                (self.observation, self.action, self.next_observation), wide, strict=True
-            ):
-                column[slots] = self._tensor(values)
+        for name, column in self.wide.items():
+            if self._views:
+                self._views[name][slots] = getattr(step, name)
+            else:
+                column[slots] = self._tensor(getattr(step, name))
         self.reward[slots] = step.reward
         self.ending[slots] = np.where(step.terminated, TERMINATED, step.truncated)
         if self.tree:
             self.tree.set(np.arange(start, start + count), self.top_priority)
         self.added += count
 
-    def sample(self, count: int) -> tuple[Batch, np.ndarray]:
-        """A batch, and the slots that it starts from."""
+    def sample(self, shape: tuple[int, ...]) -> tuple[Batch, np.ndarray]:
+        """Batches of `shape[-1]` rows, and the slots that the rows start from."""
         if self.tree:
-            slots = self.tree.find((np.arange(count) + self.rng.random(count)) / count)
+            strata = (np.arange(shape[-1]) + self.rng.random(shape)) / shape[-1]
+            slots = self.tree.find(strata.ravel()).reshape(shape)
             priority = self.tree.leaves[slots]
-            weight = (priority.min() / priority) ** value_at(self.prioritization.beta, self.added)
+            weight = (priority.min(-1, keepdims=True) / priority) ** value_at(
+                self.prioritization.beta, self.added
+            )
         else:
-            slots = self.rng.integers(len(self), size=count)
-            weight = np.ones(count, np.float32)
+            slots = self.rng.integers(len(self), size=shape)
+            weight = np.ones(shape, np.float32)
         reward, discount, last = self._returns(slots)
-        first = self._tensor(slots)
         batch = Batch(
-            self.observation.index_select(0, first).float(),
-            self.action.index_select(0, first),
+            self._rows("observation", slots),
+            self._rows("action", slots),
             self._tensor(reward),
-            self.next_observation.index_select(0, first if last is slots else self._tensor(last)).float(),
+            self._rows("next_observation", last),
             self._tensor(discount),
             self._tensor(weight),
         )
         return batch, slots
 
     def _returns(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        reward, last = self.reward[slots], slots
-        discount = np.full(len(slots), self.gamma)
+        reward, last = self.reward.take(slots), slots
+        discount = np.full(slots.shape, self.gamma)
         for _ in range(self.n_step - 1):
             following, goes_on = self.following(last)
             last = np.where(goes_on, following, last)
-            reward += discount * goes_on * self.reward[last]
-            discount[goes_on] *= self.gamma
-        discount[self.ending[last] == TERMINATED] = 0
-        return reward, discount, last
+            reward += discount * goes_on * self.reward.take(last)
+            discount = np.where(goes_on, discount * self.gamma, discount)
+        return reward, discount * (self.ending.take(last) != TERMINATED), last
 
     def following(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slot of each one's next step, and whether that step is stored and of the same episode."""
         newest = (self.added - self.streams) % self.capacity
-        goes_on = (self.ending[slots] == GOES_ON) & ((slots < newest) | (slots >= newest + self.streams))
+        stored = (slots < newest) | (slots >= newest + self.streams)
         following = slots + self.streams
-        following[following >= self.capacity] -= self.capacity
-        return following, goes_on
+        if self.added > self.capacity:
+            following[following >= self.capacity] -= self.capacity
+        return following, stored & (self.ending.take(slots) == GOES_ON)
 
     def reprioritize(self, slots: np.ndarray, td_error: Tensor) -> None:
         if self.tree and len(slots):
@@ -144,25 +143,28 @@ class Replay(Stateful):
 
     def steps(self, slots: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """Observation, action, reward, next observation and termination at `slots`, of any shape."""
-        index = self._tensor(slots)
         return (
-            self.observation[index].float(),
-            self.action[index],
+            self._rows("observation", slots),
+            self._rows("action", slots),
             self._tensor(self.reward[slots]),
-            self.next_observation[index].float(),
+            self._rows("next_observation", slots),
             self._tensor(self.ending[slots] == TERMINATED).float(),
         )
+
+    def _rows(self, name: str, slots: np.ndarray) -> Tensor:
+        if self._views:
+            return torch.from_numpy(self._views[name].take(slots, 0).astype(np.float32, copy=False))
+        return self.wide[name][self._tensor(slots)].float()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor if self._views else tensor.to(self.device, non_blocking=True)
 
     def _columns(self) -> dict[str, Tensor]:
-        columns = {name: getattr(self, name) for name in ("observation", "action", "next_observation")}
         host = {"reward": self.reward, "ending": self.ending} | (
             {"priority": self.tree.leaves} if self.tree else {}
         )
-        return columns | {name: torch.from_numpy(array) for name, array in host.items()}
+        return self.wide | {name: torch.from_numpy(array) for name, array in host.items()}
 
     def state_dict(self) -> dict[str, Any]:
         # A sliced tensor would be saved with its whole storage, empty rows included.

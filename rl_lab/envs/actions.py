@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_lab.core.errors import UserError
-from rl_lab.envs.spaces import Path, build, dotted, leaves
+from rl_lab.envs.spaces import Path, build, dotted, leaves, pick
 
 ActionDtype = Literal[
     "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"
@@ -89,6 +89,10 @@ class ActionCodec:
         if self.choices:
             self.centre, self.scale = low, np.ones(1)
             self.low, self.high = np.zeros(1, np.float32), np.full(1, self.choices - 1, np.float32)
+
+    def encode(self, action: Any) -> np.ndarray:
+        values = np.concatenate([np.ravel(pick(action, path)) for path in self.parts])
+        return ((values - self.centre) / np.where(self.scale == 0, 1, self.scale)).astype(np.float32)
 
     def decode(self, action: np.ndarray) -> Any:
         values = self.centre + self.scale * action

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from rl_lab.core.channels import PRIVILEGED, Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.spaces import Path, dotted, leaves, pick
+from rl_lab.envs.spaces import Path, build, dotted, leaves, pick
 
 MAX_CHANNELS = 2**22
 
@@ -73,6 +73,13 @@ class ObservationLayout:
                 row[part.start : part.stop] = np.reshape(value, part.stop - part.start)
             else:
                 row[part.start : part.stop] = spaces.flatten(part.space, np.asarray(value))
+
+    def decode(self, row: np.ndarray) -> Any:
+        """The inverse of `encode`, for a whole row."""
+        values = {
+            part.path: spaces.unflatten(part.space, row[part.start : part.stop].copy()) for part in self.parts
+        }
+        return build(self.space, values.__getitem__)
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         flat: list[Any] = [spaces.flatten_space(part.space) for part in self.parts]

@@ -31,8 +31,9 @@ def make(render_mode: str | None = None, *, factory: str, kwargs: dict[str, Any]
         if _raised_outside_torchrl(error):
             raise
         raise UserError(
-            f"env.factory={factory}: what the env returns does not match its specs. Make the keys, shapes, dtypes "
-            f"and bounds that _reset and _step give agree with them. TorchRL's check_env_specs says:\n{error}"
+            f"env.factory={factory}: what the env returns does not match its specs. "
+            "Make the keys, shapes, dtypes and bounds that _reset and _step give agree with them. "
+            f"TorchRL's check_env_specs says:\n{error}"
         ) from None
     return TorchRLCopies(env) if env.batch_size else TorchRLEnv(env)
 

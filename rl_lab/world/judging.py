@@ -1,6 +1,6 @@
 """How good the model is, on transitions that it was never fitted to."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.fitting import HELD_OUT_ROWS, held_out_slots
 
 OPEN_LOOP_STEPS = 5
+SHOWN_STEPS = 50
 MAX_NAMED_CHANNELS = 128
 """Beyond this, as with images, errors are logged only as their mean."""
 
@@ -77,11 +78,29 @@ def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, 
     if not len(path[0]):
         return {}
     observations, actions, _, truths, _ = replay.steps(np.stack(path))
-    imagined = observations[0]
-    for action in actions:
-        imagined = model.predict(imagined, action).next_observation
+    imagined = _rolled(model, observations[0], actions)[-1]
     error, unchanged = ((guess - truths[-1]).square().mean(0) for guess in (imagined, observations[0]))
     return _per_channel(model, OPEN_LOOP_STEPS, error, unchanged)
+
+
+@torch.no_grad()
+def latest_stretch(model: Dynamics, replay: Replay) -> dict[str, Any]:
+    """The longest recent stretch of one episode, and the model's open-loop prediction along its actions."""
+    recent = replay.newest(4 * SHOWN_STEPS * replay.streams)[:: replay.streams]
+    episodes = np.split(recent, np.flatnonzero(~replay.following(recent)[1]) + 1)
+    observations, actions, _, truths, _ = replay.steps(max(reversed(episodes), key=len)[:SHOWN_STEPS, None])
+    shown = slice(MAX_NAMED_CHANNELS)
+    return {
+        "channels": model.spec.channels[shown],
+        "truth": truths[:, 0, shown].tolist(),
+        "predicted": _rolled(model, observations[0], actions)[:, 0, shown].tolist(),
+    }
+
+
+def _rolled(model: Dynamics, observation: Tensor, actions: Tensor) -> Tensor:
+    return torch.stack(
+        [observation := model.predict(observation, action).next_observation for action in actions]
+    )
 
 
 def _endings(predicted: Tensor, real: Tensor) -> dict[str, float]:

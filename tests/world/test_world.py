@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+import torch
+import toys
+from gymnasium import spaces
+
+from rl_lab.core.compiler import Compiler
+from rl_lab.core.seeding import Noise
+from rl_lab.core.specs import Transition
+from rl_lab.data.replay import Replay
+from rl_lab.envs.learned import LearnedEnv
+from rl_lab.models.dynamics import Dynamics
+from rl_lab.world.fitting import FitSettings, Fitter, held_out_slots, training_slots
+from rl_lab.world.imagining import Imagination
+from rl_lab.world.judging import judge, latest_stretch
+
+
+class Track(toys.Constant):
+    """Each discrete action moves a cart by -0.1, 0 or 0.1, and is shown one-hot. It ends past 0.5."""
+
+    observation_space = spaces.Dict(
+        last=spaces.Discrete(3), wind=spaces.Box(-np.inf, np.inf, (1,)), x=spaces.Box(-0.4, 1, (1,))
+    )
+
+    def __init__(self):
+        super().__init__(spaces.Discrete(3))
+
+    def reset(self, *, seed=None, options=None):
+        self.x, self.last = 0.0, 1
+        return super().reset(seed=seed)
+
+    def observe(self):
+        return {"last": self.last, "wind": self.np_random.normal(0, 2, 1), "x": np.float32([self.x])}
+
+    def step(self, action):
+        self.x, self.last = max(self.x + 0.1 * (action - 1), -0.4), action
+        return self.observe(), 100 * self.x, self.x > 0.55, False, {}
+
+
+def gathered(env, steps):
+    rng, spec = np.random.default_rng(0), env.codec.spec()
+    replay = Replay(spec, steps, rng, gamma=0.9, streams=env.count)
+    while len(replay) < steps:
+        replay.add(env.step(spec.random_actions(env.count, rng)))
+    return replay
+
+
+def fitted(spec, replay, updates, **settings):
+    torch.manual_seed(0)
+    model = Dynamics(
+        spec, **{"members": 3, "elites": 2, "probabilistic": True, "hidden": [32, 32]} | settings
+    )
+    Fitter(
+        model, FitSettings(lr=0.01, max_updates=updates, patience=10), Compiler(), np.random.default_rng(0)
+    ).fit(replay)
+    return model
+
+
+@pytest.fixture(scope="module", params=["delta", "next"])
+def track(request):
+    env = toys.batched(Track, max_episode_steps=100)
+    replay = gathered(env, 5000)
+    return env, replay, fitted(env.codec.spec(), replay, 700, target=request.param)
+
+
+def test_the_model_learns_motion_reward_noise_and_endings(track):
+    _, replay, model = track
+    metrics = judge(model, replay, np.random.default_rng(0)).metrics
+    assert metrics["baseline_1/x.0"] == pytest.approx(0.08, abs=0.01)
+    assert metrics["error_1/x.0"] < 0.02
+    assert metrics["error_5/x.0"] < 0.4 * metrics["baseline_5/x.0"]
+    assert metrics["error_1/wind.0"] == pytest.approx(2, rel=0.1)
+    assert metrics["reward_error"] < 3
+    assert min(metrics["termination_precision"], metrics["termination_recall"]) > 0.8
+
+
+def test_imagined_observations_are_valid_and_as_noisy_as_real_ones(track):
+    _, _, model = track
+    at_the_wall = torch.tensor([[0, 1, 0, 0, -0.4]]).expand(2000, -1)
+    following = model.predict(at_the_wall, torch.zeros(2000, 1), Noise(0)).next_observation.detach()
+    assert (following[:, :3].sort().values == torch.tensor([0, 0, 1])).all()
+    assert following[:, 0].mean() > 0.95
+    assert following[:, 3].std().item() == pytest.approx(2, rel=0.2)
+    assert following[:, 4].min() >= np.float32(-0.4)
+
+
+def test_the_model_steps_like_the_env_that_it_learnt(track):
+    env, _, model = track
+    learned = LearnedEnv(model, env.codec, np.float32([[0, 1, 0, 0, 0]]))
+    learned.reset(seed=0)
+    steps = [learned.step(2) for _ in range(6)]
+    assert all(learned.observation_space.contains(step[0]) for step in steps)
+    assert [step[0]["x"][0] for step in steps] == pytest.approx([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], abs=0.05)
+    assert [step[2] for step in steps[:4]] == [False] * 4
+
+
+def test_the_shown_stretch_is_one_episode(track):
+    _, replay, model = track
+    x = np.array(latest_stretch(model, replay)["truth"])[:, -1]
+    assert len(x) == 50
+    assert np.abs(np.diff(x)).max() < 0.11
+
+
+@pytest.mark.parametrize("streams", [1, 3])
+def test_held_out_rows_are_never_fitted_however_the_replay_grows(streams):
+    rng, held_out, fitted_on = np.random.default_rng(0), set(), set()
+    for steps in (30, 99, 102, 300):
+        replay = gathered(toys.batched(toys.Constant, num_envs=streams), steps)
+        held_out |= set(held_out_slots(replay, 2000, rng))
+        fitted_on |= set(training_slots(replay, (9000,), rng))
+    assert not held_out & fitted_on
+    assert held_out | fitted_on == set(range(300))
+
+
+def test_each_member_gets_its_own_bootstrap_sample():
+    env = toys.batched(toys.Counting)
+    replay, batches = gathered(env, 110), []
+    fitter = Fitter(
+        Dynamics(env.codec.spec(), members=2, hidden=[]), FitSettings(), Compiler(), np.random.default_rng(0)
+    )
+    fitter._step = lambda observation, *_: batches.append(observation)
+    fitter.fit(replay)
+    first, second = (set(rows.flatten().tolist()) for rows in torch.cat(batches, 1))
+    assert first != second
+    assert 55 < len(first) < 80  # Of 100 rows, 110 draws reach about 67.
+    assert len(batches) == 150  # The error never fell, so the fit stopped early.
+
+
+def test_a_wild_member_is_no_elite_and_is_never_sampled():
+    env = toys.batched(toys.Static)
+    replay = gathered(env, 300)
+    model = Dynamics(env.codec.spec(), members=3, elites=2, hidden=[], target="next")
+    model.output.bias.data[0] = 1e6
+    Fitter(model, FitSettings(max_updates=1), Compiler(), np.random.default_rng(0)).fit(replay)
+    assert sorted(model.elites.tolist()) == [1, 2]
+    assert model.predict(torch.zeros(500, 3), torch.zeros(500, 1), Noise(0)).next_observation.abs().max() < 1
+
+
+def test_a_constant_feature_that_later_moves_gives_bounded_predictions():
+    env = toys.batched(toys.Constant)
+    model = fitted(env.codec.spec(), gathered(env, 100), 50)
+    prediction = model.predict(torch.tensor([[0.501]]), torch.zeros(1, 1), Noise(0))
+    assert (prediction.next_observation.item(), prediction.reward.item()) == pytest.approx((0.501, 1))
+
+
+def test_an_ending_rule_that_does_not_fit_shows_in_the_precision():
+    env = toys.batched(lambda: toys.Counting(ends_at=4))
+    replay = gathered(env, 4400)
+    model = fitted(env.codec.spec(), replay, 1, termination=lambda observation, *_: observation[:, 0] > -1)
+    metrics = judge(model, replay, np.random.default_rng(0)).metrics
+    assert (metrics["termination_precision"], metrics["termination_recall"]) == pytest.approx(
+        (0.25, 1), abs=0.04
+    )
+
+
+def imagined(max_disagreement=np.inf, **rules):
+    env = toys.batched(toys.Counting)
+    spec = env.codec.spec()
+    model = fitted(spec, gathered(env, 100), 1, **rules)
+    imagination = Imagination(model, toys.agent("sac", env).parts.actor, Noise(0), 0.0, Compiler())
+    into = Replay(spec, 100, np.random.default_rng(0), gamma=0.9)
+    imagination.roll_out(torch.tensor([[3.0]]), 5, max_disagreement, into)
+    return Transition(*into.steps(np.arange(len(into))), None)
+
+
+def test_a_rollout_chains_its_own_predictions_and_uses_the_users_reward():
+    steps = imagined(reward=lambda observation, action, following: 10 * following[:, 0])
+    assert steps.observation[:, 0].tolist() == [3, 4, 5, 6, 7]
+    assert steps.reward.tolist() == [40, 50, 60, 70, 80]
+
+
+def test_nothing_is_imagined_past_an_ending():
+    assert imagined(
+        termination=lambda observation, action, following: following[:, 0] >= 4
+    ).terminated.tolist() == [1]
+
+
+def test_a_rollout_stops_where_the_members_disagree():
+    assert len(imagined(max_disagreement=0).reward) == 0

@@ -3,6 +3,7 @@
 train(overrides): trains as the command line does, and returns the run's folder.
 load_policy(run_dir, checkpoint="latest", deterministic=True): a callable from an observation to an action.
 constant_action(space, value=0.0, dtype=None): the action of a space that is nearest to `value` everywhere.
+summary(*folders, target=None): a report's summary.csv, as a pandas DataFrame.
 """
 
 import importlib
@@ -12,13 +13,15 @@ if TYPE_CHECKING:
     from rl_lab.app.trained import load_policy
     from rl_lab.app.training import train
     from rl_lab.envs.actions import constant_action
+    from rl_lab.results.comparison import summary
 
-__all__ = ["constant_action", "load_policy", "train"]
+__all__ = ["constant_action", "load_policy", "summary", "train"]
 
 # Imported when first used, so that `rl-lab --help` does not wait for PyTorch.
 _MODULES = {
     "constant_action": "rl_lab.envs.actions",
     "load_policy": "rl_lab.app.trained",
+    "summary": "rl_lab.results.comparison",
     "train": "rl_lab.app.training",
 }
 

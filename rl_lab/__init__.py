@@ -2,6 +2,7 @@
 
 train(overrides): trains as the command line does, and returns the run's folder.
 load_policy(run_dir, checkpoint="latest", deterministic=True): a callable from an observation to an action.
+load_dynamics(run_dir): a Dyna run's learned model, as a Gymnasium env.
 constant_action(space, value=0.0, dtype=None): the action of a space that is nearest to `value` everywhere.
 summary(*folders, target=None): a report's summary.csv, as a pandas DataFrame.
 """
@@ -10,16 +11,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rl_lab.app.trained import load_policy
+    from rl_lab.app.trained import load_dynamics, load_policy
     from rl_lab.app.training import train
     from rl_lab.envs.actions import constant_action
     from rl_lab.results.comparison import summary
 
-__all__ = ["constant_action", "load_policy", "summary", "train"]
+__all__ = ["constant_action", "load_dynamics", "load_policy", "summary", "train"]
 
 # Imported when first used, so that `rl-lab --help` does not wait for PyTorch.
 _MODULES = {
     "constant_action": "rl_lab.envs.actions",
+    "load_dynamics": "rl_lab.app.trained",
     "load_policy": "rl_lab.app.trained",
     "summary": "rl_lab.results.comparison",
     "train": "rl_lab.app.training",

@@ -5,13 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from rl_lab.app.assemble import build_models
 from rl_lab.app.origin import Origin
-from rl_lab.app.plan import plan_model
+from rl_lab.app.plan import ModelSettings, plan_model
+from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed
+from rl_lab.data.replay import first_observations
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.learned import LearnedEnv
 from rl_lab.models.actor import Actor
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import choose
@@ -37,13 +41,28 @@ def load_policy(
     run_dir: str | PathLike[str], checkpoint: str = "latest", deterministic: bool = True
 ) -> TrainedPolicy:
     """The run's `latest` or `best` policy. From then on the modules that the run used can be imported."""
-    run = Path(run_dir)
-    Origin.read(run).allow_imports()
-    model = plan_model(read_config(run)["model"])
-    state = Checkpoints(run).load(checkpoint)
-    codec = Codec.from_state(state["codec"])
+    model, state, codec = _open(Path(run_dir), checkpoint)
     with GlobalStreams().undisturbed():
         actor, _ = build_models(model, codec.spec())
     actor.load_state_dict(state["actor"])
     noise = None if deterministic else Noise(draw_seed(np.random.default_rng()))
     return TrainedPolicy(actor, codec, noise, state["step"])
+
+
+def load_dynamics(run_dir: str | PathLike[str]) -> gymnasium.Env[Any, Any]:
+    """A Dyna run's learned model as a Gymnasium env, with the real one's spaces and no time limit."""
+    model, state, codec = _open(Path(run_dir), "latest")
+    agent, copies = state["training"]["agent"], len(state["training"]["env"]["episodes"])
+    if model.dynamics is None or not agent.get("fitted"):
+        raise UserError(f"{run_dir} has no fitted model. Train with algorithm=dyna, past its warm-up.")
+    with GlobalStreams().undisturbed():
+        dynamics = model.dynamics(codec.spec())
+    dynamics.load_state_dict(agent["fitter"]["model"])
+    return LearnedEnv(dynamics, codec, first_observations(agent["replay"], copies))
+
+
+def _open(run: Path, checkpoint: str) -> tuple[ModelSettings, dict[str, Any], Codec]:
+    Origin.read(run).allow_imports()
+    model = plan_model(read_config(run)["model"])
+    state = Checkpoints(run).load(checkpoint)
+    return model, state, Codec.from_state(state["codec"])

@@ -177,3 +177,12 @@ class Replay(Stateful):
             column[: len(self)] = state[name]
         if self.tree:
             self.tree.set(np.arange(0, len(self), FAN_OUT), self.tree.leaves[: len(self) : FAN_OUT])
+
+
+def first_observations(state: dict[str, Any], streams: int) -> np.ndarray:
+    """Those that begin an episode, in a saved replay; its oldest if no episode has begun since."""
+    observations, ending = state["observation"].float().numpy(), state["ending"].numpy()
+    begins = np.roll(ending, streams) != GOES_ON
+    oldest = state["added"] % len(ending) + np.arange(streams)
+    begins[oldest] = state["added"] == len(ending)
+    return observations[begins if begins.any() else oldest]

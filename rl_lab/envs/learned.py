@@ -12,7 +12,7 @@ from rl_lab.models.dynamics import Dynamics
 
 
 class LearnedEnv(gymnasium.Env[Any, Any]):
-    """Has the real env's spaces. An episode starts from a real first observation, or `options["observation"]`."""
+    """An episode starts from a real first observation, or from `options["observation"]`."""
 
     def __init__(self, model: Dynamics, codec: Codec, starts: np.ndarray) -> None:
         self.model, self.codec, self.starts = model, codec, starts

@@ -21,6 +21,7 @@ from rl_lab.core.state import Stateful
 from rl_lab.envs.batched import BatchedEnv
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import choose, play, summarise
+from rl_lab.runtime.folder import write_record
 
 RECENT_EPISODES = 20
 """`rollout/ep_rew_mean` and `rollout/ep_len_mean` average this many."""
@@ -120,6 +121,8 @@ class Training(Stateful):
             metrics = summarise(
                 play(self.eval_env, partial(choose, parts.actor), self.cadence.evaluation.episodes, starts)
             )
+        for name, exhibit in self.agent.exhibits().items():
+            write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **exhibit})
         self.eval_return = metrics["eval/mean_reward"]
         if self.eval_return > self.best_return:
             self.best_return, self.best = self.eval_return, copy.deepcopy(self._policy())

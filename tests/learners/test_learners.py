@@ -175,7 +175,7 @@ def test_ppo_stops_the_gradient_of_a_clipped_ratio():
         linear(ValueCritic, [0.0], [1.0], spec),
     )
     learner = PPO(spec, policy, critic, Noise(0), max_grad_norm=None)
-    # Both ratios are 2, and the advantages become +-1/sqrt(2): the good action is clipped, the bad one is not.
+    # Both ratios are 2, and the advantages become +-1/sqrt(2): only the good action is clipped.
     old = torch.tensor([0.25, 0.25]).log()
     batch = RolloutBatch(
         torch.zeros(2, 1), torch.tensor([[0.0], [1]]), old, torch.tensor([5.0, 3]), torch.tensor([2.0, 4])

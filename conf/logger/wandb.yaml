@@ -5,3 +5,4 @@ group: null
 tags: null
 mode: auto
 timeout: 60
+video_seconds: 5

@@ -15,6 +15,8 @@ from typing import Any
 from rl_lab.app.assemble import assemble, rehearse
 from rl_lab.app.origin import Origin
 from rl_lab.app.plan import plan
+from rl_lab.app.playing import Player
+from rl_lab.app.trained import load_policy
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
 from rl_lab.results.runs import read_run
@@ -124,7 +126,11 @@ class _Job:
 
     def _info(self) -> RunInfo:
         group = self.origin.group or f"{self.label}-{self.origin.id}"
-        return RunInfo(self.folder, self.config, self.label, self.origin.id, group, self.result["segments"])
+        segment = self.result["segments"]
+        return RunInfo(self.folder, self.config, self.label, self.origin.id, group, segment, self._film)
+
+    def _film(self, file: Path, seconds: float) -> None:
+        Player(load_policy(self.folder), self.config).film(file, seconds)
 
     def _record(self, status: str, error: str | None = None) -> None:
         self.result |= {"status": status, "error": error}

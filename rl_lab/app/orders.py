@@ -33,6 +33,11 @@ class Order:
                 for path in composer.config_dirs
             ],
             overrides=overrides,
+            choices={
+                group.partition("@")[0]: option
+                for group, option in composed.hydra.runtime.choices.items()
+                if option and not group.startswith(("hydra/", "preset/"))
+            },
             # Copied variables are inherited anyway, and may be secrets.
             environment={name: value for name, value in environment.items() if name not in job.env_copy},
             group=group,

@@ -20,6 +20,7 @@ class Origin:
     """What origin.json holds.
 
     config_dirs: Relative to `cwd` where they lie below it, so that a project's folder can move.
+    choices: The option that was picked in each config group.
     environment: `hydra.job.env_set`.
     group: The same for every job of a sweep.
     """
@@ -27,6 +28,7 @@ class Origin:
     cwd: str = field(default_factory=os.getcwd)
     config_dirs: list[str] = field(default_factory=list)
     overrides: list[str] = field(default_factory=list)
+    choices: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     group: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(6))

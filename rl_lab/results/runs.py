@@ -36,7 +36,7 @@ def find_runs(root: Path) -> list[Run]:
         raise UserError(f"{root}: there is no such folder.")
     folders = []
     for folder, children, files in os.walk(root):
-        if CONFIG in files and (ORIGIN in files or RESULT in files):
+        if len({CONFIG, ORIGIN, RESULT}.intersection(files)) > 1:  # One may be missing.
             folders.append(Path(folder))
             children.clear()
         children[:] = [name for name in children if not name.startswith(".")]

@@ -18,6 +18,7 @@ class RunInfo:
     id: The same in every process that works on the run.
     group: Shared by the jobs of a sweep.
     segment: 1 at first, and one more each time the run is resumed.
+    film: Records the last checkpoint's policy into a file, for so many seconds at most.
     """
 
     folder: Path
@@ -26,6 +27,7 @@ class RunInfo:
     id: str
     group: str
     segment: int
+    film: Callable[[Path, float], None]
 
 
 class LocalLogger:

@@ -1,0 +1,118 @@
+"""A trained run's config under overrides, for trying its policy in other conditions."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hydra.core.override_parser.types import Override
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from rl_lab.app.composer import Composer, escape
+from rl_lab.app.mistakes import explained
+from rl_lab.app.origin import Origin
+from rl_lab.core.errors import UserError, suggest
+from rl_lab.envs.codec import Codec
+from rl_lab.results.tables import as_text
+
+OTHER_KEYS = ("seed", "eval.episodes")
+MAX_VARIANTS = 1000
+_ABSENT = object()
+
+
+class Variant(NamedTuple):
+    overrides: dict[str, Any]
+    config: dict[str, Any]
+
+
+def variants(config: dict[str, Any], origin: Origin, arguments: Sequence[str]) -> list[Variant]:
+    """One for each combination of the listed values, in Hydra's own grammar."""
+    folders = [origin.home() / folder for folder in origin.config_dirs]
+    composer = Composer([folder for folder in folders if folder.is_dir()])
+    listed = [_values(override) for override in composer.parse(arguments)]
+    combinations = list(itertools.islice(itertools.product(*listed), MAX_VARIANTS + 1))
+    if not 1 <= len(combinations) <= MAX_VARIANTS:
+        raise UserError(f"{' '.join(arguments)}: list from 1 to {MAX_VARIANTS:,} combinations of values.")
+    return [_variant(composer, config, composer.parse(combination)) for combination in combinations]
+
+
+def _values(override: Override) -> list[str]:
+    key, line = override.key_or_group, str(override.input_line)
+    if not key.startswith(("env.", "env/")) and key not in OTHER_KEYS:
+        raise UserError(f"{line}: the policy is fixed. Override env.KEY, env/GROUP, eval.episodes or seed.")
+    if not override.is_sweep_override():
+        return [line]
+    if not override.is_discrete_sweep():
+        raise UserError(f"{line}: list the values, as in {key}=0,0.5,1 or {key}='range(0,1,0.1)'.")
+    values = itertools.islice(override.sweep_string_iterator(), MAX_VARIANTS + 1)
+    return [f"{override.get_key_element()}={value}" for value in values]
+
+
+def _variant(composer: Composer, config: dict[str, Any], overrides: list[Override]) -> Variant:
+    tree = OmegaConf.create(escape({key: config[key] for key in ("env", "eval", "seed")}))
+    with explained(composer.config_loader):
+        # Groups first, as in Hydra, so that a value can adjust what a group brings.
+        for override in sorted(overrides, key=lambda override: "/" not in override.key_or_group):
+            if "/" in override.key_or_group:
+                _pick(composer, tree, override)
+            else:
+                _set(tree, override)
+        changed: Any = OmegaConf.to_container(tree, resolve=True)
+    values = {o.get_key_element().lstrip("+~"): None if o.is_delete() else o.value() for o in overrides}
+    if isinstance(values.get("env.urdf"), str):  # The env is built in the folder that the run began in.
+        changed["env"]["urdf"] = str(Path(changed["env"]["urdf"]).expanduser().absolute())
+    return Variant(values, config | changed)
+
+
+def _set(tree: DictConfig, override: Override) -> None:
+    """The schemas check a new last name. A new name before it would only show as a missing `_target_`."""
+    key = override.key_or_group
+    names = key.split(".")
+    for depth in range(2, len(names) if not (override.is_add() or override.is_force_add()) else 0):
+        parent = ".".join(names[:depth])
+        if OmegaConf.select(tree, parent, default=_ABSENT) is _ABSENT:
+            beside = OmegaConf.select(tree, parent.rpartition(".")[0])
+            hint = suggest(names[depth - 1], map(str, beside if OmegaConf.is_dict(beside) else ()))
+            raise UserError(
+                f"{override.input_line}: this run has no {parent}. {hint} To add it, write +{key}."
+            )
+    try:
+        OmegaConf.update(tree, key, None if override.is_delete() else override.value())
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{override.input_line}: {str(error).splitlines()[0]}.") from None
+
+
+def _pick(composer: Composer, tree: DictConfig, override: Override) -> None:
+    """An option replaces its node, or with "+" joins it. An action mode is only a part of its node."""
+    group, key = override.get_key_element().lstrip("+~"), override.key_or_group.replace("/", ".")
+    key = override.package or key
+    known = [f"env/{name}" for name in composer.config_loader.list_groups("env")]
+    if override.key_or_group not in known:
+        raise UserError(f"{override.key_or_group}: no such group. {suggest(override.key_or_group, known)}")
+    picked = None
+    if not override.is_delete() and override.value():
+        line = f"+{group}={override.get_value_element_as_str()}"
+        picked = OmegaConf.select(composer.compose_config(None, [line], RunMode.RUN), key)
+    OmegaConf.update(tree, key, picked or {}, merge=override.is_add() or key == "env.action")
+
+
+def require_same_layout(trained: Codec, offered: Codec, overrides: dict[str, Any]) -> None:
+    """Refuse an env whose observations or actions would mean something else to the policy."""
+    layouts = (trained.observations, offered.observations)
+    hidden = {part.name for layout in layouts for part in layout.parts if part.privileged}
+    names = [name for name in trained.differences(offered) if name not in hidden]
+    if "observation" in names:  # In a flat one, only the channels' names tell the sensors apart.
+        ours, theirs = ({c.name for c in layout.channels[: layout.policy_size]} for layout in layouts)
+        sensors = {name.removeprefix("observation.").partition(".")[0] for name in ours ^ theirs}
+        if named := {sensor for sensor in sensors if not sensor.isdigit()}:
+            names = sorted(named | set(names) - {"observation"})
+    if names:
+        cause = (
+            " ".join(f"{key}={as_text(value)}" for key, value in overrides.items()) or "The env has changed"
+        )
+        raise UserError(
+            f"{cause}: the layout is no longer the one that the policy was trained on. It differs in: "
+            f"{', '.join(names)}.\nNoise, latency, physics and randomisers may change; "
+            "other sensors, channels or history need a new run."
+        )

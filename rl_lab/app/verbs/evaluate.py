@@ -1,0 +1,122 @@
+"""`rl-lab eval RUN`: a policy's returns, in its own env or in a changed one."""
+
+import argparse
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rl_lab.app.console import shorten
+from rl_lab.app.origin import Origin
+from rl_lab.app.playing import Player
+from rl_lab.app.trained import TrainedPolicy, load_policy
+from rl_lab.app.variants import Variant, require_same_layout, variants
+from rl_lab.core.errors import UserError
+from rl_lab.envs.batched import Episode
+from rl_lab.results.tables import as_cell, as_text, write_csv
+from rl_lab.runtime import video
+from rl_lab.runtime.evaluation import summarise
+from rl_lab.runtime.folder import read_config
+
+Row = dict[str, Any]
+
+
+def main(argv: list[str]) -> int:
+    options = _parse(argv)
+    torch.set_num_threads(1)
+    policy, origin = load_policy(options.run, options.checkpoint), Origin.read(options.run)
+    conditions = variants(read_config(options.run), origin, options.overrides)
+    options.run, options.video = options.run.absolute(), options.video and options.video.absolute()
+    with origin.restored():
+        summaries, episodes = _evaluate(policy, conditions, options)
+    _write(options.run / "eval", summaries, episodes, list(conditions[0].overrides))
+    return 0
+
+
+def _evaluate(
+    policy: TrainedPolicy, conditions: list[Variant], options: argparse.Namespace
+) -> tuple[list[Row], list[Row]]:
+    """A row for each variant, and one for each episode."""
+    players = [Player(policy, variant.config, options.sample) for variant in conditions]
+    # All at first, so that a mistake in the last value does not wait for the others' episodes.
+    for variant, player in zip(conditions, players, strict=True):
+        with player.env() as env:
+            require_same_layout(policy.codec, env.codec, variant.overrides)
+
+    manner = "sampled" if options.sample else "deterministic"
+    print(f"The {options.checkpoint} policy, from step {policy.step:,}, {manner}")
+    summaries, episodes = [], []
+    for index, (variant, player) in enumerate(zip(conditions, players, strict=True)):
+        if options.video:
+            file = options.video.with_stem(options.video.stem + f"-{index}" * (len(conditions) > 1))
+            player.film(file)
+            print(f"Video: {file}")
+        played = player.play(options.window)
+        given = {key: as_cell(value) for key, value in variant.overrides.items()}
+        about = {"checkpoint": options.checkpoint, "step": policy.step, "sampled": options.sample}
+        means = {name.removeprefix("eval/"): value for name, value in summarise(played).items()}
+        summaries.append(given | about | {"episodes": len(played)} | means)
+        episodes += [
+            given | {"episode": number, "return": e.reward, "length": len(e.actions)} | e.totals
+            for number, e in enumerate(played)
+        ]
+        _show(variant, played, each=len(conditions) == 1)
+    return summaries, episodes
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("rl-lab eval", description="Evaluate a run's policy.")
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="env.KEY, env/GROUP, eval.episodes or seed; KEY=A,B,C tries each value and draws a curve",
+    )
+    parser.add_argument("--checkpoint", choices=("latest", "best"), default="latest", help="default: latest")
+    parser.add_argument("--sample", action="store_true", help="sample actions instead of taking the mode")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
+    parser.add_argument("--window", action="store_true", help="watch live, at real speed")
+    options = parser.parse_intermixed_args(argv)
+    if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
+        raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
+    if options.window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise UserError("--window: there is no display (DISPLAY is not set). Use --video FILE instead.")
+    return options
+
+
+def _show(variant: Variant, played: list[Episode], each: bool) -> None:
+    for number, episode in enumerate(played if each else ()):
+        distance = f"  {episode.totals['distance']:.2f} m" if "distance" in episode.totals else ""
+        print(
+            f"  episode {number:<3} return {episode.reward:9.2f}  {len(episode.actions):>5} steps{distance}"
+        )
+    returns = np.array([episode.reward for episode in played])
+    spread = f" ± {returns.std():.2f} (standard deviation)" if len(played) > 1 else ""
+    print(
+        *(f"{key}={as_text(value)} " for key, value in variant.overrides.items() if not each),
+        f"mean return {returns.mean():.2f}{spread}, from {returns.min():.2f} to {returns.max():.2f}",
+        f"over {len(played)} episode{'s' * (len(played) > 1)}",
+    )
+
+
+def _write(folder: Path, summaries: list[Row], episodes: list[Row], keys: list[str]) -> None:
+    folder.mkdir(exist_ok=True)
+    for stale in folder.glob("curve.*"):
+        stale.unlink()
+    write_csv(folder / "summary.csv", summaries)
+    write_csv(folder / "episodes.csv", episodes)
+    varying = [key for key in keys if len({row[key] for row in summaries}) > 1]
+    if varying:
+        try:
+            from rl_lab.results.figures import robustness, save
+        except UserError as error:
+            print(f"No curve was drawn. {error}")
+        else:
+            save(partial(robustness, episodes, varying), folder / "curve")
+    print(f"Written to {shorten(folder)}: {', '.join(sorted(file.name for file in folder.iterdir()))}")

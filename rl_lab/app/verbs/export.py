@@ -1,0 +1,49 @@
+"""`rl-lab export RUN`: the policy as ONNX, checked against the live one."""
+
+import argparse
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from rl_lab.app.origin import Origin
+from rl_lab.app.playing import Player
+from rl_lab.app.trained import load_policy
+from rl_lab.app.variants import require_same_layout
+from rl_lab.results.export import export
+from rl_lab.runtime.folder import read_config
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "rl-lab export", description="Write RUN/export/policy.onnx and RUN/export/policy.json."
+    )
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
+    parser.add_argument("--checkpoint", choices=("latest", "best"), default="latest", help="default: latest")
+    options = parser.parse_args(argv)
+
+    torch.set_num_threads(1)
+    policy, config = load_policy(options.run, options.checkpoint), read_config(options.run)
+    about = {
+        "name": config["name"],
+        "env": config["env"]["name"],
+        "checkpoint": options.checkpoint,
+        "step": policy.step,
+        "rl_lab": version("rl-lab"),
+    }
+    folder = options.run / "export"
+    destination = folder.absolute()
+    with Origin.read(options.run).restored(), Player(policy, config).env() as env:
+        require_same_layout(policy.codec, env.codec, {})
+        manifest = export(policy.actor, policy.codec, env.copies, destination, about)
+
+    for side in ("inputs", "outputs"):
+        for port in manifest[side]:
+            print(f"{side[:-1]:<7}{port['name']}: {port['dtype']} [{', '.join(map(str, port['shape']))}]")
+    check = manifest["check"]
+    print(
+        f"On {check['observations']} real observations, onnxruntime is within {check['largest_error']:.1e} "
+        f"of the action range from the {options.checkpoint} policy.\n"
+        f"Written to {folder}: policy.onnx, policy.json"
+    )
+    return 0

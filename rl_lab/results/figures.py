@@ -1,0 +1,238 @@
+"""Figures for a page and for a paper. Each function draws on the figure that it is given last."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_lab.core.errors import import_extra
+from rl_lab.results.statistics import Estimate
+from rl_lab.results.tables import as_text, is_number
+
+matplotlib = import_extra("matplotlib", "report")
+styles, figures, ticker = (import_extra(f"matplotlib.{m}", "report") for m in ("style", "figure", "ticker"))
+
+COLOURS = (
+    *(
+        "#0072b2",
+        "#d55e00",
+        "#009e73",
+        "#cc79a7",
+        "#e69f00",
+        "#56b4e9",
+    ),  # Okabe and Ito's, colour-blind safe.
+    *("#332288", "#882255", "#999933", "#000000"),
+)
+GREY = "#8a8f98"
+WIDTH, DPI = 7.0, 170
+"""Inches: the width of two columns."""
+
+_STYLE = {
+    "text.parse_math": False,  # A "$" in a user's name stays a "$".
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+}
+
+
+class Curve(NamedTuple):
+    """One group's line. `xs` has one array for each panel; `strays` are runs that it does not include."""
+
+    label: str
+    colour: str
+    xs: Sequence[np.ndarray]
+    y: Estimate
+    strays: Sequence[tuple[Sequence[np.ndarray], np.ndarray]] = ()
+
+
+class Interval(NamedTuple):
+    label: str
+    colour: str
+    estimate: Estimate
+    points: np.ndarray
+
+
+def save(draw: Callable[[Any], None], stem: Path) -> bytes:
+    """Write STEM.pdf and STEM.png, and return the latter."""
+    with styles.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = figures.Figure(figsize=(WIDTH, 2.6), dpi=DPI, layout="constrained")
+        draw(figure)
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)  # Otherwise each format is laid out and drawn twice.
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        figure.savefig(png := io.BytesIO(), format="png", pil_kwargs={"compress_level": 3})
+    Path(f"{stem}.png").write_bytes(png.getvalue())
+    return png.getvalue()
+
+
+def learning_curves(curves: Sequence[Curve], figure: Any) -> None:
+    panels = figure.subplots(1, 2, sharey=True)
+    for index, (axes, name) in enumerate(zip(panels, ("Real steps", "Wall time (s)"), strict=True)):
+        handles = [_line(axes, curve.xs[index], curve.y, curve.colour) for curve in curves]
+        for curve in curves:
+            for xs, y in curve.strays:
+                axes.plot(xs[index], y, ":", color=curve.colour, linewidth=0.8, marker="." * (len(y) == 1))
+        _count_from_zero(axes, name)
+    panels[0].set_ylabel("Evaluation return")
+    _legend(figure, handles, [curve.label for curve in curves])
+
+
+def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
+    """One panel for each horizon."""
+    panels, handles = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0], {}
+    for axes, (title, lines) in zip(panels, curves.items(), strict=True):
+        handles |= {curve.label: _line(axes, curve.xs[0], curve.y, curve.colour) for curve in lines}
+        axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set_title(title)
+        _count_from_zero(axes, "Real steps")
+    panels[0].set(ylabel="Relative squared error", ylim=(0, None))
+    _legend(figure, list(handles.values()), list(handles))
+
+
+def intervals(rows: Sequence[Interval], name: str, figure: Any) -> None:
+    labels = [_wrapped(row.label, 48) for row in rows]
+    figure.set_figheight(0.6 + len(rows) * (0.14 + 0.12 * max(label.count("\n") + 1 for label in labels)))
+    axes = figure.subplots()
+    places, colours = np.arange(len(rows)), [row.colour for row in rows]
+    for place, (_, colour, estimate, _) in enumerate(rows):
+        if estimate.low is not None:
+            axes.barh(place, estimate.high - estimate.low, 0.55, estimate.low, color=colour, alpha=0.3)
+    owners = np.repeat(places, [len(row.points) for row in rows])
+    axes.scatter(np.concatenate([row.points for row in rows]), owners, 9, [colours[o] for o in owners])
+    axes.vlines([row.estimate.value for row in rows], places - 0.33, places + 0.33, "black")
+    axes.set_yticks(places, labels)
+    axes.set(xlabel=name, ylim=(len(rows) - 0.4, -0.6))
+    axes.use_sticky_edges = False
+    axes.grid(False, axis="y")
+
+
+def reward_terms(groups: Sequence[tuple[str, str, Mapping[str, float]]], figure: Any) -> None:
+    """`groups` has a label, a colour, and each term's sum over an episode."""
+    terms = list(dict.fromkeys(term for _, _, sums in groups for term in sums))
+    axes, width = figure.subplots(), 0.8 / len(groups)
+    handles = [
+        axes.bar(
+            np.arange(len(terms)) - 0.4 + (index + 0.5) * width,
+            [sums.get(term, math.nan) for term in terms],
+            width,
+            color=colour,
+        )
+        for index, (_, colour, sums) in enumerate(groups)
+    ]
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.set_xticks(range(len(terms)), [_wrapped(term, max(110 // len(terms), 6)) for term in terms])
+    axes.set_ylabel("Sum over an episode")
+    axes.grid(False, axis="x")
+    _legend(figure, handles, [label for label, _, _ in groups])
+
+
+def predictions(channels: Sequence[str], truth: np.ndarray, predicted: np.ndarray, figure: Any) -> None:
+    panels = _grid(figure, len(channels), 3, 1.3, sharex=True)
+    steps = np.arange(1, len(truth) + 1)
+    for index, (axes, name) in enumerate(zip(panels, channels, strict=True)):
+        handles = axes.plot(steps, truth[:, index], color="black", linewidth=1)
+        handles += axes.plot(steps, predicted[:, index], "--", color=COLOURS[1])
+        axes.set_title(_wrapped(name, 32))
+        axes.locator_params(nbins=4)
+    for axes in panels[-3:]:
+        axes.set_xlabel("Steps ahead")
+        axes.tick_params(labelbottom=True)
+    _legend(figure, handles, ["Simulator", "Model, fed its own predictions"])
+
+
+def trials(returns: Sequence[float], values: Mapping[str, Sequence[Any]], figure: Any) -> None:
+    """Return against each of `values`. The first is the trial's number, in rising order."""
+    panels, best = _grid(figure, len(values), 3, 1.8, sharey=True), int(np.argmax(returns))
+    for axes, (key, column) in zip(panels, values.items(), strict=True):
+        positions = _positions(axes, column)
+        axes.plot(positions, returns, "o", color=COLOURS[0], alpha=0.7)
+        axes.plot(positions[best], returns[best], "*", color=COLOURS[1], markersize=10)
+        axes.set_xlabel(_wrapped(key, 32))
+    panels[0].step(next(iter(values.values())), np.maximum.accumulate(returns), where="post", color=GREY)
+    panels[0].locator_params("x", integer=True)
+    for axes in panels[::3]:
+        axes.set_ylabel("Final return")
+
+
+def robustness(episodes: Sequence[Mapping[str, Any]], keys: Sequence[str], figure: Any) -> None:
+    """Mean return, and each episode's, against the first key; a line for each combination of the others."""
+    figure.set_size_inches(WIDTH / 2 if len(keys) == 1 else WIDTH, 2.4)
+    axes = figure.subplots()
+    positions = _positions(axes, [episode[keys[0]] for episode in episodes])
+    returns = np.array([episode["return"] for episode in episodes])
+    lines = np.array([", ".join(f"{key}={as_text(e[key])}" for key in keys[1:]) for e in episodes])
+    handles = {}
+    for index, label in enumerate(dict.fromkeys(lines.tolist())):
+        x, y, colour = positions[lines == label], returns[lines == label], COLOURS[index % len(COLOURS)]
+        axes.plot(x, y, ".", color=colour, alpha=0.35)
+        (handles[label],) = axes.plot(np.unique(x), [y[x == at].mean() for at in np.unique(x)], color=colour)
+    axes.set(xlabel=_wrapped(keys[0], 48), ylabel="Return: mean, and each episode")
+    if keys[1:]:
+        _legend(figure, list(handles.values()), list(handles))
+
+
+def _line(axes: Any, x: np.ndarray, y: Estimate, colour: str) -> Any:
+    if y.low is not None and len(x) == 1:
+        axes.vlines(x, y.low, y.high, colour, alpha=0.3, linewidth=4)
+    elif y.low is not None:
+        axes.fill_between(x, y.low, y.high, color=colour, alpha=0.18, linewidth=0)
+    return axes.plot(x, y.value, "-" if len(x) else ":", color=colour, marker="o" * (0 < len(x) < 4))[0]
+
+
+def _count_from_zero(axes: Any, name: str) -> None:
+    axes.set(xlabel=name, xlim=(0, None))
+    axes.xaxis.set_major_formatter(
+        lambda value, _: ticker.EngFormatter(sep="")(value) if value >= 1 else f"{value:g}"
+    )
+    axes.locator_params(nbins=6)
+
+
+def _positions(axes: Any, values: Sequence[Any]) -> np.ndarray:
+    """Numbers on a scale that suits them; anything else as evenly spaced names."""
+    if all(map(is_number, values)):
+        if min(values) > 0 and max(values) / min(values) >= 50 and not isinstance(max(values), int):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.minorticks_off()
+        return np.array(values, float)
+    names = list(dict.fromkeys(map(as_text, values)))
+    axes.set_xticks(range(len(names)), [_wrapped(name, 14) for name in names])
+    axes.margins(x=0.2)
+    return np.array([names.index(as_text(value)) for value in values], float)
+
+
+def _grid(figure: Any, count: int, columns: int, height: float, **shared: bool) -> list[Any]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure.set_figheight(0.4 + height * rows)
+    panels = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for unused in panels[count:]:
+        unused.remove()
+    return panels[:count]
+
+
+def _legend(figure: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    labels = [_wrapped(label, 100) for label in labels]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    columns = max(1, min(len(labels), 110 // (longest + 8)))
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.17 * lines)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=4, placeholder="…", break_on_hyphens=False) or " "

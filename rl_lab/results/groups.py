@@ -1,0 +1,147 @@
+"""Runs that differ only in their seed, labelled by what sets them apart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from rl_lab.results.records import Record
+from rl_lab.results.tables import as_text
+
+T = TypeVar("T")
+
+UNSET = "(unset)"
+_BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
+"""Top-level keys that do not change what is learned, or only as a seed does."""
+WHICH_ENV = ("env.id", "env.urdf", "env.factory", "env._target_")
+
+
+@dataclass(eq=False)
+class Group:
+    """`settings` is the flat config that its runs share; `values` is the part of it that labels them."""
+
+    env: str
+    settings: dict[str, Any]
+    runs: list[Record]
+    values: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def finished(self) -> list[Record]:
+        return [run for run in self.runs if run.finished]
+
+    @property
+    def label(self) -> str:
+        pairs = [f"{key}={as_text(value)}" for key, value in self.values.items() if value is not UNSET]
+        return ", ".join(pairs) or "defaults"
+
+    def value(self, key: str) -> Any:
+        """The option picked in a config group, or else the value at a key."""
+        run = self.runs[0]
+        if key in run.chosen or key in self.settings:
+            return run.chosen[key] if key in run.chosen else self.settings[key]
+        node: Any = run.config
+        for name in key.split("."):
+            if not isinstance(node, dict) or name not in node:
+                return UNSET
+            node = node[name]
+        return node
+
+
+def group_runs(records: Sequence[Record]) -> list[Group]:
+    """Every run whose config could be read is in one group. Repeats of a seed are marked as such."""
+    runs = [record for record in records if record.settings]
+    envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
+
+    def shared(run: Record) -> dict[str, Any]:
+        return {
+            k: v for k, v in run.settings.items() if k.split(".")[0] not in _BOOKKEEPING and k not in echoes
+        }
+
+    groups = []
+    for alike in by(
+        runs, lambda run: frozenset((k, _comparable(v)) for k, v in shared(run).items())
+    ).values():
+        # One seed under two names is how a user compares what no setting shows, such as a change of code.
+        apart = any(len(by(namesakes, _name)) > 1 for namesakes in by(alike, _seed).values())
+        for members in by(alike, _name).values() if apart else [alike]:
+            named = {"name": _name(members[0])} if len(by(members, _name)) == 1 else {}
+            groups.append(Group(envs[members[0]], named | shared(members[0]), members))
+    for group in groups:
+        for first, *repeats in by(group.finished, _seed).values():
+            for run in repeats:
+                run.state, run.problem = "repeat", f"The same config and seed as {first.path}."
+    keys = _labelling_keys(groups)
+    for group in groups:
+        group.values = {key: group.value(key) for key in keys}
+    return groups
+
+
+def differing_keys(groups: Sequence[Group]) -> list[str]:
+    keys = dict.fromkeys(key for group in groups for key in group.settings)
+    return [key for key in keys if len({_comparable(g.settings.get(key, UNSET)) for g in groups}) > 1]
+
+
+def by(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+    found = defaultdict(list)
+    for item in items:
+        found[key(item)].append(item)
+    return dict(found)
+
+
+def _labelling_keys(groups: list[Group]) -> list[str]:
+    """The overridden keys that vary within an env, and then as few others as tell its groups apart.
+
+    One override, such as `algorithm=dyna`, changes dozens of keys, so all that differ would be no label.
+    """
+
+    def distinct(keys: Sequence[str]) -> int:
+        return len({(group.env, *(_comparable(group.value(key)) for key in keys)) for group in groups})
+
+    typed = dict.fromkeys(
+        ["algorithm", *(key for group in groups for run in group.runs for key in run.typed)]
+    )
+    if not all("algorithm" in group.runs[0].chosen for group in groups):
+        del typed["algorithm"]
+    envs = distinct([])
+    keys = [key for key in typed if key.split(".")[0] not in _BOOKKEEPING and distinct([key]) > envs]
+    others = sorted(differing_keys(groups), key=lambda key: (key != "name", key.count(".")))
+    while distinct(keys) < len(groups):
+        best = max(others, key=lambda key: distinct([*keys, key]))
+        others.remove(best)
+        keys.append(best)
+    return keys or ["algorithm" if "algorithm" in typed else "name"]
+
+
+def _env_names(runs: Sequence[Record]) -> dict[Record, str]:
+    """`env.name`, and with it whatever shows that two envs of one name are not the same."""
+    names = {}
+    for name, namesakes in by(runs, lambda run: as_text(run.settings.get("env.name", "env"))).items():
+        keys = [key for key in WHICH_ENV if len({as_text(run.settings.get(key)) for run in namesakes}) > 1]
+        for run in namesakes:
+            details = ", ".join(as_text(run.settings[key]) for key in keys if run.settings.get(key))
+            names[run] = f"{name} ({details})" if details else name
+    return names
+
+
+def _echoes_of_the_seed(runs: Sequence[Record]) -> set[str]:
+    """Keys set to `${seed}`."""
+    if len(by(runs, _seed)) < 2:
+        return set()
+    return {
+        key for key in runs[0].settings if all(run.settings.get(key) == run.settings["seed"] for run in runs)
+    }
+
+
+def _name(run: Record) -> str:
+    return as_text(run.config.get("name"))
+
+
+def _seed(run: Record) -> Hashable:
+    return _comparable(run.config["seed"])
+
+
+def _comparable(value: Any) -> Hashable:
+    """Equal for `1e6` and `1000000`."""
+    if isinstance(value, dict):
+        return frozenset((key, _comparable(item)) for key, item in value.items())
+    return tuple(map(_comparable, value)) if isinstance(value, list | set) else value

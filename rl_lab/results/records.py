@@ -1,0 +1,120 @@
+"""One run, read as far as comparing runs needs it. What cannot be read is noted, never raised."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rl_lab.core.errors import UserError
+from rl_lab.results.runs import Run, find_runs
+from rl_lab.results.tables import is_number
+from rl_lab.runtime.choices import choices, overridden
+from rl_lab.runtime.folder import METRICS, ORIGIN, SWEEP, read_record
+
+RETURN, SECONDS = "eval/mean_reward", "time/time_elapsed"
+
+
+@dataclass(eq=False)
+class Record:
+    """`state` is the run's own, or `unreadable`, or `repeat` for a second run of one config and seed.
+
+    path: The folder, from the first of the folders given.
+    chosen: The option picked in each config group.
+    typed: The keys that were overridden on the command line.
+    """
+
+    folder: Path
+    path: str
+    state: str
+    result: dict[str, Any]
+    problem: str = ""
+    config: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    chosen: dict[str, str] = field(default_factory=dict)
+    typed: list[str] = field(default_factory=list)
+    trial: int | None = None
+    evaluations: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def finished(self) -> bool:
+        return self.state == "finished"
+
+    @property
+    def step(self) -> int:
+        recorded = self.result.get("step")
+        return int(max([recorded if is_finite(recorded) else 0, *self.column("step")[-1:]]))
+
+    def column(self, name: str) -> np.ndarray:
+        """A metric at each evaluation; NaN where it was not logged."""
+        return np.array([row[name] if is_finite(row.get(name)) else math.nan for row in self.evaluations])
+
+
+def read_records(roots: Iterable[Path]) -> list[Record]:
+    roots = [root.resolve() for root in roots]
+    runs = {run.folder: run for root in roots for run in find_runs(root)}
+    if not runs:
+        raise UserError(
+            f"{', '.join(map(str, roots))}: no run is in or below this. Give a run's or a sweep's folder."
+        )
+    return [_record(run, roots[0]) for run in runs.values()]
+
+
+def _record(run: Run, root: Path) -> Record:
+    path = root.name if run.folder == root else os.path.relpath(run.folder, root)
+    record = Record(run.folder, path, run.state, run.result, str(run.result.get("error") or ""))
+    try:
+        _read_settings(record, run.config())
+        record.evaluations = _evaluations(run.folder / METRICS)
+        if record.finished and not is_finite(run.result.get("eval_return")):
+            raise UserError("result.json says that it finished, but has no eval_return.")
+        if record.finished and not record.evaluations:
+            raise UserError(f"result.json says that it finished, but {METRICS} has no evaluation.")
+    except (UserError, OSError, RecursionError) as error:
+        record.state, record.problem = "unreadable", str(error)
+    record.problem = record.problem.replace(f"{run.folder}{os.sep}", "")
+    return record
+
+
+def _read_settings(record: Record, config: dict[str, Any]) -> None:
+    if not isinstance(config.get("env"), dict) or "seed" not in config:
+        raise UserError("config.yaml lacks env or seed.")
+    record.config, record.settings = config, flatten(config)
+    origin = read_record(record.folder / ORIGIN)
+    record.origin, record.chosen, record.typed = origin, choices(origin, config), list(overridden(origin))
+    trial = re.fullmatch(r"trial-(\d+)", record.folder.name)
+    if trial and "search" in read_record(record.folder.parent / SWEEP):
+        record.trial = int(trial[1])
+
+
+def _evaluations(file: Path) -> list[dict[str, Any]]:
+    """Other rows are not parsed: they are most of the file. A line with no end is still being written."""
+    rows, marker = {}, f'"{RETURN}"'.encode()
+    for number, line in enumerate(file.read_bytes().split(b"\n")[:-1] if file.exists() else (), 1):
+        if marker in line:
+            try:
+                row = json.loads(line)
+                sound = is_finite(row["step"]) and is_finite(row[RETURN])
+            except (ValueError, KeyError, TypeError):
+                sound = False
+            if not sound:
+                raise UserError(f"Line {number} of {METRICS} is damaged.")
+            rows[row["step"]] = row
+    return [rows[step] for step in sorted(rows)]
+
+
+def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in node.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return flat
+
+
+def is_finite(value: Any) -> bool:
+    return is_number(value) and math.isfinite(value)

@@ -1,0 +1,53 @@
+"""Writes a report: one page that needs no other file, its figures, and its tables."""
+
+import base64
+import re
+from collections import Counter
+from datetime import datetime
+from importlib import resources
+from pathlib import Path
+
+from rl_lab.core.errors import import_extra
+from rl_lab.results.comparison import Comparison
+from rl_lab.results.figures import save
+from rl_lab.results.sections import Section, sections
+from rl_lab.results.tables import write_csv
+
+jinja2 = import_extra("jinja2", "report")
+
+
+def write_report(comparison: Comparison, title: str, folder: Path) -> list[Section]:
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    write_csv(folder / "summary.csv", comparison.group_rows())
+    write_csv(folder / "runs.csv", comparison.run_rows())
+    for stale in [*folder.glob("figures/*.png"), *folder.glob("figures/*.pdf")]:
+        stale.unlink()
+
+    content = sections(comparison)
+    anchors = _anchors(content)
+    pictures = {}
+    for anchor, section in zip(anchors, content, strict=True):
+        for name, draw in (block.figure for block in section.blocks if block.figure):
+            stem = f"{anchor}-{name}"
+            pictures[stem] = base64.b64encode(save(draw, folder / "figures" / stem)).decode()
+
+    template = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
+    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    page = engine.from_string(template).render(
+        title=title,
+        written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        states=Counter(record.state for record in comparison.records),
+        sections=list(zip(anchors, content, strict=True)),
+        pictures=pictures,
+    )
+    (folder / "index.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    return content
+
+
+def _anchors(content: list[Section]) -> list[str]:
+    """For each section, a distinct name that is safe in a link and in a file name."""
+    anchors: list[str] = []
+    for section in content:
+        anchor = re.sub(r"[^a-z0-9]+", "_", section.title.lower())[:40].strip("_") or "env"
+        anchors.append(f"{anchor}.{len(anchors)}" if anchor in anchors else anchor)
+    return anchors

@@ -1,0 +1,55 @@
+"""Writes run folders whose results are known, without training."""
+
+import csv
+import json
+
+import yaml
+
+from rl_lab.runtime.folder import ORIGIN, RESULT, write_record
+
+
+def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="finished", **more):
+    """`returns` are the evaluations', 1,000 steps and 10 seconds apart. The last is the final return.
+
+    `settings` maps dotted keys to values, `typed` holds the command line's overrides, and `metrics`
+    is added to every evaluation.
+    """
+    returns = returns if isinstance(returns, list) else [0.0, returns]
+    config = {
+        "name": f"{env}-{algorithm}",
+        "seed": seed,
+        "env": {"name": env},
+        "algorithm": {"_target_": algorithm, "gamma": 0.99, f"only_in_{algorithm}": 1},
+    }
+    for key, value in more.get("settings", {}).items():
+        *parents, name = key.split(".")
+        node = config
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[name] = value
+    folder.mkdir(parents=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    typed = {"env": env, "algorithm": algorithm, "seed": seed} | more.get("typed", {})
+    overrides = [f"{key}={value}" for key, value in typed.items()]
+    write_record(folder / ORIGIN, {"overrides": overrides, "group": "sweep"})
+    rows = []
+    for number, value in enumerate(returns, 1):
+        rows.append({"step": 1000 * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})
+        evaluation = {"eval/mean_reward": value, "time/time_elapsed": 10.0 * number}
+        rows.append({"step": 1000 * number} | evaluation | more.get("metrics", {}))
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if status != "pending":
+        result = {"status": status, "step": 1000 * len(returns), "wall_seconds": 10.0 * len(returns)}
+        write_record(folder / RESULT, result | {"eval_return": returns[-1], "error": more.get("error")})
+    return folder
+
+
+def fake_seeds(root, name, finals, **arguments):
+    return [
+        fake_run(root / f"{name}-{seed}", final, seed=seed, **arguments) for seed, final in enumerate(finals)
+    ]
+
+
+def read_csv(file):
+    with file.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))

@@ -1,0 +1,219 @@
+"""The page, its figures and its tables."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from report_kit import fake_run, fake_seeds, read_csv
+
+import rl_lab
+from rl_lab.app.verbs import report
+from rl_lab.core.errors import UserError
+from rl_lab.results import figures
+from rl_lab.results.comparison import compare
+from rl_lab.results.sections import sections
+from rl_lab.runtime.folder import SWEEP, write_record
+
+MARKUP = '<img src=x onerror="alert(1)"></td><script>alert(2)</script>'
+FORMULA, MATHS = "=HYPERLINK(1)", r"_$\frac{$ é 机"
+
+
+def blocks(root, env="maze"):
+    return {b.title: b for s in sections(compare([root])) if s.title == env for b in s.blocks}
+
+
+def drawn(block):
+    figure = figures.figures.Figure()
+    block.figure[1](figure)
+    return figure
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """A report, by the command line, on runs with awkward names, one of which failed."""
+    root = tmp_path_factory.mktemp("a & b")
+    metrics = {f"eval/reward/{MATHS}": 1.0}
+    for index, name in enumerate((MARKUP, FORMULA, MATHS)):
+        fake_seeds(
+            root, str(index), [index, index + 2], env="../up", settings={"name": name}, metrics=metrics
+        )
+    fake_run(
+        root / "broken", 0, seed=5, env="../up", settings={"name": MARKUP}, status="failed", error=MARKUP
+    )
+    (root / "report" / "figures").mkdir(parents=True)
+    (root / "report" / "figures" / "stale.png").touch()
+    script = (
+        "import sys; from rl_lab.app.cli import main\ntry: main()\nfinally: print('torch' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "report", root], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.endswith("False\n"), "the report should not pay for importing torch"
+    return root / "report"
+
+
+def test_the_figures_are_files_with_safe_names(written):
+    files = {file.name: file.read_bytes() for file in (written / "figures").iterdir()}
+    assert set(files) == {
+        f"up-{n}.{kind}" for n in ("curves", "final", "reward-terms") for kind in ("png", "pdf")
+    }
+    assert files["up-curves.png"].startswith(b"\x89PNG")
+    assert b"/FontFile2" in files["up-curves.pdf"]
+    assert b"/Type3" not in files["up-curves.pdf"]
+
+
+def test_the_csv_is_the_dataframe_but_that_a_formula_stays_text(written):
+    assert [row["name"] for row in read_csv(written / "summary.csv")] == [MATHS, f"'{FORMULA}", MARKUP]
+    frame = rl_lab.summary(written.parent)
+    assert frame["name"].tolist() == [MATHS, FORMULA, MARKUP]
+    pd.testing.assert_frame_equal(
+        pd.read_csv(written / "summary.csv").drop(columns="name"), frame.drop(columns="name")
+    )
+
+
+@pytest.mark.skipif(
+    not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium on PATH"
+)
+def test_in_a_browser_the_page_stands_alone_and_shows_names_as_text(written, tmp_path):
+    alone = shutil.copy(written / "index.html", tmp_path / "alone.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(offline=True, viewport={"width": 420, "height": 800})
+        events = []
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(alone.as_uri())
+
+        assert events == [alone.as_uri()]
+        assert page.locator("script").count() == 0
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 1000)") == [True] * 3
+        assert page.evaluate("document.documentElement.scrollWidth") <= 420
+        groups = page.locator("table").first.locator("tbody tr")
+        assert groups.nth(0).locator("td").all_inner_texts()[:3] == [
+            f"name={MATHS}",
+            "2",
+            "3.00 [2.00, 4.00]",
+        ]
+        assert groups.nth(2).locator("td").all_inner_texts()[:2] == [f"name={MARKUP}", "2, 1 failed"]
+        assert page.locator("tr", has_text="broken").locator("td").nth(3).inner_text() == MARKUP
+        finished = page.get_by_role("cell", name="2-1", exact=True)
+        assert not finished.is_visible()
+        page.get_by_text("Finished: 6").click()
+        assert finished.is_visible()
+        browser.close()
+
+
+def test_curves_have_a_band_only_from_several_finished_seeds(tmp_path):
+    fake_seeds(tmp_path, "a", [[0, 2, 4], [2, 4, 8]])
+    fake_run(tmp_path / "a-late", [500, 500], seed=2, status="interrupted")
+    fake_run(tmp_path / "b", [1, 1, 1], algorithm="ddpg")
+    figure = drawn(blocks(tmp_path)["Learning curves"])
+    by_step, by_time = figure.axes
+    assert [line.get_xydata().tolist() for line in by_step.lines] == [
+        [[1000, 1], [2000, 3], [3000, 6]],
+        [[1000, 1], [2000, 1], [3000, 1]],
+        [[1000, 500], [2000, 500]],
+    ]
+    assert by_time.lines[0].get_xdata().tolist() == [10, 20, 30]
+    assert len(by_step.collections) == 1
+    assert [text.get_text() for text in figure.legends[0].texts] == [
+        "algorithm=sac (2 seeds, 1 unfinished)",
+        "algorithm=ddpg (1 seed)",
+    ]
+    assert len(drawn(blocks(tmp_path)["Final return"]).axes[0].patches) == 1
+    assert "Probability of improvement" not in blocks(tmp_path)
+
+
+def test_a_sweep_in_which_nothing_has_finished_gives_a_report(tmp_path, capsys):
+    fake_run(tmp_path / "a", [1, 2], status="interrupted")
+    fake_run(tmp_path / "b", [], status="pending", algorithm="ddpg")
+    assert report.main([str(tmp_path)]) == 0
+    assert "No run has finished" in capsys.readouterr().out
+    assert [(row["seeds"], row["iqm"]) for row in read_csv(tmp_path / "report/summary.csv")] == [
+        ("0", "")
+    ] * 2
+
+
+def test_the_verdict_and_the_matrix_do_not_claim_more_than_the_seeds_show(tmp_path):
+    fake_seeds(tmp_path, "a", [1, 3, 8])
+    fake_seeds(tmp_path, "b", [2, 2, 5], algorithm="ddpg", settings={"env.task.rewards.speed.weight": 2})
+    (section, _) = sections(compare([tmp_path]))
+    assert "do not separate them" in section.verdict
+    assert any("env.task.rewards.speed.weight" in caution for caution in section.cautions)
+    first, second = blocks(tmp_path)["Probability of improvement"].rows
+    assert (first[0], first[2][:4], second[1][:4]) == ("1. algorithm=sac", "0.56", "0.44")  # 5 pairs of 9.
+
+
+def test_across_envs_each_counts_equally_whatever_its_scale(tmp_path):
+    for env, sac, ddpg in (("big", [9000, 10000], [0, 1000]), ("small", [-2, -2], [-1, -1])):
+        fake_seeds(tmp_path, f"{env}-sac", sac, env=env)
+        fake_seeds(tmp_path, f"{env}-ddpg", ddpg, env=env, algorithm="ddpg")
+    fake_seeds(tmp_path, "lone", [1e6, 1e6], env="big", algorithm="ppo")
+    across = blocks(tmp_path, "Across envs")
+    # Scaled, SAC has 0.9, 1, 0, 0 and DDPG has 0, 0.1, 1, 1.
+    assert [(label, score[:4]) for label, score in across["Score"].rows] == [
+        ("algorithm=ddpg (4 runs)", "0.55"),
+        ("algorithm=sac (4 runs)", "0.45"),
+    ]
+    assert across["Probability of improvement"].rows[0][2] == "0.50 [0.50, 0.50]"
+
+
+def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_path):
+    for algorithm, names, final in (
+        ("sac", "motors imu", 10),
+        ("sac", "motors", 4),
+        ("td3", "motors imu", 3),
+    ):
+        settings = {f"env.sensors.{name}.noise": 0 for name in names.split()} | {"env.sensors.gone": None}
+        choice = {"env/sensors": f"[{names.replace(' ', ',')}]"}
+        fake_seeds(
+            tmp_path, algorithm + names, [final] * 2, algorithm=algorithm, settings=settings, typed=choice
+        )
+    table = blocks(tmp_path)["Sensors"]
+    assert table.columns == ["Group", "imu", "Seeds", "Final return", "Change"]
+    assert [(row[0], row[1], row[-1]) for row in table.rows] == [
+        ("algorithm=sac, env/sensors=[motors,imu]", "●", ""),
+        ("algorithm=sac, env/sensors=[motors]", "", "-6.00 [-6.00, -6.00]"),
+        ("algorithm=td3, env/sensors=[motors,imu]", "●", ""),
+    ]
+
+
+def test_reward_terms_and_the_models_errors_come_from_the_metrics(tmp_path):
+    for seed in (0, 1):
+        metrics = {"eval/reward/speed": 10.0 + 2 * seed, "eval/reward/power": -1.0, "eval/distance": 3.0}
+        metrics |= {"model/error_1": 0.25, "model/error_1/x": 0.1 + 0.2 * seed, "model/baseline_1/x": 0.5}
+        fake_run(tmp_path / str(seed), 1, seed=seed, algorithm="dyna", metrics=metrics)
+    saved = {"step": 5, "channels": ["x", "y"], "truth": [[1, 2], [3, 4]], "predicted": [[5, 6], [7, 8]]}
+    (tmp_path / "0" / "model_predictions.json").write_text(json.dumps(saved))
+    found, title = blocks(tmp_path), "The model's predictions against the truth"
+    assert [bar.get_height() for bar in drawn(found["Reward terms"]).axes[0].patches] == [11, -1]
+    assert found["Episodes"].rows == [["algorithm=dyna", "3.00"]]
+    assert found["The model's error in each channel"].rows == [["x", "0.200", "0.500"]]
+    assert drawn(found["The model's error"]).axes[0].lines[0].get_ydata().tolist() == [0.25, 0.25]
+    assert [line.get_ydata().tolist() for line in drawn(found[title]).axes[1].lines] == [[2, 4], [6, 8]]
+    (tmp_path / "0" / "model_predictions.json").write_text("{")
+    assert "cannot be read" in blocks(tmp_path)[title].note
+
+
+def test_a_searchs_trials_are_drawn_in_order_with_the_best_so_far(tmp_path):
+    for trial, (rate, final) in enumerate([(1e-3, 2), (1e-5, 1), (1e-2, 5)]):
+        settings = {"algorithm.lr": rate}
+        fake_run(tmp_path / f"trial-{trial + 9}", final, settings=settings, typed=settings)
+    assert "The search's trials" not in blocks(tmp_path)
+    write_record(tmp_path / SWEEP, {"search": {}})
+    progress, rates = drawn(blocks(tmp_path)["The search's trials"]).axes
+    assert progress.lines[-1].get_ydata().tolist() == [2, 2, 5]
+    assert (rates.get_xlabel(), rates.get_xscale()) == ("algorithm.lr", "log")
+    assert rates.lines[0].get_xydata().tolist() == [[1e-3, 2], [1e-5, 1], [1e-2, 5]]
+
+
+@pytest.mark.parametrize("targets", [["high"], ["nan"], ["1", "maze=2"]])
+def test_a_bad_target_is_refused_before_anything_is_written(tmp_path, targets):
+    fake_run(tmp_path / "a", 1)
+    with pytest.raises(UserError, match="--target"):
+        report.main([str(tmp_path), *(f"--target={target}" for target in targets)])
+    assert not (tmp_path / "report").exists()

@@ -34,4 +34,4 @@ env:
     bounds: null
 
 model:
-  normalize_observations: false
+  normalize_observations: true

@@ -1,26 +1,19 @@
-# @package _global_
 defaults:
-  - learner@algorithm.learner: sac
-  - /model/dynamics: ensemble
+  - learner: sac
+  - /model/dynamics@_global_.model.dynamics: ensemble
   - _self_
 
-model:
-  normalize_observations: true
-  policy: {hidden: [128, 128]}
-  critic: {hidden: [128, 128]}
-
-algorithm:
-  agent: rl_lab.agents.dyna.DynaAgent
-  gamma: 0.98
-  batch_size: 256
-  warmup_steps: 500
-  updates_per_step: 5
-  real_ratio: 0.1
-  adaptive: true
-  fit: {every: 250, batch_size: 128, lr: 1.0e-3, l2: 0.0, max_updates: 500, patience: 3}
-  rollout: {length: 3, per_step: 100, capacity: 100_000, action_noise: 0.1, max_disagreement: 2.0}
-  learner:
-    gamma: ${algorithm.gamma}
-    batch_size: ${algorithm.batch_size}
-    warmup_steps: ${algorithm.warmup_steps}
-    updates_per_step: ${algorithm.updates_per_step}
+agent: rl_lab.agents.dyna.DynaAgent
+gamma: 0.98
+batch_size: 256
+warmup_steps: 500
+updates_per_step: 5
+real_ratio: 0.1
+adaptive: true
+fit: {every: 250, batch_size: 128, lr: 1.0e-3, l2: 0.0, max_updates: 500, patience: 3}
+rollout: {length: 3, per_step: 100, capacity: 100_000, action_noise: 0.1, max_disagreement: 2.0}
+learner:
+  gamma: ${algorithm.gamma}
+  batch_size: ${algorithm.batch_size}
+  warmup_steps: ${algorithm.warmup_steps}
+  updates_per_step: ${algorithm.updates_per_step}

@@ -5,7 +5,6 @@ defaults:
   - _self_
 
 model:
-  normalize_observations: true
   policy: {hidden: [64, 64], activation: tanh, init: orthogonal}
   critic: {hidden: [64, 64], activation: tanh, init: orthogonal}
 

@@ -81,7 +81,7 @@ class Network(nn.Module):
         members: int | None = None,
         output_gain: float = 1.0,
         *,
-        hidden: Hidden = (256, 256),
+        hidden: Hidden = (128, 128),
         activation: Activation = "relu",
         layer_norm: bool = False,
         init: Initialisation = "uniform",

@@ -1,5 +1,5 @@
 _target_: rl_lab.models.critics.ValueCritic
-hidden: [256, 256]
+hidden: [128, 128]
 activation: relu
 layer_norm: false
 init: uniform

@@ -1,5 +1,5 @@
 _target_: rl_lab.models.policies.ActionKindPolicy
-hidden: [256, 256]
+hidden: [128, 128]
 activation: relu
 layer_norm: false
 init: uniform

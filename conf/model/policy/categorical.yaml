@@ -1,5 +1,5 @@
 _target_: rl_lab.models.policies.CategoricalPolicy
-hidden: [256, 256]
+hidden: [128, 128]
 activation: relu
 layer_norm: ${oc.select:algorithm.exploration.layer_norm,false}
 init: uniform

@@ -1,0 +1,21 @@
+# @package _global_
+# Model-based policy optimisation (Janner et al., 2019), with mbrl-lib's settings for it.
+defaults:
+  - /algorithm/dyna@_global_.algorithm
+  - _self_
+
+model:
+  normalize_observations: false
+  policy: {hidden: [256, 256]}
+  critic: {hidden: [256, 256]}
+  dynamics: {hidden: [200, 200, 200, 200], members: 7, elites: 5}
+
+algorithm:
+  gamma: 0.99
+  warmup_steps: 5000
+  updates_per_step: 20
+  real_ratio: 0.0
+  adaptive: false
+  fit: {every: 250, batch_size: 256, lr: 1.0e-3, max_updates: 5000, patience: 5}
+  rollout: {length: 1, per_step: 400, capacity: 400_000, action_noise: 0.0, max_disagreement: null}
+  learner: {tau: 0.005}

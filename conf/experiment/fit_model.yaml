@@ -1,0 +1,15 @@
+# @package _global_
+# Fits the dynamics alone, to a random policy's data. Choose the env with env=...
+defaults:
+  - override /algorithm: dyna
+  - override /algorithm/exploration@_global_.algorithm.exploration: epsilon
+
+steps: 10_000
+eval:
+  every: 10_000
+  episodes: 1
+
+algorithm:
+  warmup_steps: 1000
+  updates_per_step: 0
+  exploration: {epsilon: 1.0}

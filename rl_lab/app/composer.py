@@ -88,7 +88,7 @@ class Composer(Hydra):
 
     def select(self, composed: DictConfig, key: str) -> Any:
         """The plain value at `key`, with interpolations resolved."""
-        holder = HydraConfig.instance()
+        holder: Any = HydraConfig.instance()
         callers, holder.cfg = holder.cfg, composed  # What ${hydra:...} reads.
         try:
             with explained(self.config_loader):

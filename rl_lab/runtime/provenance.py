@@ -8,8 +8,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import rl_lab
-
 PACKAGES = ("rl-lab", "torch", "numpy", "gymnasium", "pybullet", "hydra-core")
 
 
@@ -20,7 +18,7 @@ def provenance() -> dict[str, Any]:
 
 def _commit() -> str | None:
     """Of rl-lab itself: its checkout's, with `-dirty` if changed, or the one that pip installed."""
-    checkout = Path(rl_lab.__file__).parent.parent
+    checkout = Path(__file__).parents[2]
     if (checkout / ".git").exists():
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         with contextlib.suppress(OSError, subprocess.CalledProcessError):

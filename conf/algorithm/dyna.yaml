@@ -10,7 +10,7 @@ warmup_steps: 500
 updates_per_step: 5
 real_ratio: 0.1
 adaptive: true
-fit: {every: 250, batch_size: 128, lr: 1.0e-3, l2: 0.0, max_updates: 500, patience: 3}
+fit: {every: 250, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 500, patience: 2}
 rollout: {length: 3, per_step: 100, capacity: 100_000, action_noise: 0.1, max_disagreement: 2.0}
 learner:
   gamma: ${algorithm.gamma}

@@ -82,7 +82,7 @@ def frozen_copy(module: M) -> M:
 
 
 @torch.no_grad()
-def track(target: nn.Module, source: nn.Module, rate: Tensor) -> None:
+def track(target: nn.Module, source: nn.Module, rate: Tensor | float) -> None:
     """Move each of `target`'s weights the fraction `rate` of the way to `source`'s."""
     for old, new in zip(target.parameters(), source.parameters(), strict=True):
         old.add_(rate * (new - old))

@@ -13,7 +13,7 @@ from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import CLIP, Normalizer
 from rl_lab.models.critics import Members
 from rl_lab.models.distributions import one_hot
-from rl_lab.models.mlp import Network
+from rl_lab.models.mlp import Hidden, Network
 
 MIN_LOG_VARIANCE, MAX_LOG_VARIANCE = -10.0, 0.5
 SURE = 0.03
@@ -21,12 +21,11 @@ SURE = 0.03
 Rule = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-class Output(NamedTuple):
-    """Every member's belief, along the first axis. The last column of a target is the reward."""
+class Belief(NamedTuple):
+    """A Gaussian over standardised values, for each member along the first axis."""
 
     mean: Tensor
     log_variance: Tensor
-    ending_logit: Tensor
 
 
 class Prediction(NamedTuple):
@@ -34,16 +33,20 @@ class Prediction(NamedTuple):
     reward: Tensor
     terminated: Tensor
     disagreement: Tensor
-    """The elites' variance about their mean, in standardised units, averaged over the targets."""
+    """The elites' variance about their mean, in standardised units, averaged over the channels."""
 
 
 class Dynamics(Network):
     """Observation and action in; next observation, reward and termination out.
 
+    A second network reads reward and termination off the whole step, next observation included: they are
+    mostly simple functions of it, and stay consistent with the one that was drawn.
+
     members: Networks, each fitted to its own bootstrap sample.
     elites: How many of them, the best on held-out data, make predictions.
     probabilistic: Predict a variance too, and sample with it.
     target: Predict the observation's change, or the next observation itself.
+    outcome_hidden: Hidden layers of the network for reward and termination.
     reward: A `_target_` function of (observation, action, next_observation), as flat batched tensors, to
         use in place of the learned reward.
     termination: The same for termination; it returns booleans.
@@ -57,17 +60,19 @@ class Dynamics(Network):
         elites: Members = 1,
         probabilistic: bool = False,
         target: Literal["delta", "next"] = "delta",
+        outcome_hidden: Hidden = (128, 64),
         reward: Rule | None = None,
         termination: Rule | None = None,
         **network: Any,
     ) -> None:
         if elites > members:
-            raise UserError(
-                f"model.dynamics.elites={elites}: at most model.dynamics.members, which is {members}."
-            )
+            raise UserError(f"model.dynamics.elites={elites}: at most model.dynamics.members={members}.")
         size = spec.observation_size
         inputs = size + (spec.choices or spec.action_size)
-        super().__init__(inputs, (size + 1) * (1 + probabilistic) + 1, members, **network)
+        super().__init__(inputs, size * (1 + probabilistic), members, **network)
+        self.outcomes = Network(
+            inputs + size, 2 + probabilistic, members, **network | {"hidden": outcome_hidden}
+        )
         self.spec, self.members, self.probabilistic, self.delta = (
             spec,
             members,
@@ -75,8 +80,7 @@ class Dynamics(Network):
             target == "delta",
         )
         self.reward_rule, self.termination_rule = reward, termination
-        self.inputs = Normalizer(inputs)
-        self.targets = Normalizer(size + 1)
+        self.inputs, self.targets, self.rewards = Normalizer(inputs), Normalizer(size), Normalizer(1)
         self.elites = nn.Buffer(torch.arange(elites))
         self.low = nn.Buffer(torch.tensor(spec.observation_low), persistent=False)
         self.high = nn.Buffer(torch.tensor(spec.observation_high), persistent=False)
@@ -92,51 +96,59 @@ class Dynamics(Network):
     ) -> None:
         """Take new real transitions into the statistics."""
         self.inputs.update(self._joined(observation, action))
-        self.targets.update(self._raw_targets(observation, reward, following))
+        self.targets.update(following - self._origin(observation))
+        self.rewards.update(reward[:, None])
         self.binary.logical_and_(((following == 0) | (following == 1)).all(0))
         self.can_end.logical_or_(ended.any())
 
-    def forward(self, observation: Tensor, action: Tensor) -> Output:
-        """Rows are shared by the members, or shaped (members, batch, ...) for each to get its own."""
-        outputs = self.mlp(self.inputs(self._joined(observation, action)))
-        size = self.spec.observation_size + 1
-        mean = outputs[..., :size]
-        if not self.probabilistic:
-            return Output(mean, torch.zeros_like(mean), outputs[..., -1])
-        log_variance = MAX_LOG_VARIANCE - functional.softplus(MAX_LOG_VARIANCE - outputs[..., size:-1])
-        log_variance = MIN_LOG_VARIANCE + functional.softplus(log_variance - MIN_LOG_VARIANCE)
-        return Output(mean, log_variance, outputs[..., -1])
+    def forward(self, observation: Tensor, action: Tensor) -> Belief:
+        """About `target`. Rows are shared by the members, or shaped (members, batch, ...)."""
+        return self._belief(self.mlp(self.inputs(self._joined(observation, action))))
 
-    def target(self, observation: Tensor, reward: Tensor, following: Tensor) -> Tensor:
-        """What `Output.mean` should be."""
-        return self.targets(self._raw_targets(observation, reward, following))
+    def target(self, observation: Tensor, following: Tensor) -> Tensor:
+        return self.targets(following - self._origin(observation))
+
+    def outcome(self, observation: Tensor, action: Tensor, following: Tensor) -> tuple[Belief, Tensor]:
+        """The belief about the standardised reward, and the logit of termination."""
+        step = [self.inputs(self._joined(observation, action)), self.target(observation, following)]
+        outputs = self.outcomes.mlp(torch.cat(step, -1))
+        return self._belief(outputs[..., :-1]), outputs[..., -1]
 
     def predict(self, observation: Tensor, action: Tensor, noise: Noise | None = None) -> Prediction:
         """A valid next step drawn from a random elite for each row; without `noise`, the elites' mean."""
-        means, log_variances, logits = (belief[self.elites] for belief in self(observation, action))
-        mean, logit, spread = means.mean(0), logits.mean(0), torch.zeros_like(means[0])
-        disagreement = (means - mean).square().mean((0, 2))
-        if noise is not None:
-            count = len(self.elites)
-            chosen = one_hot((noise.uniform((len(mean), 1)) * count).floor().clamp(max=count - 1), count).T
-            mean, logit = (chosen[..., None] * means).sum(0), (chosen * logits).sum(0)
-            if self.probabilistic:
-                spread = (0.5 * (chosen[..., None] * log_variances).sum(0)).exp() * noise.normal(mean.shape)
-        origin = observation if self.delta else 0
-        expected, drawn = (self.targets.restore(value.clamp(-CLIP, CLIP)) for value in (mean, mean + spread))
-        following = origin + drawn[:, :-1]
-        if noise is not None:
-            following = self._discrete(following, origin + expected[:, :-1], noise)
-        following = following.clamp(self.low, self.high)
-        # Noise on the reward would add nothing but variance to a critic's targets.
-        reward = self.reward_rule(observation, action, following) if self.reward_rule else expected[:, -1]
-        if self.termination_rule:
-            terminated = self.termination_rule(observation, action, following).bool()
+        means, log_variances = (part[self.elites] for part in self(observation, action))
+        disagreement = (means - means.mean(0)).square().mean((0, 2))
+        if noise is None:
+            following = self._restored(observation, means.mean(0))
         else:
-            terminated = self.can_end & (
-                logit.sigmoid() > (0.5 if noise is None else noise.uniform(logit.shape))
+            count = len(self.elites)
+            chosen = one_hot((noise.uniform((len(action), 1)) * count).floor(), count).T[..., None]
+            drawn = mean = (chosen * means).sum(0)
+            if self.probabilistic:
+                drawn = mean + (0.5 * (chosen * log_variances).sum(0)).exp() * noise.normal(mean.shape)
+            following = self._discrete(
+                self._restored(observation, drawn), self._restored(observation, mean), noise
             )
+        belief, logits = self.outcome(observation, action, following)
+        reward = self.rewards.restore(belief.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
+        chance = logits[self.elites].sigmoid().mean(0)
+        terminated = self.can_end & (chance > (0.5 if noise is None else noise.uniform(chance.shape)))
+        if self.reward_rule:
+            reward = self.reward_rule(observation, action, following).reshape(reward.shape).float()
+        if self.termination_rule:
+            terminated = self.termination_rule(observation, action, following).reshape(reward.shape).bool()
         return Prediction(following, reward, terminated, disagreement)
+
+    def _belief(self, outputs: Tensor) -> Belief:
+        if not self.probabilistic:
+            return Belief(outputs, torch.zeros_like(outputs))
+        mean, raw = outputs.chunk(2, -1)
+        capped = MAX_LOG_VARIANCE - functional.softplus(MAX_LOG_VARIANCE - raw)
+        return Belief(mean, MIN_LOG_VARIANCE + functional.softplus(capped - MIN_LOG_VARIANCE))
+
+    def _restored(self, observation: Tensor, standardised: Tensor) -> Tensor:
+        following = self._origin(observation) + self.targets.restore(standardised.clamp(-CLIP, CLIP))
+        return following.clamp(self.low, self.high)
 
     def _discrete(self, drawn: Tensor, expected: Tensor, noise: Noise) -> Tensor:
         """The expected value of a 0-or-1 channel is its probability, so those are drawn from `expected`."""
@@ -146,7 +158,7 @@ class Dynamics(Network):
             self.binary, (uniform < chance).float(), torch.where(self.whole, drawn.round(), drawn)
         )
         for start, stop in self.spec.one_hot:
-            weights = chance[:, start:stop] + 1e-6 * expected[:, start:stop].softmax(-1)
+            weights = chance[:, start:stop] + 1e-3 * expected[:, start:stop] + 1e-9
             ends = weights.cumsum(-1)
             index = (ends[:, :-1] <= uniform[:, start, None] * ends[:, -1:]).sum(-1, keepdim=True)
             valid = torch.cat([valid[:, :start], one_hot(index, stop - start), valid[:, stop:]], -1)
@@ -157,5 +169,5 @@ class Dynamics(Network):
             [observation, one_hot(action, self.spec.choices) if self.spec.choices else action], -1
         )
 
-    def _raw_targets(self, observation: Tensor, reward: Tensor, following: Tensor) -> Tensor:
-        return torch.cat([following - observation if self.delta else following, reward[..., None]], -1)
+    def _origin(self, observation: Tensor) -> Tensor | float:
+        return observation if self.delta else 0.0

@@ -1,5 +1,7 @@
 """Fitting the dynamics to replay, at a cost that does not grow with the run."""
 
+import copy
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +10,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_lab.core.compiler import Compiler
-from rl_lab.core.optim import Adam
+from rl_lab.core.optim import Adam, track
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
+from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
-from rl_lab.models.dynamics import Dynamics
+from rl_lab.models.dynamics import Belief, Dynamics
 
 HELD_OUT_EVERY = 11
 """Every eleventh step is never fitted. A prime, so that it keeps no rhythm with episodes or gaits."""
 HELD_OUT_ROWS = 1024
+AVERAGING = 0.02
+"""How far the model moves towards its trainee at each gradient step."""
 ROUND = 50
 """Gradient steps between looks at the held-out error."""
 
@@ -35,10 +40,10 @@ class FitSettings:
 
     every: Count = 250
     batch_size: Count = 128
-    lr: Positive = 1e-3
+    lr: Positive = 3e-3
     l2: NonNegative = 0.0
     max_updates: Count = 500
-    patience: Count = 3
+    patience: Count = 2
 
 
 def held_out_slots(replay: Replay, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -55,70 +60,77 @@ def training_slots(replay: Replay, shape: tuple[int, ...], rng: np.random.Genera
 
 
 class Fitter(Stateful):
-    saved = ("model", "optimizer", "rng", "noted")
+    """Trains a copy of the model. The model follows it as a moving average, without its gradient noise."""
+
+    saved = ("model", "trainee", "optimizer", "rng", "noted")
 
     def __init__(
         self, model: Dynamics, settings: FitSettings, compiler: Compiler, rng: np.random.Generator
     ) -> None:
         self.model, self.settings, self.rng = model, settings, rng
-        self.optimizer = Adam(model.named_parameters(), settings.lr, l2=settings.l2).to(compiler.device)
+        self.trainee = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
+        self.optimizer = Adam(self.trainee.named_parameters(), settings.lr, l2=settings.l2).to(
+            compiler.device
+        )
         self.noted = 0
-        self._step = compiler.wrap(self.step, model, self.optimizer)
+        self._step = compiler.wrap(self.step, model, self.trainee, self.optimizer)
 
     def step(
         self, observation: Tensor, action: Tensor, reward: Tensor, following: Tensor, ended: Tensor
     ) -> Tensor:
-        """One gradient step on the Gaussian likelihood.
-
-        Each term is weighted by its standard deviation (Seitzer et al., 2022); unweighted, the fit gives up
-        on whatever it predicts badly at first.
-        """
-        mean, log_variance, logit = self.model(observation, action)
-        error = (mean - self.model.target(observation, reward, following)).square()
-        likelihood = (error * (-log_variance).exp() + log_variance) * (0.5 * log_variance.detach()).exp()
-        ending = functional.softplus(logit) - ended * logit
-        loss = likelihood.mean((1, 2)).sum() + ending.mean(1).sum()
-        self.optimizer.minimize(loss)
-        return loss.detach()
+        trainee = self.trainee
+        reward_belief, logit = trainee.outcome(observation, action, following)
+        losses = (
+            _weighted_surprise(trainee(observation, action), trainee.target(observation, following))
+            + _weighted_surprise(reward_belief, trainee.rewards(reward[..., None]))
+            + functional.softplus(logit)
+            - ended * logit
+        )
+        self.optimizer.minimize(losses.mean())
+        track(self.model, trainee, AVERAGING)
+        return losses.detach().mean()
 
     def fit(self, replay: Replay) -> dict[str, Tensor]:
-        """Go on from the present weights until the held-out error stalls; each member keeps its best."""
+        """Go on from the present weights until the held-out error stalls, and choose the elites."""
         model, settings = self.model, self.settings
         model.note(*replay.steps(replay.newest(replay.added - self.noted)))
         self.noted = replay.added
-        held_out = replay.steps(held_out_slots(replay, HELD_OUT_ROWS, self.rng))
+        held_out = replay.steps(held_out_slots(replay, HELD_OUT_ROWS // 2, self.rng))
         pool = min(len(replay), settings.max_updates * settings.batch_size)
         bootstraps = training_slots(replay, (model.members, pool), self.rng)
         members = np.arange(model.members)[:, None]
-        best = [parameter.detach().clone() for parameter in model.parameters()]
-        lowest = self._errors(*held_out)
-        updates = stalled = 0
+        lowest, updates, stalled = math.inf, 0, 0
         while updates < settings.max_updates and stalled < settings.patience:
             count = min(ROUND, settings.max_updates - updates)
             picks = self.rng.integers(pool, size=(count, model.members, settings.batch_size))
             for batch in zip(*replay.steps(bootstraps[members, picks]), strict=True):
                 loss = self._step(*batch)
             updates += count
-            errors = self._errors(*held_out)
-            better = errors < lowest
-            stalled = 0 if torch.minimum(errors, lowest).sum() < 0.99 * lowest.sum() else stalled + 1
-            lowest = torch.where(better, errors, lowest)
-            for kept, parameter in zip(best, model.parameters(), strict=True):
-                kept[better] = parameter.detach()[better]
-        for kept, parameter in zip(best, model.parameters(), strict=True):
-            parameter.detach().copy_(kept)
-        model.elites.copy_(lowest.argsort()[: len(model.elites)])
-        return {
-            "loss": loss,
-            "holdout_error": lowest[model.elites].mean(),
-            "fit_updates": torch.tensor(updates),
-        }
+            errors, elites = self._errors(*held_out).topk(len(model.elites), largest=False)
+            stalled = 0 if errors.mean() < 0.99 * lowest else stalled + 1
+            lowest = min(lowest, errors.mean().item())
+        model.elites.copy_(elites)
+        return {"loss": loss, "holdout_error": errors.mean(), "fit_updates": torch.tensor(updates)}
 
     @torch.no_grad()
     def _errors(
         self, observation: Tensor, action: Tensor, reward: Tensor, following: Tensor, ended: Tensor
     ) -> Tensor:
-        """Each member's mean squared error in standardised units, termination counted as one more target."""
-        mean, _, logit = self.model(observation, action)
-        errors = (mean - self.model.target(observation, reward, following)).square()
-        return torch.cat([errors, (logit.sigmoid() - ended).square()[..., None]], -1).mean((1, 2))
+        """Each member's mean absolute error, standardised. Squared, a few outliers would rule it."""
+        model = self.model
+        reward_belief, logit = model.outcome(observation, action, following)
+        errors = [
+            model(observation, action).mean - model.target(observation, following),
+            reward_belief.mean - model.rewards(reward[..., None]),
+            (logit.sigmoid() - ended)[..., None],
+        ]
+        return torch.cat(errors, -1).abs().mean((1, 2))
+
+
+def _weighted_surprise(belief: Belief, truth: Tensor) -> Tensor:
+    """The Gaussian negative log-likelihood, each term weighted by its standard deviation.
+
+    Unweighted, the fit gives up on whatever it predicts badly at first (Seitzer et al., 2022).
+    """
+    surprise = (belief.mean - truth).square() * (-belief.log_variance).exp() + belief.log_variance
+    return (surprise * (0.5 * belief.log_variance.detach()).exp()).mean(-1)

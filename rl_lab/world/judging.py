@@ -46,9 +46,9 @@ def judge(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Verdict:
         **_endings(predicted.terminated, ended.bool()),
     }
     if model.probabilistic:
-        means, log_variances, _ = (belief[model.elites] for belief in model(observation, action))
+        means, log_variances = (belief[model.elites] for belief in model(observation, action))
         spread = (log_variances.exp().mean(0) + means.var(0, correction=0)).sqrt()
-        within = (means.mean(0) - model.target(observation, reward, following)).abs() < spread
+        within = (means.mean(0) - model.target(observation, following)).abs() < spread
         metrics["calibration"] = within.float().mean().item()  # 0.68 when errors are as the model expects.
     return Verdict(metrics, relative, predicted.disagreement)
 

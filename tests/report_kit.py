@@ -31,7 +31,7 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     typed = {"env": env, "algorithm": algorithm, "seed": seed} | more.get("typed", {})
     overrides = [f"{key}={value}" for key, value in typed.items()]
-    write_record(folder / ORIGIN, {"overrides": overrides, "group": "sweep"})
+    write_record(folder / ORIGIN, {"overrides": overrides, "group": more.get("sweep", "sweep")})
     rows = []
     for number, value in enumerate(returns, 1):
         rows.append({"step": 1000 * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})

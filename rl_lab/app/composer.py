@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra import version
+from hydra._internal.config_loader_impl import get_overrides_dirname
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
@@ -69,6 +70,16 @@ class Composer(Hydra):
         """Set values, not groups, in a config that is composed already."""
         with explained(self.config_loader):
             Loader._apply_overrides_to_config(self.parse(overrides), composed)
+
+    def reseed(self, composed: DictConfig, overrides: Sequence[str]) -> None:
+        """Make it the config of `overrides`, which differ from its own only in `seed=`. Composing is slower."""
+        self.apply([line for line in overrides if line.startswith("seed=")], composed)
+        own = [override for override in self.parse(overrides) if not override.is_hydra_override()]
+        composed.hydra.overrides.task = [override.input_line for override in own]
+        style = composed.hydra.job.config.override_dirname
+        composed.hydra.job.override_dirname = get_overrides_dirname(
+            own, style.exclude_keys, style.item_sep, style.kv_sep
+        )
 
     def resolve(self, composed: DictConfig) -> dict[str, Any]:
         """The job's config as plain values, as config.yaml holds it."""

@@ -28,7 +28,7 @@ def explained(loader: ConfigLoader) -> Iterator[None]:
         raise UserError(_no_such_option(error, loader)) from None
     except OverrideParseException as error:
         raise UserError(_unparsed(error)) from None
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise UserError(_refused(error, loader)) from None
     except RecursionError:
         raise UserError(

@@ -12,6 +12,7 @@ from hydra.core.default_element import ResultDefault
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from rl_lab.core.errors import UserError
 
@@ -84,6 +85,8 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         content = OmegaConf.to_container(OmegaConf.create(text))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OmegaConfBaseException as error:
+        raise UserError(f"{file}, {error.full_key}: {str(error).splitlines()[0]}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{file}{line}: not valid YAML: {error.problem}.") from None

@@ -6,6 +6,7 @@ import itertools
 import logging
 import math
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -90,7 +91,7 @@ def start(composer: Composer, master: DictConfig, overrides: Sequence[str]) -> P
     """Every combination of the swept values."""
     jobs = _combinations(composer.parse([*sweeper_params(master), *overrides]))
     sweep = open_sweep(composer, master)
-    orders = list(_orders(composer, sweep, jobs, master))
+    orders = _orders(composer, sweep, jobs, master)
     _refuse_clashes(sweep, orders)
     check_all(orders, elsewhere=sweep.launch.on_slurm)
     with sweep.underway():
@@ -118,11 +119,18 @@ def _combinations(overrides: list[Override]) -> list[list[str]]:
     return BasicSweeper.split_arguments(overrides, None)[0]
 
 
-def _orders(composer: Composer, sweep: Sweep, jobs: list[list[str]], master: DictConfig) -> Iterator[Order]:
-    for number, (job, name) in enumerate(zip(jobs, job_names(jobs), strict=True)):
-        composed = composer.compose(job)
+def _orders(composer: Composer, sweep: Sweep, jobs: list[list[str]], master: DictConfig) -> list[Order]:
+    names, alike = job_names(jobs), defaultdict(list)
+    for number, job in enumerate(jobs):
+        alike[tuple(line for line in job if not line.startswith("seed="))].append(number)
+    orders = {}
+    for numbers in alike.values():
+        composed = composer.compose(jobs[numbers[0]])
         OmegaConf.copy_cache(master, composed)  # One ${now:...} for all.
-        yield sweep.order(composer, composed, number, name)
+        for number in numbers:
+            composer.reseed(composed, jobs[number])
+            orders[number] = sweep.order(composer, composed, number, names[number])
+    return [orders[number] for number in sorted(orders)]
 
 
 def _refuse_clashes(sweep: Sweep, orders: list[Order]) -> None:

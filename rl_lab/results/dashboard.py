@@ -70,7 +70,7 @@ def build_workspace(groups: Sequence[Group], name: str, entity: str, project: st
         ],
         settings=workspaces.WorkspaceSettings(x_axis="step", max_runs=max(len(groups), 10)),
         runset_settings=workspaces.RunsetSettings(
-            filters=[workspaces.Metric("Group").isin(sorted(set(map(_wandb_group, runs))))],
+            filters=_filter(runs),
             groupby=[workspaces.Config(key) for key in _grouping_keys(groups)],
         ),
     )
@@ -79,6 +79,12 @@ def build_workspace(groups: Sequence[Group], name: str, entity: str, project: st
 def definition(workspace: Any) -> dict[str, Any]:
     """What the SDK sends to the server. It has no public way to show that."""
     return workspace._to_model().spec.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _filter(runs: Sequence[Record]) -> str:
+    """Python source. The SDK would not escape quotes in it, and rewrites operators even inside strings."""
+    names = repr(sorted(set(map(_wandb_group, runs))))
+    return "Metric('Group') in " + re.sub("[=<>]", lambda sign: f"\\x{ord(sign[0]):x}", names)
 
 
 def _wandb_group(run: Record) -> str:

@@ -54,15 +54,16 @@ def export(
 def real_observations(actor: Actor, codec: Codec, copies: Copies) -> list[Any]:
     """The raw observations that the policy meets while it drives the env."""
     rng = stream(0, "export")
-    current = [copies.reset(index, draw_seed(rng)) for index in range(copies.count)]
+    current = copies.reset({index: draw_seed(rng) for index in range(copies.count)})
     seen: list[Any] = []
     while len(seen) < CHECKED_OBSERVATIONS:
         seen += copy.deepcopy(current)  # An env may reuse its arrays.
         outcomes = copies.step([codec.actions.decode(row) for row in choose(actor, _rows(codec, current))])
-        current = [
-            copies.reset(index, draw_seed(rng)) if ended or cut else observation
-            for index, (observation, _, ended, cut, _) in enumerate(outcomes)
-        ]
+        seeds = {
+            index: draw_seed(rng) for index, (_, _, ended, cut, _) in enumerate(outcomes) if ended or cut
+        }
+        fresh = dict(zip(seeds, copies.reset(seeds), strict=True)) if seeds else {}
+        current = [fresh.get(index, outcome[0]) for index, outcome in enumerate(outcomes)]
     return seen
 
 

@@ -99,7 +99,9 @@ def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
         axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
         axes.set_title(title)
         _count_from_zero(axes, "Real steps")
-    panels[0].set(ylabel="Relative squared error", ylim=(0, None))
+    panels[0].set(ylabel="Relative squared error", yscale="log")
+    panels[0].yaxis.set_major_formatter("{x:g}")
+    panels[0].yaxis.set_minor_locator(ticker.NullLocator())
     _legend(figure, list(handles.values()), list(handles))
 
 
@@ -107,6 +109,7 @@ def intervals(rows: Sequence[Interval], name: str, figure: Any) -> None:
     labels = [_wrapped(row.label, 48) for row in rows]
     figure.set_figheight(0.6 + len(rows) * (0.14 + 0.12 * max(label.count("\n") + 1 for label in labels)))
     axes = figure.subplots()
+    axes.use_sticky_edges = False
     places, colours = np.arange(len(rows)), [row.colour for row in rows]
     for place, (_, colour, estimate, _) in enumerate(rows):
         if estimate.low is not None:
@@ -116,7 +119,6 @@ def intervals(rows: Sequence[Interval], name: str, figure: Any) -> None:
     axes.vlines([row.estimate.value for row in rows], places - 0.33, places + 0.33, "black")
     axes.set_yticks(places, labels)
     axes.set(xlabel=name, ylim=(len(rows) - 0.4, -0.6))
-    axes.use_sticky_edges = False
     axes.grid(False, axis="y")
 
 

@@ -89,7 +89,7 @@ def by(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
 
 
 def _labelling_keys(groups: list[Group]) -> list[str]:
-    """The overridden keys that vary within an env, and then as few others as tell its groups apart.
+    """The keys that a sweep varies within an env, and then as few others as tell its groups apart.
 
     One override, such as `algorithm=dyna`, changes dozens of keys, so all that differ would be no label.
     """
@@ -102,8 +102,13 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
     )
     if not all("algorithm" in group.runs[0].chosen for group in groups):
         del typed["algorithm"]
-    envs = distinct([])
-    keys = [key for key in typed if key.split(".")[0] not in _BOOKKEEPING and distinct([key]) > envs]
+    sweeps = by(groups, lambda group: (group.env, as_text(group.runs[0].origin.get("group") or id(group))))
+    options = {key for group in groups for key in group.runs[0].chosen}
+    keys: list[str] = []
+    for key in sorted(typed, key=lambda key: key not in options):  # A group's option says most.
+        swept = any(len({_comparable(group.value(key)) for group in sweep}) > 1 for sweep in sweeps.values())
+        if key.split(".")[0] not in _BOOKKEEPING and (swept or distinct([*keys, key]) > distinct(keys)):
+            keys.append(key)
     others = sorted(differing_keys(groups), key=lambda key: (key != "name", key.count(".")))
     while distinct(keys) < len(groups):
         best = max(others, key=lambda key: distinct([*keys, key]))

@@ -17,7 +17,7 @@ from rl_lab.results.tables import is_number
 from rl_lab.runtime.choices import choices, overridden
 from rl_lab.runtime.folder import METRICS, ORIGIN, SWEEP, read_record
 
-RETURN, SECONDS = "eval/mean_reward", "time/time_elapsed"
+RETURN, SECONDS, MODEL_ERROR = "eval/mean_reward", "time/time_elapsed", "model/error_1"
 
 
 @dataclass(eq=False)
@@ -94,17 +94,20 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
 
 
 def _evaluations(file: Path) -> list[dict[str, Any]]:
-    """Other rows are not parsed: they are most of the file. A line with no end is still being written."""
-    rows, marker = {}, f'"{RETURN}"'.encode()
-    for number, line in enumerate(file.read_bytes().split(b"\n")[:-1] if file.exists() else (), 1):
-        if marker in line:
+    """Each with the model's latest errors. Other rows, which are most of the file, are not parsed."""
+    rows, judged = {}, None
+    evaluated, modelled = (f'"{name}"'.encode() for name in (RETURN, MODEL_ERROR))
+    lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []  # The last is still being written.
+    for number, line in enumerate(lines, 1):
+        judged = line if modelled in line else judged
+        if evaluated in line:
             try:
-                row = json.loads(line)
+                row = (json.loads(judged) if judged and judged is not line else {}) | json.loads(line)
                 sound = is_finite(row["step"]) and is_finite(row[RETURN])
             except (ValueError, KeyError, TypeError):
                 sound = False
             if not sound:
-                raise UserError(f"Line {number} of {METRICS} is damaged.")
+                raise UserError(f"{METRICS} is damaged at or before line {number}.")
             rows[row["step"]] = row
     return [rows[step] for step in sorted(rows)]
 

@@ -1,8 +1,10 @@
 """Writes a report: one page that needs no other file, its figures, and its tables."""
 
 import base64
+import os
 import re
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 from importlib import resources
 from pathlib import Path
@@ -15,6 +17,8 @@ from rl_lab.results.tables import write_csv
 
 jinja2 = import_extra("jinja2", "report")
 
+MAX_PROCESSES = 8
+
 
 def write_report(comparison: Comparison, title: str, folder: Path) -> list[Section]:
     (folder / "figures").mkdir(parents=True, exist_ok=True)
@@ -25,11 +29,16 @@ def write_report(comparison: Comparison, title: str, folder: Path) -> list[Secti
 
     content = sections(comparison)
     anchors = _anchors(content)
-    pictures = {}
-    for anchor, section in zip(anchors, content, strict=True):
-        for name, draw in (block.figure for block in section.blocks if block.figure):
-            stem = f"{anchor}-{name}"
-            pictures[stem] = base64.b64encode(save(draw, folder / "figures" / stem)).decode()
+    drawings = {
+        f"{anchor}-{block.figure[0]}": block.figure[1]
+        for anchor, section in zip(anchors, content, strict=True)
+        for block in section.blocks
+        if block.figure
+    }
+    # Drawing is most of a report's time, and Matplotlib cannot use threads.
+    with ProcessPoolExecutor(min(len(drawings) or 1, os.cpu_count() or 1, MAX_PROCESSES)) as pool:
+        pngs = pool.map(save, drawings.values(), [folder / "figures" / stem for stem in drawings])
+        pictures = {stem: base64.b64encode(png).decode() for stem, png in zip(drawings, pngs, strict=True)}
 
     template = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
     engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)

@@ -53,6 +53,12 @@ def test_position_control_is_a_spring_and_damper(block):
     assert hold(env, 1.0, steps=6)["motor_angle"][0] == pytest.approx(position, rel=0.005)
 
 
+def test_a_saturated_servo_reports_its_limit_whatever_it_did_before(block):
+    env = robot(block, "env.action.low_pass=null")
+    hold(env, 0.005, steps=2)
+    assert hold(env, -1.0)["motor_torque"][0] == -10
+
+
 def test_velocity_control_settles_on_its_target(block):
     env = robot(block, "env/action=velocity", "env.robot.motor.kd=100")
     assert hold(env, -0.25, steps=10)["motor_velocity"][0] == pytest.approx(-0.5, rel=0.01)

@@ -140,6 +140,7 @@ def test_a_users_sensor_is_one_class_and_one_entry():
         (["env/sensors=[]"], UserError, "no sensor"),
         (["env/sensors=[foot_contact]"], UserError, "foot_contact can report nothing"),
         (["+env.sensors.imu.nosie=1"], UserError, "env.sensors.imu.nosie.*'noise'"),
+        (["+env.sensors.range_scan.noise=1"], UserError, "env.sensors.range_scan=.*none of the chosen"),
         (["env.sensors.imu.latency=-1"], UserError, "env.sensors.imu.latency=-1"),
         (["env.sensors.imu.history=1000000"], UserError, "env.sensors.imu.history=1000000.*1000"),
         (["env.sensors.imu.channels=[rol]"], UserError, "'roll'"),

@@ -24,10 +24,12 @@ def test_each_term_is_weighted_per_second_and_logged_apart():
         "reward/speed": 20 * 0.5 * 0.05,
         "reward/alive": 5 * 0.05,
         "reward/heading": -5 * 0.3**2 * 0.05,
-        "reward/tilt": -40 * 0.2**2 * 0.05,
+        "reward/tilt": -60 * 0.2**2 * 0.05,
         "reward/bounce": 0,
         "reward/body_contacts": 0,
         "reward/foot_slip": 0,
+        "reward/tilted": 0,
+        "reward/low": 0,
     }
     others = {"ending/tilted": 0, "ending/low": 0, "distance": 0.025, "seconds": 0.05}
     assert info["totals"] == pytest.approx(rewards | others, rel=0.01, abs=1e-6)

@@ -123,6 +123,8 @@ BAD_FILES = {
     "type 'floating'": slider().replace("prismatic", "floating"),
     "must be one of .stl": slider('<mesh filename="part.step"/>'),
     "PyBullet cannot load it": slider("<pyramid/>"),
+    "'slide' needs an axis": slider().replace('axis xyz="1 0 0"', 'axis xyz="0 0 0"'),
+    "no mass to move": slider().replace('mass value="2.0"', 'mass value="0"'),
     "no joint is actuated": urdf(link("a")),
 }
 
@@ -131,6 +133,19 @@ BAD_FILES = {
 def test_a_bad_file_gives_a_message(tmp_path, message):
     with pytest.raises(UserError, match=message):
         robot(saved(tmp_path / "robot.urdf", BAD_FILES[message]))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.obj", "v 0 0 0\nf 1 9999999 50000000\n", "crashes"),
+        ("a.stl", "solid a\nendsolid a\n", "not a binary STL"),
+    ],
+)
+def test_a_bad_mesh_gives_a_message_and_no_crash(tmp_path, name, content, message):
+    saved(tmp_path / name, content)
+    with pytest.raises(UserError, match=message):
+        robot(saved(tmp_path / "robot.urdf", slider(f'<mesh filename="{name}"/>')))
 
 
 def test_no_file_gives_a_message(tmp_path):

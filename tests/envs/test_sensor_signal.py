@@ -84,3 +84,8 @@ def test_whole_numbers_are_rounded():
 def test_noise_for_the_wrong_number_of_channels():
     with pytest.raises(UserError, match=r"sensor.noise=\[1, 2\].*each of the 1 channels"):
         readings([0], noise=[1, 2])
+
+
+def test_a_history_of_too_many_numbers():
+    with pytest.raises(UserError, match=r"sensor.history=1000.*1,048,576"):
+        Signal(Box(0, 1, (64, 64)), [Channel("x")] * 4096, Flaws(history=1000), 0.02, "sensor")

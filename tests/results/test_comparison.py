@@ -42,6 +42,15 @@ def test_seeds_are_grouped_and_labelled_by_the_swept_keys_alone(tmp_path):
     assert groups["seeds"].tolist() == [4] * 4
 
 
+def test_separate_commands_are_labelled_by_as_few_overrides_as_tell_them_apart(tmp_path):
+    for algorithm, steps in (("sac", 9000), ("dyna", 1000)):
+        typed = {"steps": steps}
+        fake_run(
+            tmp_path / algorithm, steps, algorithm=algorithm, settings=typed, typed=typed, sweep=algorithm
+        )
+    assert table(tmp_path).index.tolist() == ["algorithm=sac", "algorithm=dyna"]
+
+
 def test_a_difference_that_was_never_typed_still_separates_and_labels(tmp_path):
     fake_seeds(tmp_path, "a", [1, 2], settings={"model.policy.hidden": [8, 8]})
     fake_seeds(tmp_path, "b", [3, 4], settings={"model.policy.hidden": [16]})

@@ -1,7 +1,6 @@
 """The page, its figures and its tables."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -75,9 +74,7 @@ def test_the_csv_is_the_dataframe_but_that_a_formula_stays_text(written):
     )
 
 
-@pytest.mark.skipif(
-    not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium on PATH"
-)
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_in_a_browser_the_page_stands_alone_and_shows_names_as_text(written, tmp_path):
     alone = shutil.copy(written / "index.html", tmp_path / "alone.html")
     with sync_playwright() as playwright:
@@ -184,16 +181,18 @@ def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_pat
 
 def test_reward_terms_and_the_models_errors_come_from_the_metrics(tmp_path):
     for seed in (0, 1):
-        metrics = {"eval/reward/speed": 10.0 + 2 * seed, "eval/reward/power": -1.0, "eval/distance": 3.0}
-        metrics |= {"model/error_1": 0.25, "model/error_1/x": 0.1 + 0.2 * seed, "model/baseline_1/x": 0.5}
+        totals = {"eval/reward/speed": 10.0 + 2 * seed, "eval/reward/power": -1.0, "eval/distance": 3.0}
+        metrics = {"model/error_1": 0.25, "model/error_1/x": 0.1 + 0.2 * seed, "model/baseline_1/x": 0.5}
         fake_run(tmp_path / str(seed), 1, seed=seed, algorithm="dyna", metrics=metrics)
+        with (tmp_path / str(seed) / "metrics.jsonl").open("a") as file:  # An evaluation between two fits.
+            print(json.dumps({"step": 2100} | {"eval/mean_reward": 1} | totals), file=file)
     saved = {"step": 5, "channels": ["x", "y"], "truth": [[1, 2], [3, 4]], "predicted": [[5, 6], [7, 8]]}
     (tmp_path / "0" / "model_predictions.json").write_text(json.dumps(saved))
     found, title = blocks(tmp_path), "The model's predictions against the truth"
     assert [bar.get_height() for bar in drawn(found["Reward terms"]).axes[0].patches] == [11, -1]
     assert found["Episodes"].rows == [["algorithm=dyna", "3.00"]]
     assert found["The model's error in each channel"].rows == [["x", "0.200", "0.500"]]
-    assert drawn(found["The model's error"]).axes[0].lines[0].get_ydata().tolist() == [0.25, 0.25]
+    assert drawn(found["The model's error"]).axes[0].lines[0].get_ydata().tolist() == [0.25] * 3
     assert [line.get_ydata().tolist() for line in drawn(found[title]).axes[1].lines] == [[2, 4], [6, 8]]
     (tmp_path / "0" / "model_predictions.json").write_text("{")
     assert "cannot be read" in blocks(tmp_path)[title].note

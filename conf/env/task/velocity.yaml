@@ -7,11 +7,11 @@ every: 5.0
 rewards:
   velocity: {_target_: rl_lab.envs.bullet.terms.TrackVelocity, weight: 20.0, width: 0.4}
   yaw_rate: {_target_: rl_lab.envs.bullet.terms.TrackYawRate, weight: 8.0, width: 0.7}
-  tilt: {_target_: rl_lab.envs.bullet.terms.Tilt, weight: -40.0}
+  tilt: {_target_: rl_lab.envs.bullet.terms.Tilt, weight: -60.0}
   bounce: {_target_: rl_lab.envs.bullet.terms.VerticalSpeed, weight: -10.0}
   action_change: {_target_: rl_lab.envs.bullet.terms.ActionChange, weight: -4.0}
   body_contacts: {_target_: rl_lab.envs.bullet.terms.BodyContacts, weight: -2.0}
   foot_slip: {_target_: rl_lab.envs.bullet.terms.FootSlip, weight: -3.0}
 endings:
-  tilted: {_target_: rl_lab.envs.bullet.terms.Tilted, weight: 0.0, angle: 0.55}
-  low: {_target_: rl_lab.envs.bullet.terms.Low, weight: 0.0, height: null}
+  tilted: {_target_: rl_lab.envs.bullet.terms.Tilted, weight: -10.0, angle: 0.55}
+  low: {_target_: rl_lab.envs.bullet.terms.Low, weight: -10.0, height: null}

@@ -17,7 +17,7 @@ env:
     feet: ["*_shin"]
     motor: {kp: 15.0, kd: 0.4}
   sensors:
-    imu: {noise: 0.01, latency: 0.01}
+    motor_angle: {noise: 0.01, latency: 0.01}
   task:
     rewards:
       speed: {target: 0.6}

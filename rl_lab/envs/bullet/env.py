@@ -16,7 +16,7 @@ from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.envs.bullet.actions import Action, ActionMap
 from rl_lab.envs.bullet.camera import Camera
 from rl_lab.envs.bullet.motors import clip
-from rl_lab.envs.bullet.randomisers import Randomiser
+from rl_lab.envs.bullet.nodes import Nodes
 from rl_lab.envs.bullet.robot import Robot
 from rl_lab.envs.bullet.state import RobotInfo, RobotState
 from rl_lab.envs.bullet.tasks import Task
@@ -24,8 +24,6 @@ from rl_lab.envs.bullet.world import Physics, World
 from rl_lab.envs.sensors import Sensor, SensorSuite
 from rl_lab.envs.sensors.streams import stream
 from rl_lab.envs.sensors.suite import Layout
-
-SensorNodes = dict[str, Callable[..., Sensor] | None]
 
 
 class RobotEnv(gymnasium.Env, EzPickle):
@@ -53,11 +51,11 @@ class RobotEnv(gymnasium.Env, EzPickle):
         urdf: Path | None = None,
         robot: Callable[..., Robot] = Robot,
         task: Callable[..., Task],
-        sensors: SensorNodes | None = None,
-        privileged: SensorNodes | None = None,
+        sensors: Nodes | None = None,
+        privileged: Nodes | None = None,
         observation: Layout = "dict",
         action: Action = Action(),  # noqa: B008
-        randomisers: dict[str, Callable[..., Randomiser] | None] | None = None,
+        randomisers: Nodes | None = None,
         physics: Physics = Physics(),  # noqa: B008
         camera: Camera = Camera(),  # noqa: B008
     ) -> None:
@@ -154,7 +152,7 @@ class RobotEnv(gymnasium.Env, EzPickle):
             for action in state["actions"]:
                 self.step(action)
 
-    def _attach_sensors(self, sensors: SensorNodes, privileged: SensorNodes, layout: Layout) -> None:
+    def _attach_sensors(self, sensors: Nodes, privileged: Nodes, layout: Layout) -> None:
         self._sensors = self._suite(sensors, layout, "env.sensors")
         self._privileged = (
             self._suite(privileged, layout, "env.privileged") if any(privileged.values()) else None
@@ -167,7 +165,7 @@ class RobotEnv(gymnasium.Env, EzPickle):
                 self._sensors.channels, self._privileged.channels
             )
 
-    def _suite(self, nodes: SensorNodes, layout: Layout, key: str) -> SensorSuite:
+    def _suite(self, nodes: Nodes, layout: Layout, key: str) -> SensorSuite:
         task = self.task
         info = RobotInfo(self.robot, self._action_map.channels, [*task.command_channels], task.command_limit)
         built = {name: node(info) for name, node in nodes.items() if node}

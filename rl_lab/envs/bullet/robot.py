@@ -12,6 +12,7 @@ from rl_lab.envs.bullet.motors import Motor, PdMotor
 from rl_lab.envs.bullet.names import PerJoint, PositivePerJoint, per_joint, select
 from rl_lab.envs.bullet.urdf import Urdf
 from rl_lab.envs.bullet.world import DATA, World, pybullet
+from rl_lab.envs.quiet import quiet
 
 BASE = -1
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
@@ -110,6 +111,7 @@ class Robot:
         self.client.performCollisionDetection()
         self.place(self.rest)
         self.motor.reset()
+        self._braking = np.zeros(len(self.joints), dtype=bool)
         self.read_joints()
 
     def place(self, angles: np.ndarray) -> None:
@@ -127,7 +129,9 @@ class Robot:
         )
         values = np.array((angles, velocities, torques))
         values *= self.directions
-        self.angles, self.velocities, self.brake_torques = values[0], values[1], values[2]
+        self.angles, self.velocities = values[0], values[1]
+        # For a joint that was allowed no torque, PyBullet repeats the last one that it applied.
+        self.brake_torques = values[2] * self._braking
 
     def apply_torques(self, torques: np.ndarray) -> None:
         """Drive the joints for the next physics step."""
@@ -136,6 +140,7 @@ class Robot:
 
     def brake(self, torques: np.ndarray, velocities: np.ndarray) -> None:
         """Have the solver bring the joints to `velocities`, with torques no larger than `torques`."""
+        self._braking = torques != 0
         self.client.setJointMotorControlArray(
             self.body,
             self.indices,
@@ -148,7 +153,13 @@ class Robot:
         """The actuated joints' accelerations for unit torques, at rest and clear of the ground."""
         joints = [joint.index for joint in self.movable.values()]
         angles = self._pose | dict(zip(self.indices, (self.rest * self.directions).tolist(), strict=True))
-        inertia = np.array(self.client.calculateMassMatrix(self.body, [angles[index] for index in joints]))
+        try:
+            with quiet():
+                inertia = np.array(self.client.calculateMassMatrix(self.body, [angles[i] for i in joints]))
+        except (pybullet.error, SystemError):
+            raise UserError(
+                "env.urdf: a link's mass or inertia is impossible. Mend its <inertial>."
+            ) from None
         rows = [
             len(inertia) - len(joints) + joints.index(index) for index in self.indices
         ]  # The base is first.

@@ -1,7 +1,7 @@
 """What a robot is asked to do: a command, rewards and endings."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.envs.bullet.names import select
+from rl_lab.envs.bullet.nodes import Nodes
 from rl_lab.envs.bullet.ranges import Range
 from rl_lab.envs.bullet.robot import Robot
 from rl_lab.envs.bullet.state import RobotState
@@ -31,8 +32,8 @@ class Task:
         self,
         robot: Robot,
         *,
-        rewards: dict[str, Callable[..., Reward] | None],
-        endings: dict[str, Callable[..., Ending] | None] | None = None,
+        rewards: Nodes,
+        endings: Nodes | None = None,
     ) -> None:
         self.robot = robot
         self._rewards = self._build(rewards, Reward, "env.task.rewards")
@@ -69,7 +70,7 @@ class Task:
         """The episode's figures so far."""
         return self._totals | {"seconds": state.time}
 
-    def _build(self, nodes: Mapping[str, Any], kind: Any, key: str) -> dict[str, Any]:
+    def _build(self, nodes: Nodes, kind: Any, key: str) -> dict[str, Any]:
         terms = {name: node() for name, node in nodes.items() if node is not None}
         for name, term in terms.items():
             if not isinstance(term, kind):

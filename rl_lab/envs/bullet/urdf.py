@@ -1,5 +1,6 @@
 """Reads a URDF as people write them, and hands PyBullet a version that it can load."""
 
+import math
 import os
 import re
 import subprocess
@@ -46,6 +47,7 @@ class Urdf:
         self._joints = self._root.findall("joint")
         self._base = self._check_tree()
         self._fill_limits()
+        self._normalise_axes()
         self._fill_inertials()
         self._resolve_files()
 
@@ -158,6 +160,14 @@ class Urdf:
             # A lower limit above the upper one is how PyBullet spells "none".
             limit.attrib |= {"lower": str(lower), "upper": str(upper if lower < upper else lower - 1)}
 
+    def _normalise_axes(self) -> None:
+        for joint in self._joints:
+            if joint.get("type") != "fixed" and (axis := joint.find("axis")) is not None:
+                vector = [_number(part) for part in axis.get("xyz", "1 0 0").split()]
+                if len(vector) != 3 or not 0 < (length := math.hypot(*vector)) < math.inf:
+                    raise self._error(f"the joint '{joint.get('name')}' needs an axis, such as xyz='0 0 1'.")
+                axis.set("xyz", " ".join(str(part / length) for part in vector))
+
     def _fill_inertials(self) -> None:
         """PyBullet gives 1 kg to a link that states no mass, even to a mere frame."""
         for link in self._links:
@@ -183,6 +193,10 @@ class Urdf:
                 raise self._error(
                     f"the mesh '{name}' is not in the URDF's folder, a folder above it or ROS_PACKAGE_PATH. "
                     "Mend its path or copy it there."
+                )
+            if found.suffix.lower() == ".stl" and not _is_binary_stl(found):
+                raise self._error(
+                    f"the mesh '{name}' is not a binary STL. Export it again as binary, or as OBJ."
                 )
             mesh.set("filename", str(found))
         for material in self._root.iter("material"):
@@ -216,6 +230,13 @@ def _number(text: str | None) -> float:
         return float(text or 0)
     except ValueError:
         return 0.0
+
+
+def _is_binary_stl(path: Path) -> bool:
+    """PyBullet takes any other STL for an empty shape, and says nothing."""
+    with path.open("rb") as file:
+        triangles = int.from_bytes(file.read(84)[80:], "little")
+    return path.stat().st_size == 84 + 50 * triangles
 
 
 @contextmanager

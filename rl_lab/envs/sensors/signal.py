@@ -15,6 +15,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import NonNegative
 
 MAX_HISTORY = 1000
+MAX_CHANNELS = 2**20
 
 Spread = NonNegative | list[NonNegative]
 Offset = float | list[float]
@@ -55,6 +56,11 @@ class Signal:
         circular: ArrayLike = False,
         stepwise: bool = False,
     ) -> None:
+        if len(channels) * flaws.history > MAX_CHANNELS:
+            raise UserError(
+                f"{key}.history={flaws.history}: with {len(channels):,} channels a reading, that is over "
+                f"{MAX_CHANNELS:,} numbers. Shorten the history or shrink the reading."
+            )
         self._flaws, self._period, self._stepwise = flaws, period, stepwise
         self._key, self._shape = key, space.shape
         self._noise = self._per_channel("noise")

@@ -1,0 +1,79 @@
+"""rl-lab as a contender: ours.py PRECISION STORED_TRANSITIONS WORK_AS_JSON."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+from turns import Turns
+
+from rl_lab.app.assemble import assemble, build_agent, rehearse
+from rl_lab.app.composer import Composer
+from rl_lab.app.plan import plan
+from rl_lab.core.compiler import Compiler
+from rl_lab.core.specs import Transition
+from rl_lab.runtime.checkpoints import Checkpoints
+from rl_lab.runtime.metrics import MetricsFile
+
+
+def planned(work, precision):
+    hidden = f"[{work['width']},{work['width']}]"
+    overrides = [
+        *("env=gym", f"env.id={work['env']}", f"algorithm={work['algorithm']}", "preset=none"),
+        *("steps=1e6", "eval.every=1e6", "checkpoint.every=1e6", f"precision={precision}", "device=cpu"),
+        *(f"model.policy.hidden={hidden}", f"model.critic.hidden={hidden}", f"algorithm.batch_size={work['batch']}"),
+    ]
+    if work["algorithm"] != "ppo":
+        overrides += [f"algorithm.warmup_steps={work['warmup']}", "algorithm.updates_per_step=1", "algorithm.n_step=1"]
+    composer = Composer()
+    return plan(composer.resolve(composer.compose(overrides)))
+
+
+def fill(replay, count):
+    """With repeats of the real transitions that it holds."""
+    observation, action, reward, following, ended = (c.numpy() for c in replay.steps(np.arange(len(replay))))
+    while len(replay) < count:
+        replay.add(Transition(observation, action, reward, following, ended > 0, ended < 0))
+
+
+def floor_seconds(checked, training, precision):
+    """The time of a step's matrix products, at the best rate that a library reaches on large ones."""
+    agent = build_agent(checked, training.agent.parts.spec, 1, Compiler())
+    agent.load_state_dict(training.agent.state_dict())
+    with FlopCounterMode(display=False) as counter:
+        for _ in range(2):
+            agent.learn()
+    square = torch.randn(1024, 1024, dtype=getattr(torch, precision))
+    times = []
+    for multiply in [torch.mm, lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")] * 6:
+        began = time.perf_counter()
+        multiply(square, square)
+        times.append(time.perf_counter() - began)
+    return counter.get_total_flops() / 2 * min(times) / (2 * 1024**3)
+
+
+def main():
+    precision, stored, work = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
+    turns = Turns(work["warmup"], work["period"])
+    checked = planned(work, precision)
+    execution = rehearse(checked)
+    turns.notes["precision"] = execution.precision
+
+    def take_turns():
+        if stored and training.step == work["warmup"]:
+            fill(training.agent.replay, stored)
+        if turns.seconds and not stored and work["algorithm"] != "ppo" and "floor" not in turns.notes:
+            turns.notes["floor"] = floor_seconds(checked, training, execution.precision)
+        turns(training.step)
+        return False
+
+    with execution.applied(), tempfile.TemporaryDirectory() as folder:
+        training = assemble(checked, execution)
+        training.run(Checkpoints(Path(folder)), MetricsFile(Path(folder, "metrics.jsonl"), 0).log, take_turns)
+
+
+main()

@@ -1,0 +1,13 @@
+# @package _global_
+# How late may the A1's readings be?
+defaults:
+  - override /env: a1
+  - override /algorithm: sac
+  - override /env/randomisers: [mass, friction, latency]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      env.randomisers.latency.range: "[0,0],[0.05,0.05],[0.1,0.1]"
+      seed: 0,1,2

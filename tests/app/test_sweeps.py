@@ -1,0 +1,166 @@
+"""Sweeps under each local launcher, and their status."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from lab_kit import assert_same_run, faulty, result, rl_lab, started, tiny, wait_for, waiting
+
+from rl_lab import train
+from rl_lab.app import cli
+from rl_lab.app.naming import job_names
+from rl_lab.core.errors import UserError
+from rl_lab.results.runs import find_runs
+from rl_lab.runtime.folder import is_locked, read_config
+
+pytestmark = pytest.mark.usefixtures("here")
+
+JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+
+
+def states(folder="sweep"):
+    return {run.folder.name: run.state for run in find_runs(Path(folder))}
+
+
+@pytest.mark.parametrize(
+    ("launcher", "faults"),
+    [([], "raise,exit,crash,none"), (JOBLIB, "SIGKILL,raise,none"), (["hydra/launcher=submitit_local"], "SIGKILL,none")],
+    ids=["basic", "joblib", "submitit_local"],
+)
+def test_a_job_that_fails_is_recorded_and_the_rest_go_on(launcher, faults):
+    output = rl_lab("-m", *faulty(faults, *launcher, "hydra.sweep.dir=sweep"), env={"FAULTS": "on"}, code=1)
+    causes = {"raise": "the gearbox broke", "exit": "SystemExit", "crash": "SIGSEGV", "SIGKILL": "SIGKILL"}
+    *failing, _ = faults.split(",")
+    assert states() == {"fault-none": "finished"} | {f"fault-{fault}": "failed" for fault in failing}
+    for fault in failing:
+        assert causes[fault] in result(f"sweep/fault-{fault}")["error"]
+        assert any(line.startswith(f"fault-{fault} ") and causes[fault] in line for line in output.splitlines())
+    assert rl_lab("status", "sweep") in output
+    if "raise" in failing:
+        assert 'faults.py", line' in result("sweep/fault-raise")["error"]
+    if "crash" in failing:
+        assert 'faults.py", line' in Path("sweep/fault-crash/train.log").read_text()
+
+
+def test_an_env_that_crashes_while_it_is_checked_fails_only_its_own_job(monkeypatch):
+    monkeypatch.setenv("FAULTS", "on")
+    train(["-m", *faulty("crash,none", "steps=1", "hydra.sweep.dir=sweep", at=0)])
+    assert states() == {"fault-crash": "failed", "fault-none": "finished"}
+
+
+@pytest.mark.parametrize(
+    ("swept", "words"),
+    [("env=pendulum,cartpole", "env=cartpole .*\n.*dqn"), ("algorithm.gamma=0.9,9", "algorithm.gamma=9")],
+)
+def test_every_job_is_checked_before_any_has_a_folder(swept, words, here):
+    with pytest.raises(UserError, match=words):
+        train(["-m", *tiny(swept, "seed=0,1", algorithm="ddpg")])
+    assert not list(here.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("launcher", "running", "stop"),
+    [
+        (JOBLIB, 2, lambda process: os.killpg(process.pid, signal.SIGINT)),
+        ([], 1, lambda process: process.terminate()),
+        (JOBLIB, 2, lambda process: process.kill()),
+    ],
+    ids=["joblib-ctrl-c", "basic-term", "joblib-submitter-killed"],
+)
+def test_a_stopped_sweep_saves_its_jobs_and_starts_no_more(launcher, running, stop):
+    arguments = faulty("crawl", *launcher, "seed=0,1,2", "steps=1000", "hydra.sweep.dir=sweep")
+    with started("-m", *arguments) as process:
+        wait_for(lambda: len(waiting()) == running)
+        stop(process)
+        assert process.wait()
+        wait_for(lambda: not any(map(is_locked, Path("sweep").glob("seed-*"))))
+    assert list(states().values()) == ["interrupted"] * running + ["pending"] * (3 - running)
+
+
+def test_a_killed_sweep_is_finished_after_it_and_its_config_files_have_gone(here):
+    (here / "mine/experiment").mkdir(parents=True)
+    (file := here / "mine/experiment/slow.yaml").write_text("# @package _global_\nalgorithm: {tau: 0.5}\n")
+    arguments = [*faulty("wait", "checkpoint.every=50", "experiment=slow"), "--config-path", "mine"]
+    with started("-m", *arguments, "seed=0,1", "hydra.sweep.dir=sweep"):
+        wait_for(waiting)
+    wait_for(lambda: states() == {"seed-0": "dead", "seed-1": "pending"})
+    undisturbed = [train([*arguments, f"seed={seed}"]) for seed in (0, 1)]
+    file.unlink()
+    moved = (here / "sweep").rename(here / "it's ${moved} 100%")
+
+    assert cli.run(["resume", str(moved), *JOBLIB]) == 0
+    for seed in (0, 1):
+        assert_same_run(undisturbed[seed], moved / f"seed-{seed}")
+    assert not (here / "sweep").exists()
+
+
+def test_a_sweep_may_grow_and_be_extended_in_its_folder_but_not_change(capsys):
+    def sweep(*more):
+        return train(["-m", *tiny("steps=20", "hydra.sweep.dir=sweep", *more, algorithm="ddpg")])
+
+    sweep("seed=0,1")
+    sweep("seed=0,1,2")
+    assert [result(f"sweep/seed-{seed}")["segments"] for seed in range(3)] == [1, 1, 1]
+    with pytest.raises(UserError, match=r"algorithm.tau: .* there, 0.5 here"):
+        sweep("seed=0,1,2", "algorithm.tau=0.5")
+    with pytest.raises(UserError, match=r"seed: 0 there, 7 here"):
+        sweep("seed=7,8")
+    with pytest.raises(UserError, match="holds a sweep"):
+        train(tiny("hydra.run.dir=sweep"))
+    assert cli.run(["resume", "sweep/seed-0", "steps=30"]) == cli.run(["resume", "sweep", "steps=30"]) == 0
+    assert [result(f"sweep/seed-{seed}")["step"] for seed in range(3)] == [30, 30, 30]
+
+
+def test_jobs_are_composed_as_hydra_would(monkeypatch):
+    monkeypatch.setattr("rl_lab.app.sweep.check_all", lambda *_, **__: None)
+    monkeypatch.setattr("rl_lab.app.launching.Launch.run", lambda *_: None)
+    # target_noise is a key of both algorithms, but not of the default one.
+    swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "name=s${seed}"]
+    folder = train(["-m", *swept, "hydra.sweep.subdir=${hydra.job.num}/${hydra.job.override_dirname}"])
+    runs = find_runs(folder)
+    assert [(run.folder.parent.name, run.config()["name"]) for run in runs] == [
+        *(("0", "s4"), ("1", "s4"), ("2", "s5"), ("3", "s5"))
+    ]
+    assert runs[3].folder.name == "algorithm.target_noise=0.3,algorithm=td3,name=s5,seed=5"
+    assert read_config(runs[3].folder)["algorithm"]["policy_delay"] == 2
+
+
+def test_parallel_jobs_keep_within_their_share_of_the_cores():
+    # So large that, alone, it would take several threads.
+    large = ["model.critic.hidden=[512,512]", "algorithm.batch_size=4096", "threads=auto", "steps=1"]
+    train(["-m", *tiny(*large, *JOBLIB, "seed=0,1", "hydra.sweep.dir=sweep")])
+    share = max(1, len(os.sched_getaffinity(0)) // 2)
+    assert all(result(f"sweep/seed-{seed}")["threads"] <= share for seed in (0, 1))
+
+
+def test_job_names_are_short_safe_readable_and_distinct():
+    assert job_names([["env=ant", "algorithm.tau=0.1", "env/sensors=[imu]"], ["env=ant", "algorithm.tau=1", "env/sensors=[a,b]"]]) == [
+        "tau-0.1_sensors-imu",
+        "tau-1_sensors-a-b",
+    ]
+    values = ["../../x", "x", "X", "$(x)", "é", "e", "字", "語", "y" * 300 + "1", "y" * 300 + "2"]
+    names = job_names([[f"name='{value}'"] for value in values])
+    assert len({name.lower() for name in names}) == len(values)
+    for name in names:
+        assert len(name) <= 64 and name.startswith("name") and set(name) <= set("abcdefmnxXy0123456789.-")
+
+
+def test_status_lists_runs_that_cannot_be_read(here, capsys):
+    contents = {
+        "good": json.dumps({"format": 1, "status": "finished", "step": 1200, "eval_return": -3.14159}),
+        "later": json.dumps({"format": 99, "status": "finished"}),
+        "torn": '{"format": 1, "sta',
+    }
+    for name, content in contents.items():
+        (here / name).mkdir()
+        (here / name / "config.yaml").write_text("seed: 0")
+        (here / name / "result.json").write_text(content)
+    assert cli.run(["status", "."]) == 0
+    _, good, later, torn, total = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert good == ["good", "finished", "1200", "-3.14"]
+    assert later[1] == torn[1] == "unreadable" and total == ["1", "finished,", "2", "unreadable"]
+    for verb, folder in (("status", "absent"), ("resume", "absent"), ("resume", ".")):
+        with pytest.raises(UserError):
+            cli.run([verb, folder])

@@ -1,0 +1,20 @@
+"""No test reaches W&B's servers or takes more than one core, in this process or in those it starts."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("lab_kit")
+
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", OMP_NUM_THREADS="1")
+for name in ("WANDB_API_KEY", "WANDB_PROJECT", "SLURM_JOB_ID"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty folder, as the current one."""
+    folder = tmp_path / "here"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder

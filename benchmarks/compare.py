@@ -78,7 +78,9 @@ def ours(job, precision, stored=0):
 def race(commands, arguments):
     """Contenders by name, each with the rate of its turn in every round."""
     with contextlib.ExitStack() as stack:
-        contenders = {name: stack.enter_context(contextlib.closing(Contender(c))) for name, c in commands.items()}
+        contenders = {
+            name: stack.enter_context(contextlib.closing(Contender(c))) for name, c in commands.items()
+        }
         for contender in contenders.values():
             contender.peak_bytes = contender.last["peak_bytes"]
             contender.take_turn(0.5)  # Not counted: caches warm up, and the floor is measured.
@@ -122,11 +124,15 @@ def first_start(command):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join([*ROWS, FULL_REPLAY])}; default all")
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help=f"of {', '.join([*ROWS, FULL_REPLAY])}; default all"
+    )
     parser.add_argument("--peers", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2, help="the length of a turn")
-    parser.add_argument("--cached", action="store_true", help="keep your compile cache, and do not time compiling")
+    parser.add_argument(
+        "--cached", action="store_true", help="keep your compile cache, and do not time compiling"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - {*ROWS, FULL_REPLAY}:
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -136,7 +142,10 @@ def main():
     print("|---" * 9 + "|")
     for row in arguments.rows or [*ROWS, FULL_REPLAY]:
         if row == FULL_REPLAY:
-            commands, peers = {f"{n:,} stored": ours(ROWS["sac-small"][0], "auto", n) for n in (10**4, 10**6)}, {}
+            commands, peers = (
+                {f"{n:,} stored": ours(ROWS["sac-small"][0], "auto", n) for n in (10**4, 10**6)},
+                {},
+            )
         else:
             job, precisions, libraries = ROWS[row]
             usable = [p for p in precisions if p != "bfloat16" or has_native_bfloat16(torch.device("cpu"))]

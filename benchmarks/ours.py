@@ -25,10 +25,18 @@ def planned(work, precision):
     overrides = [
         *("env=gym", f"env.id={work['env']}", f"algorithm={work['algorithm']}", "preset=none"),
         *("steps=1e6", "eval.every=1e6", "checkpoint.every=1e6", f"precision={precision}", "device=cpu"),
-        *(f"model.policy.hidden={hidden}", f"model.critic.hidden={hidden}", f"algorithm.batch_size={work['batch']}"),
+        *(
+            f"model.policy.hidden={hidden}",
+            f"model.critic.hidden={hidden}",
+            f"algorithm.batch_size={work['batch']}",
+        ),
     ]
     if work["algorithm"] != "ppo":
-        overrides += [f"algorithm.warmup_steps={work['warmup']}", "algorithm.updates_per_step=1", "algorithm.n_step=1"]
+        overrides += [
+            f"algorithm.warmup_steps={work['warmup']}",
+            "algorithm.updates_per_step=1",
+            "algorithm.n_step=1",
+        ]
     composer = Composer()
     return plan(composer.resolve(composer.compose(overrides)))
 
@@ -49,7 +57,10 @@ def floor_seconds(checked, training, precision):
             agent.learn()
     square = torch.randn(1024, 1024, dtype=getattr(torch, precision))
     times = []
-    for multiply in [torch.mm, lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")] * 6:
+    for multiply in [
+        torch.mm,
+        lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], ""),
+    ] * 6:
         began = time.perf_counter()
         multiply(square, square)
         times.append(time.perf_counter() - began)

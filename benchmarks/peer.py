@@ -19,9 +19,17 @@ def model_for(library, work):
     """With the same networks, batch and number of updates as rl-lab."""
     importlib.import_module("pybullet_envs_gymnasium")
     env, name = gymnasium.make(work["env"], disable_env_checker=True), work["algorithm"]
-    settings = {"batch_size": work["batch"], "policy_kwargs": {"net_arch": [work["width"]] * 2}, "device": "cpu"}
+    settings = {
+        "batch_size": work["batch"],
+        "policy_kwargs": {"net_arch": [work["width"]] * 2},
+        "device": "cpu",
+    }
     if name != "ppo":
-        settings |= {"learning_starts": work["warmup"], "train_freq": TRAIN_EVERY, "gradient_steps": TRAIN_EVERY}
+        settings |= {
+            "learning_starts": work["warmup"],
+            "train_freq": TRAIN_EVERY,
+            "gradient_steps": TRAIN_EVERY,
+        }
     if name in ("ddpg", "td3"):
         zeros = np.zeros(env.action_space.shape)
         settings["action_noise"] = NormalActionNoise(zeros, zeros + 0.1)

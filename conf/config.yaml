@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - algorithm: sac
+  - algorithm: lean_sac
   - model/preprocessor: null
   - env: pendulum
   - logger: local

@@ -22,7 +22,7 @@ SHORT = [
     *("preset=none", "compile=false", "precision=float32", "device=cpu", "threads=1"),
     *("model.policy.hidden=[8]", "model.critic.hidden=[8]", "algorithm.batch_size=8"),
 ]
-OFF_POLICY = ["algorithm.warmup_steps=40", "algorithm.updates_per_step=0.25"]
+OFF_POLICY = ["algorithm.warmup_steps=40", "algorithm.updates_per_step=0.25", "algorithm.update_every=4"]
 MODEL_BASED = [
     *OFF_POLICY,
     *("model.dynamics.hidden=[8]", "algorithm.adaptive=false", "algorithm.fit.every=30"),

@@ -5,7 +5,7 @@ defaults:
 
 agent: rl_lab.agents.dyna.DynaAgent
 gamma: 0.98
-batch_size: 256
+batch_size: 128
 warmup_steps: 500
 updates_per_step: 5
 real_ratio: 0.1

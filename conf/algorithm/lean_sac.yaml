@@ -1,9 +1,15 @@
+# SAC, changed for the most learning in a second of one core. docs/results.md has each change's worth.
 defaults:
   - /algorithm/sac@_here_
   - _self_
+  - override /model/critic@_global_.model.critic: quantile
+  - override /algorithm/exploration@_global_.algorithm.exploration: correlated
 
+batch_size: 128
+warmup_steps: 2000
 n_step: 3
 policy_delay: 2
+pessimism: 0.3
 actor_lr: 1.0e-3
 critic_lr: 1.0e-3
-final_lr_fraction: 0.1
+final_lr_fraction: 0.05

@@ -14,3 +14,4 @@ policy_delay: 1
 temperature: 0.2
 tune_temperature: true
 target_entropy: auto
+pessimism: 1.0

@@ -1,5 +1,5 @@
 # @package _global_
-steps: 10_000
+steps: 8000
 eval:
   every: 2000
 

@@ -1,5 +1,5 @@
 # @package _global_
-steps: 200_000
+steps: 150_000
 eval:
   every: 10_000
 

@@ -2,7 +2,6 @@
 # How late may the A1's readings be?
 defaults:
   - override /env: a1
-  - override /algorithm: sac
   - override /env/randomisers: [mass, friction, latency]
 
 hydra:

@@ -2,7 +2,6 @@
 # The A1 follows a commanded velocity. Only its critic is told how fast it really goes.
 defaults:
   - override /env: a1
-  - override /algorithm: sac
   - override /env/task: velocity
   - override /env/sensors@env.privileged: [base_velocity]
 

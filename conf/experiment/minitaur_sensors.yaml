@@ -2,7 +2,6 @@
 # Which sensors does the Minitaur need?
 defaults:
   - override /env: minitaur
-  - override /algorithm: sac
 
 hydra:
   mode: MULTIRUN

@@ -16,6 +16,7 @@ from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Fraction, Positive
 from rl_lab.core.specs import Transition
 from rl_lab.core.state import Stateful
+from rl_lab.models.distributions import Normal
 
 
 class Exploration(Stateful):
@@ -44,6 +45,39 @@ class Exploration(Stateful):
 
     def _clipped(self, action: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(action, self.spec.action_low), self.spec.action_high, dtype=np.float32)
+
+
+class CorrelatedSampling(Exploration):
+    """Samples from a Gaussian or tanh policy with noise that is correlated in time.
+
+    correlation: Between one step's noise and the next. Each action alone keeps its distribution.
+    """
+
+    saved = ("drift",)
+
+    def __init__(self, parts: Parts, *, correlation: Fraction = 0.7) -> None:
+        super().__init__(parts)
+        if not isinstance(self.actor(torch.zeros(1, self.spec.observation_size, device=self.device)), Normal):
+            raise UserError(
+                "algorithm/exploration=correlated needs model/policy=tanh or gaussian. "
+                "For another policy use algorithm/exploration=policy, ou or epsilon."
+            )
+        self.correlation = correlation
+        self.drift = self.rng.standard_normal((parts.num_envs, parts.spec.action_size))
+        self._shifted = parts.compiler.wrap(self._shift, self.actor, exact=True)
+
+    @torch.no_grad()
+    def _shift(self, observation: Tensor, drift: Tensor) -> Tensor:
+        distribution = self.actor(observation)
+        return distribution.action(distribution.mean + distribution.std * drift)
+
+    def act(self, observation: np.ndarray, step: int) -> np.ndarray:
+        fresh = (1 - self.correlation**2) ** 0.5 * self.rng.standard_normal(self.drift.shape)
+        self.drift = self.correlation * self.drift + fresh
+        inputs = (
+            torch.as_tensor(x, device=self.device) for x in (observation, self.drift.astype(np.float32))
+        )
+        return self._shifted(*inputs).cpu().numpy()
 
 
 class GaussianNoise(Exploration):

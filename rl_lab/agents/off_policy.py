@@ -8,13 +8,14 @@ from pydantic import Field
 
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.agents.exploration import Exploration
+from rl_lab.core.schedules import crossed
 from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 
 DEFAULT_CAPACITY = 1_000_000
-MAX_BATCHES = 16
+MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the step sizes."""
@@ -26,6 +27,7 @@ class OffPolicyAgent(Agent):
     batch_size: Transitions in each update.
     warmup_steps: Random steps before the first update.
     updates_per_step: Updates for each real transition; may be a fraction.
+    update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
     exploration: Chosen with `algorithm/exploration`.
@@ -40,6 +42,7 @@ class OffPolicyAgent(Agent):
         batch_size: BatchSize = 256,
         warmup_steps: Natural = 1000,
         updates_per_step: NonNegative = 1.0,
+        update_every: Count = 1,
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
         replay_capacity: Count | None = None,
         prioritized: Prioritization | None = None,
@@ -50,6 +53,7 @@ class OffPolicyAgent(Agent):
         self.batch_size = batch_size
         self.warmup_steps = warmup_steps
         self.updates_per_step = updates_per_step
+        self.update_every = update_every
         self.exploration = exploration(parts)
         self.replay = Replay(
             parts.spec,
@@ -84,6 +88,10 @@ class OffPolicyAgent(Agent):
             self._decay_step_sizes()
             self.refreshed = self.step
         self.credit += self._updates_due()
+        if crossed(self.step - self.parts.num_envs, self.step, self.update_every):
+            self._spend_credit()
+
+    def _spend_credit(self) -> None:
         while count := min(int(self.credit + 1e-9), MAX_BATCHES):  # Ten times 0.1 falls just short of 1.
             self.credit -= count
             batches, slots = self._sample(count)

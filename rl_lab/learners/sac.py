@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Adam, frozen_copy, scalar, track
 from rl_lab.core.seeding import Noise
-from rl_lab.core.settings import Count, Positive
+from rl_lab.core.settings import Count, Fraction, Positive
 from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
-from rl_lab.learners.losses import td_loss
+from rl_lab.learners.losses import quantile_loss, td_loss
 from rl_lab.models.critics import QCritic
 from rl_lab.models.policies import DeterministicPolicy
 
@@ -28,6 +28,7 @@ class SAC(Learner):
     tune_temperature: Steer the temperature so that the policy's entropy meets `target_entropy`.
     target_entropy: `auto` is minus the number of action dimensions, or lower where a fixed standard
         deviation could not reach that.
+    pessimism: Where between the mean of the Q networks (0) and their minimum (1) a value is taken.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class SAC(Learner):
         temperature: Positive = 1.0,
         tune_temperature: bool = True,
         target_entropy: float | Literal["auto"] = "auto",
+        pessimism: Fraction = 1.0,
     ) -> None:
         super().__init__()
         require_continuous(spec, "SAC")
@@ -59,6 +61,7 @@ class SAC(Learner):
         self.noise = noise
         self.policy_delay = policy_delay
         self.tau = scalar(tau)
+        self.pessimism = scalar(pessimism)
         self.target_entropy = scalar(
             _reachable_entropy(policy) * spec.action_size if target_entropy == "auto" else target_entropy
         )
@@ -66,22 +69,28 @@ class SAC(Learner):
     def update_critic(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
             action, log_prob = self.policy(batch.next_observation).sample(self.noise)
-            value = self.target_critic(batch.next_observation, action).amin(0)
-            target = batch.reward + batch.discount * (value - self.log_temperature.exp() * log_prob)
-        values = self.critic(batch.observation, batch.action)
-        loss = td_loss(values - target, batch.weight)
+            value = self._cautious(self.target_critic.quantiles(batch.next_observation, action))
+            soft_value = value - self.log_temperature.exp() * log_prob[:, None]
+            target = batch.reward[:, None] + batch.discount[:, None] * soft_value
+        values = self.critic.quantiles(batch.observation, batch.action)
+        error = values.mean(-1) - target.mean(-1)
+        single = values.shape[-1] == 1
+        loss = td_loss(error, batch.weight) if single else quantile_loss(values, target, batch.weight)
         self.critic_optimizer.minimize(loss)
         track(self.target_critic, self.critic, self.tau)
-        return {"critic_loss": loss, "q_mean": values.mean(), "td_error": (values - target).abs().mean(0)}
+        return {"critic_loss": loss, "q_mean": values.mean(), "td_error": error.abs().mean(0)}
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         metrics = self.update_critic(batch)
         temperature = self.log_temperature.detach().exp()
         action, log_prob = self.policy(batch.observation).sample(self.noise)
-        loss = (temperature * log_prob - self.critic(batch.observation, action).amin(0)).mean()
+        loss = (temperature * log_prob - self._cautious(self.critic(batch.observation, action))).mean()
         entropy = -log_prob.detach().mean()
         self.actor_optimizer.minimize(loss + self.log_temperature * (entropy - self.target_entropy))
         return metrics | {"actor_loss": loss, "ent_coef": temperature, "entropy": entropy}
+
+    def _cautious(self, values: Tensor) -> Tensor:
+        return values.mean(0).lerp(values.amin(0), self.pessimism)
 
 
 def _reachable_entropy(policy: nn.Module) -> float:

@@ -17,15 +17,23 @@ class QCritic(Network):
     """Action values, shaped (members, batch).
 
     members: How many Q networks; they are evaluated as one batched product. 2 is "twin Q".
+    quantiles: Above 1, each network estimates that many quantiles of the return, whose mean is the value.
+        Only SAC trains them apart.
     """
 
-    def __init__(self, spec: Spec, encoder: AnyEncoder, *, members: Members = 2, **network: Any) -> None:
-        super().__init__(encoder.critic_size + spec.action_size, 1, members, **network)
+    def __init__(
+        self, spec: Spec, encoder: AnyEncoder, *, members: Members = 2, quantiles: Members = 1, **network: Any
+    ) -> None:
+        super().__init__(encoder.critic_size + spec.action_size, quantiles, members, **network)
         self.encoder = encoder
 
     def forward(self, observation: Tensor, action: Tensor, members: int | None = None) -> Tensor:
         """With `members`, only the first so many are evaluated."""
-        return self.mlp(torch.cat([self.encoder.for_critic(observation), action], -1), members).squeeze(-1)
+        return self.quantiles(observation, action, members).mean(-1)
+
+    def quantiles(self, observation: Tensor, action: Tensor, members: int | None = None) -> Tensor:
+        """Shaped (members, batch, quantiles), lowest first."""
+        return self.mlp(torch.cat([self.encoder.for_critic(observation), action], -1), members)
 
 
 class ValueCritic(Network):

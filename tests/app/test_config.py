@@ -53,14 +53,21 @@ def test_every_algorithm_steps(algorithm):
 
 
 PAIRINGS = {
-    "algorithm/exploration": ("ddpg", {"epsilon": ("dqn", "cartpole"), "policy": ("sac", "pendulum")}),
+    "algorithm/exploration": (
+        "ddpg",
+        {"correlated": ("sac", "pendulum"), "epsilon": ("dqn", "cartpole"), "policy": ("sac", "pendulum")},
+    ),
     "algorithm/learner": ("dyna", {"dqn": ("dyna", "cartpole")}),
     "model/dynamics": ("dyna", {}),
     "model/preprocessor": ("ddpg", {}),
     "model/critic": ("ddpg", {"policy": ("dqn", "cartpole"), "value": ("ppo", "pendulum")}),
     "model/policy": (
         "ppo",
-        {"categorical": ("ppo", "cartpole"), "deterministic": ("ddpg", "pendulum"), "greedy": ("dqn", "cartpole")},
+        {
+            "categorical": ("ppo", "cartpole"),
+            "deterministic": ("ddpg", "pendulum"),
+            "greedy": ("dqn", "cartpole"),
+        },
     ),
 }
 
@@ -72,7 +79,9 @@ def test_every_part_steps(group, option):
     steps(f"{group}={option}", algorithm=algorithm, env=env)
 
 
-@pytest.mark.parametrize("preset", sorted((ROOT / "conf/preset").glob("*/*.yaml")), ids=lambda f: f"{f.parent.name}-{f.stem}")
+@pytest.mark.parametrize(
+    "preset", sorted((ROOT / "conf/preset").glob("*/*.yaml")), ids=lambda f: f"{f.parent.name}-{f.stem}"
+)
 def test_every_preset_is_valid_and_can_be_dropped(preset):
     choices = [f"algorithm={preset.parent.name}", f"env={preset.stem}"]
     plan(tuned := resolved(*choices))

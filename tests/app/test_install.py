@@ -26,7 +26,9 @@ def call(*command, **options):
 
 
 def shipped(folder):
-    return {file.relative_to(folder) for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc"}
+    return {
+        file.relative_to(folder) for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc"
+    }
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git"])

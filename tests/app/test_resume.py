@@ -22,8 +22,15 @@ PRIORITIZED = ["algorithm.prioritized.enabled=true", "algorithm.n_step=3"]
 CASES = {
     "algorithms": [
         ("sac", "pendulum", "model.normalize_observations=true", "algorithm.final_lr_fraction=0.1"),
-        ("ddpg", "pendulum", "algorithm/exploration=ou", "model/preprocessor=mlp", "model.preprocessor.features=4"),
+        (
+            "ddpg",
+            "pendulum",
+            "algorithm/exploration=ou",
+            "model/preprocessor=mlp",
+            "model.preprocessor.features=4",
+        ),
         ("ddpg", "pendulum", "algorithm/exploration=parameter"),
+        ("lean_sac", "pendulum"),
         ("td3", "pendulum", *PRIORITIZED, "env.num_envs=3", "algorithm.replay_capacity=50"),
         ("dqn", "cartpole", *PRIORITIZED, "algorithm.target_every=7"),
         ("ppo", "cartpole", "env.num_envs=2"),
@@ -121,7 +128,9 @@ def test_a_full_disk_ends_the_run_clearly_and_leaves_a_checkpoint(here, monkeypa
     before = checkpoint("cut")
     room = (here / "cut/checkpoints/latest.pt").stat().st_size
 
-    output = rl_lab("resume", "cut", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    output = rl_lab(
+        "resume", "cut", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
     assert "The disk is full" in output and "Traceback" not in output
     assert result("cut")["status"] == "failed"
     assert checkpoint("cut") == before

@@ -14,7 +14,19 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from lab_kit import RL_LAB, ROOT, assert_same_run, faulty, result, rl_lab, rows, started, tiny, wait_for, waiting
+from lab_kit import (
+    RL_LAB,
+    ROOT,
+    assert_same_run,
+    faulty,
+    result,
+    rl_lab,
+    rows,
+    started,
+    tiny,
+    wait_for,
+    waiting,
+)
 
 import rl_lab as package
 from rl_lab import load_policy, train
@@ -134,7 +146,12 @@ def test_a_second_process_is_kept_out_of_a_live_run(here, capsys):
 
 def test_train_leaves_a_notebook_as_it_was():
     def state():
-        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist(), dict(os.environ)
+        return (
+            random.getstate(),
+            np.random.get_state()[1].tolist(),
+            torch.get_rng_state().tolist(),
+            dict(os.environ),
+        )
 
     train(tiny("steps=1"))  # Imports set variables of their own.
     before = state()

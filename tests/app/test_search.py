@@ -47,7 +47,12 @@ def test_an_interrupted_search_resumes_and_its_best_settings_run(here, capsys):
 
 
 def test_a_search_outlives_failed_trials():
-    grid = ["hydra/sweeper=optuna", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=study"]
+    grid = [
+        "hydra/sweeper=optuna",
+        "hydra/sweeper/sampler=grid",
+        "hydra.sweeper.n_jobs=1",
+        "hydra.sweep.dir=study",
+    ]
     output = rl_lab("-m", *faulty("raise,SIGKILL,none", *grid), env={"FAULTS": "on"}, code=1)
     assert sorted(trial.state.name for trial in trials("study")) == ["COMPLETE", "FAIL", "FAIL"]
     assert "fault: none" in Path("study/best.yaml").read_text()

@@ -26,7 +26,11 @@ def states(folder="sweep"):
 
 @pytest.mark.parametrize(
     ("launcher", "faults"),
-    [([], "raise,exit,crash,none"), (JOBLIB, "SIGKILL,raise,none"), (["hydra/launcher=submitit_local"], "SIGKILL,none")],
+    [
+        ([], "raise,exit,crash,none"),
+        (JOBLIB, "SIGKILL,raise,none"),
+        (["hydra/launcher=submitit_local"], "SIGKILL,none"),
+    ],
     ids=["basic", "joblib", "submitit_local"],
 )
 def test_a_job_that_fails_is_recorded_and_the_rest_go_on(launcher, faults):
@@ -36,7 +40,9 @@ def test_a_job_that_fails_is_recorded_and_the_rest_go_on(launcher, faults):
     assert states() == {"fault-none": "finished"} | {f"fault-{fault}": "failed" for fault in failing}
     for fault in failing:
         assert causes[fault] in result(f"sweep/fault-{fault}")["error"]
-        assert any(line.startswith(f"fault-{fault} ") and causes[fault] in line for line in output.splitlines())
+        assert any(
+            line.startswith(f"fault-{fault} ") and causes[fault] in line for line in output.splitlines()
+        )
     assert rl_lab("status", "sweep") in output
     if "raise" in failing:
         assert 'faults.py", line' in result("sweep/fault-raise")["error"]
@@ -136,7 +142,12 @@ def test_parallel_jobs_keep_within_their_share_of_the_cores():
 
 
 def test_job_names_are_short_safe_readable_and_distinct():
-    assert job_names([["env=ant", "algorithm.tau=0.1", "env/sensors=[imu]"], ["env=ant", "algorithm.tau=1", "env/sensors=[a,b]"]]) == [
+    assert job_names(
+        [
+            ["env=ant", "algorithm.tau=0.1", "env/sensors=[imu]"],
+            ["env=ant", "algorithm.tau=1", "env/sensors=[a,b]"],
+        ]
+    ) == [
         "tau-0.1_sensors-imu",
         "tau-1_sensors-a-b",
     ]

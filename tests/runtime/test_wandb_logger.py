@@ -30,7 +30,9 @@ def values(items):
 
 
 def segments(run):
-    return sorted((Segment(file) for file in Path(run).glob("wandb/offline-run-*/*.wandb")), key=lambda s: s.run.run_id)
+    return sorted(
+        (Segment(file) for file in Path(run).glob("wandb/offline-run-*/*.wandb")), key=lambda s: s.run.run_id
+    )
 
 
 def test_each_job_is_a_closed_run_in_the_sweeps_group():
@@ -79,7 +81,9 @@ def unanswered(tmp_path):
         }
 
 
-@pytest.mark.parametrize(("key", "why"), [({}, "no W&B key"), ({"WANDB_API_KEY": "0" * 40}, "cannot be reached")])
+@pytest.mark.parametrize(
+    ("key", "why"), [({}, "no W&B key"), ({"WANDB_API_KEY": "0" * 40}, "cannot be reached")]
+)
 def test_without_a_key_or_a_server_training_goes_on_offline(key, why, unanswered):
     output = rl_lab(*tiny("logger=wandb", "logger.timeout=5", "hydra.run.dir=run"), env=unanswered | key)
     assert why in output and "wandb sync " in output and "Traceback" not in output

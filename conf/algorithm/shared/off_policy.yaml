@@ -3,6 +3,7 @@ gamma: 0.99
 batch_size: 256
 warmup_steps: 1000
 updates_per_step: 1
+update_every: 32
 n_step: 1
 final_lr_fraction: 1.0
 replay_capacity: null

@@ -4,3 +4,4 @@ activation: relu
 layer_norm: false
 init: uniform
 members: 1
+quantiles: 1

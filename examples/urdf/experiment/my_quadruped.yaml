@@ -5,7 +5,6 @@ defaults:
   - override /env/task: walk
   - override /env/sensors: [proprio, foot_contact]
   - override /env/randomisers: [mass, friction]
-  - override /algorithm: sac
 
 env:
   urdf: examples/urdf/quadruped.urdf

@@ -1,6 +1,6 @@
 """Times a control step of each robot: the physics, and our Python around it.
 
-python scripts/benchmark_robots.py
+python benchmarks/robots.py
 """
 
 import time

@@ -1,3 +1,3 @@
 # @package _global_
 defaults:
-  - optional sac: ${env}
+  - optional lean_sac: ${env}

@@ -1,4 +1,4 @@
-"""Times `rl-lab report` on 200 made-up runs: python scripts/benchmark_report.py [ENVS]
+"""Times `rl-lab report` on 200 made-up runs: python benchmarks/report.py [ENVS]
 
 Half are Dyna's, on a robot with 40 channels. Each has 100 rows of metrics, 20 of them evaluations.
 """

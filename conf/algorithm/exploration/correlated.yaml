@@ -1,0 +1,2 @@
+_target_: rl_lab.agents.exploration.CorrelatedSampling
+correlation: 0.7

@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/lean_sac@_here_

@@ -8,7 +8,7 @@ import time
 
 
 class Turns:
-    """Call it at every step. It answers each line of standard input, a number of seconds, with one of JSON."""
+    """Called at every step. It answers each line of input, a number of seconds, with a line of JSON."""
 
     def __init__(self, first_update: int, period: int) -> None:
         """A turn lasts whole `period`s of steps, so that it holds its fair share of updates."""

@@ -1,5 +1,5 @@
 defaults:
-  - learner: sac
+  - learner: lean_sac
   - /model/dynamics@_global_.model.dynamics: ensemble
   - _self_
 
@@ -8,6 +8,7 @@ gamma: 0.98
 batch_size: 128
 warmup_steps: 500
 updates_per_step: 5
+update_every: 8
 real_ratio: 0.1
 adaptive: true
 fit: {every: 250, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 500, patience: 2}
@@ -17,3 +18,4 @@ learner:
   batch_size: ${algorithm.batch_size}
   warmup_steps: ${algorithm.warmup_steps}
   updates_per_step: ${algorithm.updates_per_step}
+  update_every: ${algorithm.update_every}

@@ -3,6 +3,7 @@
 defaults:
   - /algorithm/dyna@_global_.algorithm
   - _self_
+  - override /algorithm/learner@_global_.algorithm.learner: sac
 
 model:
   normalize_observations: false
@@ -12,6 +13,7 @@ model:
 
 algorithm:
   gamma: 0.99
+  batch_size: 256
   warmup_steps: 5000
   updates_per_step: 20
   real_ratio: 0.0

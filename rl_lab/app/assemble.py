@@ -50,7 +50,7 @@ def build_agent(plan: Plan, spec: Spec, num_envs: int, compiler: Compiler) -> Ag
 
 
 def rehearse(plan: Plan, parallel_jobs: int = 1) -> Execution:
-    """Build an env and an agent and drop them, which finds each pairing that cannot work; then settle `auto`."""
+    """Build an env and an agent, which finds any pairing that cannot work, and settle `auto`."""
     run = plan.run
     with GlobalStreams().undisturbed(), contextlib.closing(build_single_env(plan.make_env, plan.env)) as env:
         agent = build_agent(plan, env.codec.spec(), max(env.count, plan.env.num_envs), Compiler())

@@ -43,7 +43,8 @@ class Composer(Hydra):
             if not folder.is_dir():
                 raise UserError(f"--config-dir {folder}: there is no such folder.")
             search_path.prepend("command-line", f"{FolderSource.scheme()}://{folder}")
-        super().__init__("rl-lab", Loader(search_path))
+        self.loader = Loader(search_path)
+        super().__init__("rl-lab", self.loader)
         OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
 
     def announce_replacements(self) -> None:
@@ -57,6 +58,8 @@ class Composer(Hydra):
             return OverridesParser.create(self.config_loader).parse_overrides(list(overrides))
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
+        for override in self.parse(overrides):
+            self._refuse_false_option(override)
         with explained(self.config_loader):
             composed = self.compose_config(self.config_name, list(overrides), RunMode.RUN)
         self._refuse_false_choices(composed.hydra.runtime.choices)
@@ -72,7 +75,7 @@ class Composer(Hydra):
             Loader._apply_overrides_to_config(self.parse(overrides), composed)
 
     def reseed(self, composed: DictConfig, overrides: Sequence[str]) -> None:
-        """Make it the config of `overrides`, which differ from its own only in `seed=`. Composing is slower."""
+        """Make it the config of `overrides`, which differ only in `seed=`. Composing is slower."""
         self.apply([line for line in overrides if line.startswith("seed=")], composed)
         own = [override for override in self.parse(overrides) if not override.is_hydra_override()]
         composed.hydra.overrides.task = [override.input_line for override in own]
@@ -112,6 +115,13 @@ class Composer(Hydra):
 
     def list_all_config_groups(self, parent: str = "") -> Sequence[str]:
         return [group for group in super().list_all_config_groups(parent) if not group.startswith("preset/")]
+
+    def _refuse_false_option(self, override: Override) -> None:
+        """Hydra's own message for `env=5` names neither the group nor the value."""
+        group = override.key_or_group
+        if isinstance(override.value(), int | float) and self.loader.repository.group_exists(group):
+            options = self.config_loader.get_group_options(group) or self.config_loader.list_groups(group)
+            raise UserError(f"{override.input_line}: {group} is a group, of {', '.join(options)}.")
 
     def _refuse_false_choices(self, choices: DictConfig) -> None:
         """Hydra passes over a preset that is not there, since an algorithm need not have one."""

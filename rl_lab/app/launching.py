@@ -116,6 +116,8 @@ def _follow_queue(launch: Callable[[], None], sweep: Path, stop: Callable[[], bo
         except Exception as error:
             errors.append(error)
 
+    # Where there is no sacct it would warn at every look; squeue is asked instead.
+    logging.getLogger("submitit").addFilter(lambda record: "sacct" not in record.getMessage())
     earlier = slurm_jobs(sweep)
     thread = threading.Thread(target=submit, daemon=True)
     thread.start()

@@ -28,7 +28,7 @@ class Supervisor:
     launcher: int = field(default_factory=os.getpid)
 
     def __call__(self, _: object) -> float | None:
-        folder = Path(HydraConfig.get().runtime.output_dir)
+        folder = self.sweep / HydraConfig.get().sweep.subdir
         if os.getpid() != self.launcher:
             _outlive_signals()
         with Interruption() as interruption:

@@ -54,12 +54,12 @@ class TorchRLCopies(LockedCopies):
         stepped = self.env.step(self.state)
         self.state = self.env.step_mdp(stepped)
         self.ages += 1
-        rewards = sum(self._per_copy(stepped["next"][key]).sum(1) for key in self.env.reward_keys)
+        rewards: Any = sum(self._per_copy(stepped["next"][key]).sum(1) for key in self.env.reward_keys)
         terminated, done = (self._per_copy(stepped["next"][key]).any(1) for key in ("terminated", "done"))
         truncated = (done & ~terminated) | (self.ages >= self.time_limit)
         return list(zip(self._observations(), rewards, terminated, truncated, [{}] * self.count, strict=True))
 
-    def _per_copy(self, values: torch.Tensor) -> np.ndarray:
+    def _per_copy(self, values: torch.Tensor) -> Any:
         return values.cpu().numpy().reshape(self.count, -1)
 
     def _like(self, mask: torch.Tensor, done: torch.Tensor) -> torch.Tensor:

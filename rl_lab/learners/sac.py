@@ -53,7 +53,7 @@ class SAC(Learner):
             raise UserError("SAC needs a policy that samples. Use model/policy=tanh, or algorithm=td3.")
         self.policy = policy
         self.critic = require(critic, QCritic, "SAC", "model/critic=q")
-        self.target_critic = frozen_copy(critic)
+        self.target_critic = frozen_copy(self.critic)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)
         tuned = [("log_temperature", self.log_temperature)] if tune_temperature else []
         self.actor_optimizer = Adam([*unshared(policy, critic), *tuned], actor_lr)

@@ -70,15 +70,10 @@ class Dynamics(Network):
         size = spec.observation_size
         inputs = size + (spec.choices or spec.action_size)
         super().__init__(inputs, size * (1 + probabilistic), members, **network)
-        self.outcomes = Network(
-            inputs + size, 2 + probabilistic, members, **network | {"hidden": outcome_hidden}
-        )
-        self.spec, self.members, self.probabilistic, self.delta = (
-            spec,
-            members,
-            probabilistic,
-            target == "delta",
-        )
+        network["hidden"] = outcome_hidden
+        self.outcomes = Network(inputs + size, 2 + probabilistic, members, **network)
+        self.spec, self.members, self.probabilistic = spec, members, probabilistic
+        self.delta = target == "delta"
         self.reward_rule, self.termination_rule = reward, termination
         self.inputs, self.targets, self.rewards = Normalizer(inputs), Normalizer(size), Normalizer(1)
         self.elites = nn.Buffer(torch.arange(elites))

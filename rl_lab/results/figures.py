@@ -93,7 +93,8 @@ def learning_curves(curves: Sequence[Curve], figure: Any) -> None:
 
 def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
     """One panel for each horizon."""
-    panels, handles = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0], {}
+    panels = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0]
+    handles: dict[str, Any] = {}
     for axes, (title, lines) in zip(panels, curves.items(), strict=True):
         handles |= {curve.label: _line(axes, curve.xs[0], curve.y, curve.colour) for curve in lines}
         axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)

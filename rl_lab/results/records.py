@@ -48,7 +48,7 @@ class Record:
 
     @property
     def step(self) -> int:
-        recorded = self.result.get("step")
+        recorded: Any = self.result.get("step")
         return int(max([recorded if is_finite(recorded) else 0, *self.column("step")[-1:]]))
 
     def column(self, name: str) -> np.ndarray:
@@ -113,7 +113,7 @@ def _evaluations(file: Path) -> list[dict[str, Any]]:
 
 
 def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in node.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
     return flat

@@ -66,8 +66,8 @@ class WandbLogger:
         online = _go_online(run, common) if wanted == "online" else None
         self._run = online or wandb.init(
             mode="disabled" if wanted == "disabled" else "offline",
-            # Synced under one id, a later segment would replace the earlier ones.
-            id=run.id if run.segment == 1 else f"{run.id}-{run.segment}",
+            # Under one id, segments would replace each other; and a failed online start keeps its id taken.
+            id=f"{run.id}-{run.segment}",
             **common,
         )
         # W&B's own step cannot go back, as ours does after a crash.

@@ -155,7 +155,7 @@ def test_shared_keys_reach_dynas_learner(learner):
         ("logger=wandb +logger.projet=x", ["logger.projet", "'project'"]),
         ("+logger.project=x", ["logger.project"]),
         ("~env", ["env"]),
-        ("model=5", ["model=5"]),
+        ("model=5", ["model=5", "group"]),
         ("hydra.job.chdir=true", ["hydra.job.chdir"]),
         ("hydra.run.dir=/dev/null/run", ["/dev/null/run", "hydra.run.dir"]),
         ("-m hydra/launcher=jobib", ["hydra/launcher=jobib", "'joblib'"]),

@@ -62,7 +62,7 @@ def test_a_terminal_gets_a_bar():
     process = subprocess.Popen([RL_LAB, *tiny()], stdout=subprocess.DEVNULL, stderr=theirs)
     os.close(theirs)
     shown = b""
-    with pytest.raises(OSError), open(ours, "rb", buffering=0) as terminal:
+    with pytest.raises(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while True:
             shown += terminal.read(4096)
     assert process.wait() == 0
@@ -164,7 +164,8 @@ def test_a_loaded_policy_earns_the_recorded_return():
     policy, env, earned = load_policy(run), gymnasium.make("Pendulum-v1", g=0), 0.0
     observation, _ = env.reset(seed=draw_seed(stream(0, "evaluation").spawn(1)[0]))
     for _ in range(5):
-        assert env.action_space.contains(action := policy(observation))
+        action = policy(observation)
+        assert env.action_space.contains(action)
         observation, reward, *_ = env.step(action)
         earned += reward
     assert earned == pytest.approx(result(run)["eval_return"])

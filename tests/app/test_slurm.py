@@ -8,6 +8,8 @@ from lab_kit import assert_same_run, faulty, result, rl_lab, started, wait_for, 
 
 pytestmark = pytest.mark.slurm
 
+JOBS = [Path("cluster/seed-0"), Path("cluster/seed-1")]
+
 
 def slurm(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -24,15 +26,13 @@ def test_a_sweep_that_is_requeued_preempted_and_timed_out_ends_as_an_undisturbed
         wait_for(lambda: len(waiting()) == 2)
         slurm("scontrol", "requeue", ",".join(slurm("squeue", "--noheader", "--format=%i").split()))
         wait_for(lambda: len(waiting()) == 4)
-        slurm("sbatch", "--partition=urgent", "--exclusive", "--wrap=true")
+        slurm("sbatch", "--partition=urgent", "--exclusive", "--wait", "--wrap=sleep 5")
+        assert {(result(job)["status"], result(job)["segments"]) for job in JOBS} == {("interrupted", 2)}
         print(submitter.communicate(timeout=900)[0])
         assert submitter.returncode == 0
 
     rl_lab(*sweep, "hydra.sweep.dir=calm")
-    logs = "".join(file.read_text() for file in Path("cluster/.submitit").glob("*/*_log.*"))
-    assert "this job is timed-out" in logs
-    assert "this job is preempted" in logs
-    for job in ("seed-0", "seed-1"):
-        print(Path("cluster", job, "train.log").read_text())
-        assert result(f"cluster/{job}")["segments"] >= 4
-        assert_same_run(f"calm/{job}", f"cluster/{job}")
+    for job in JOBS:
+        print((job / "train.log").read_text())
+        assert result(job)["segments"] >= 4  # What was left after the pre-emption outlasts the time limit.
+        assert_same_run(f"calm/{job.name}", job)

@@ -123,13 +123,16 @@ def test_jobs_are_composed_as_hydra_would(monkeypatch):
     monkeypatch.setattr("rl_lab.app.sweep.check_all", lambda *_, **__: None)
     monkeypatch.setattr("rl_lab.app.launching.Launch.run", lambda *_: None)
     # target_noise is a key of both algorithms, but not of the default one.
-    swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "name=s${seed}"]
-    folder = train(["-m", *swept, "hydra.sweep.subdir=${hydra.job.num}/${hydra.job.override_dirname}"])
+    swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "+env.kwargs.g=${seed}"]
+    unnamed = "hydra.job.config.override_dirname.exclude_keys=[env.kwargs.g]"
+    folder = train(
+        ["-m", *swept, "hydra.sweep.subdir=${hydra.job.num}/${hydra.job.override_dirname}", unnamed]
+    )
     runs = find_runs(folder)
-    assert [(run.folder.parent.name, run.config()["name"]) for run in runs] == [
-        *(("0", "s4"), ("1", "s4"), ("2", "s5"), ("3", "s5"))
+    assert [(run.folder.parent.name, run.config()["env"]["kwargs"]["g"]) for run in runs] == [
+        *(("0", 4), ("1", 4), ("2", 5), ("3", 5))
     ]
-    assert runs[3].folder.name == "algorithm.target_noise=0.3,algorithm=td3,name=s5,seed=5"
+    assert runs[3].folder.name == "algorithm.target_noise=0.3,algorithm=td3,seed=5"
     assert read_config(runs[3].folder)["algorithm"]["policy_delay"] == 2
 
 

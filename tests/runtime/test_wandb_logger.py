@@ -63,7 +63,11 @@ def test_redone_steps_are_logged_in_distinct_grouped_segments(monkeypatch):
     assert len({s.run.run_id for s in found}) == 3
     assert len({(s.run.run_group, s.config["run_id"]) for s in found}) == 1
     assert [row["step"] for row in first.history] == [20, 40, 60]
-    assert [row["step"] for row in second.history] == [60, 80, 100, 120]
+    assert [row["step"] for row in second.history] == [
+        60,
+        80,
+        100,
+    ]  # Retracing the episode took 16 of the 75.
     assert third.history[0]["step"] == 120
     assert [row["step"] for row in rows("run")] == [20, 40, 60, 80, 100, 120, 140, 150]
 

@@ -1,0 +1,4 @@
+# @package _global_
+steps: 2000
+eval:
+  every: 250

@@ -1,0 +1,4 @@
+# @package _global_
+steps: 20_000
+eval:
+  every: 2000

@@ -1,0 +1,4 @@
+# @package _global_
+steps: 10_000
+eval:
+  every: 1000

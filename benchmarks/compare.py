@@ -21,8 +21,8 @@ SB3, SBX = "stable_baselines3", "sbx"
 
 
 def work(algorithm, width, batch, env=CHEETAH):
-    cadence = {"warmup": 0, "period": 2048} if algorithm == "ppo" else {"warmup": 1000, "period": 8}
-    return {"algorithm": algorithm, "width": width, "batch": batch, "env": env, **cadence}
+    cadence = {"warmup": 0, "period": 2048} if algorithm == "ppo" else {"warmup": 1024, "period": 32}
+    return {"algorithm": algorithm, "hidden": [width, width], "batch": batch, "env": env, **cadence}
 
 
 # Each row: the work, our precisions, the peers.
@@ -31,6 +31,7 @@ ROWS = {
     "ddpg": (work("ddpg", 256, 256), ["auto"], [SB3, SBX]),
     "td3": (work("td3", 256, 256), ["auto"], [SB3, SBX]),
     "sac-small": (work("sac", 64, 128), ["auto"], [SB3, SBX]),
+    "sac-zoo": (work("sac", 400, 256) | {"hidden": [400, 300]}, [], [SB3]),
     "dqn": (work("dqn", 128, 128, "CartPole-v1"), ["auto"], [SB3]),
     "ppo": (work("ppo", 64, 64), ["auto"], [SB3]),
     "ppo-cartpole": (work("ppo", 64, 64, "CartPole-v1"), ["auto"], [SB3]),

@@ -21,7 +21,7 @@ from rl_lab.runtime.metrics import MetricsFile
 
 
 def planned(work, precision):
-    hidden = f"[{work['width']},{work['width']}]"
+    hidden = work["hidden"]
     overrides = [
         *("env=gym", f"env.id={work['env']}", f"algorithm={work['algorithm']}", "preset=none"),
         *("steps=1e6", "eval.every=1e6", "checkpoint.every=1e6", f"precision={precision}", "device=cpu"),
@@ -35,6 +35,7 @@ def planned(work, precision):
         overrides += [
             f"algorithm.warmup_steps={work['warmup']}",
             "algorithm.updates_per_step=1",
+            f"algorithm.update_every={work['period']}",
             "algorithm.n_step=1",
         ]
     composer = Composer()
@@ -52,6 +53,7 @@ def floor_seconds(checked, training, precision):
     """The time of a step's matrix products, at the best rate that a library reaches on large ones."""
     agent = build_agent(checked, training.agent.parts.spec, 1, Compiler())
     agent.load_state_dict(training.agent.state_dict())
+    agent.credit, agent.update_every = 0, 1
     with FlopCounterMode(display=False) as counter:
         for _ in range(2):
             agent.learn()

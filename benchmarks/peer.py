@@ -11,24 +11,21 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise
 from turns import Turns
 
-TRAIN_EVERY = 8
-"""Eight updates after every eight steps, as the Zoo trains: SBX then runs them as one compiled loop."""
-
 
 def model_for(library, work):
-    """With the same networks, batch and number of updates as rl-lab."""
+    """With the same networks, batch and bursts of updates as rl-lab. SBX compiles a burst as one loop."""
     importlib.import_module("pybullet_envs_gymnasium")
     env, name = gymnasium.make(work["env"], disable_env_checker=True), work["algorithm"]
     settings = {
         "batch_size": work["batch"],
-        "policy_kwargs": {"net_arch": [work["width"]] * 2},
+        "policy_kwargs": {"net_arch": work["hidden"]},
         "device": "cpu",
     }
     if name != "ppo":
         settings |= {
             "learning_starts": work["warmup"],
-            "train_freq": TRAIN_EVERY,
-            "gradient_steps": TRAIN_EVERY,
+            "train_freq": work["period"],
+            "gradient_steps": work["period"],
         }
     if name in ("ddpg", "td3"):
         zeros = np.zeros(env.action_space.shape)

@@ -1,7 +1,7 @@
 # @package _global_
-steps: 150_000
+steps: 100_000
 eval:
-  every: 10_000
+  every: 4000
 
 env:
   _target_: rl_lab.envs.gym.make

@@ -78,6 +78,7 @@ class DynaAgent(OffPolicyAgent):
             self.rollout.capacity,
             imagining,
             gamma=self.gamma,
+            n_step=self.replay.n_step,
             device=parts.compiler.device,
             key="algorithm.rollout.capacity",
         )

@@ -45,16 +45,16 @@ class Imagination(torch.nn.Module):
 
         A rollout stops after its ending, or before a step on which the members disagree too much.
         """
-        alive = np.ones(len(observation), bool)
-        before = into.added
-        for _ in range(length):
+        alive, steps, kept = np.ones(len(observation), bool), [], []
+        while len(steps) < length and alive.any():
             results = self._step(observation)
             action, following, reward, terminated, disagreement = (result.cpu().numpy() for result in results)
-            alive &= disagreement <= max_disagreement
-            step = Transition(observation.cpu().numpy(), action, reward, following, terminated, ~terminated)
-            into.add(Transition(*(column[alive] for column in step)))
-            alive &= ~terminated
-            if not alive.any():
-                break
-            observation = results[1]
-        return (into.added - before) / len(alive)
+            steps.append((observation.cpu().numpy(), action, reward, following, terminated))
+            kept.append(alive & (disagreement <= max_disagreement))
+            alive, observation = kept[-1] & ~terminated, results[1]
+        # One rollout after another, each an episode of its own, so that replay can sum n-step returns.
+        stored = np.stack(kept, 1)
+        last = ~np.stack([*kept[1:], np.zeros_like(alive)], 1)
+        columns = [*(np.stack(column, 1) for column in zip(*steps, strict=True)), last]
+        into.add(Transition(*(column[stored] for column in columns)))
+        return stored.sum(1).mean()

@@ -7,8 +7,14 @@ import toys
 from gymnasium import spaces
 
 from rl_lab.agents.dyna import RolloutSettings
-from rl_lab.agents.exploration import EpsilonGreedy, GaussianNoise, OrnsteinUhlenbeck, ParameterNoise
-from rl_lab.core.errors import NonFiniteError
+from rl_lab.agents.exploration import (
+    CorrelatedSampling,
+    EpsilonGreedy,
+    GaussianNoise,
+    OrnsteinUhlenbeck,
+    ParameterNoise,
+)
+from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.schedules import Ramp
 from rl_lab.core.specs import Transition
 from rl_lab.world.fitting import FitSettings
@@ -69,6 +75,12 @@ def test_warm_up_is_seeded():
 def test_updates_are_counted_in_real_transitions(rate, copies, expected):
     env = toys.batched(partial(toys.Constant, spaces.Discrete(2)), num_envs=copies)
     assert toys.run(toys.agent("dqn", env, updates_per_step=rate), env, 120).updates == expected
+
+
+def test_updates_come_in_bursts_and_none_is_lost():
+    env = toys.batched(partial(toys.Constant, spaces.Discrete(2)), num_envs=3)
+    agent = toys.agent("dqn", env, warmup_steps=21, update_every=40)
+    assert [toys.run(agent, env, step).updates for step in (39, 42, 78, 81, 120)] == [0, 21, 21, 60, 99]
 
 
 def test_the_target_syncs_on_its_own_interval_whatever_the_training_one():
@@ -153,6 +165,19 @@ def test_parameter_noise_holds_for_an_episode_and_settles_at_its_distance():
         exploration.observe(ended(1, [0]))
     assert np.median(sizes[200:]) == pytest.approx(0.1, rel=0.25)
     assert not exploration.clean.policy.output.weight.any()
+
+
+def test_correlated_sampling_keeps_the_policys_spread():
+    env = toys.batched(toys.Constant)
+    env.count = 4000
+    agent = toys.agent("sac", env, exploration=partial(CorrelatedSampling, correlation=0.6))
+    for parameter in agent.parts.actor.policy.output.parameters():
+        torch.nn.init.zeros_(parameter)
+    first, second = (np.arctanh(agent.exploration.act(np.zeros((4000, 1), np.float32), 0)) for _ in range(2))
+    assert (first.std(), second.std()) == pytest.approx([np.log(2) + 0.01] * 2, rel=0.04)
+    assert np.corrcoef(first.T, second.T)[0, 1] == pytest.approx(0.6, abs=0.03)
+    with pytest.raises(UserError, match="correlated needs model/policy=tanh or gaussian"):
+        explored(CorrelatedSampling)
 
 
 def test_epsilon_greedy_strays_that_often():

@@ -29,7 +29,7 @@ from lab_kit import (
 )
 
 import rl_lab as package
-from rl_lab import load_policy, train
+from rl_lab import load_dynamics, load_policy, train
 from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import draw_seed, stream
@@ -200,3 +200,19 @@ def test_a_module_in_the_current_folder_imports(here):
         file.write("gymnasium.register('Parking-v0', Parking)\n")
     rl_lab("-m", *tiny("env.id=garage:Parking-v0", "steps=20", "hydra.sweep.dir=sweep", env="gym"))
     assert result("sweep/run")["status"] == "finished"
+
+
+def test_a_fitted_model_loads_and_steps_like_its_env(here):
+    quick = ["steps=3000", "algorithm.warmup_steps=2999", "compile=false", "model.dynamics.hidden=[32,32]"]
+    model, real = load_dynamics(train(["experiment=fit_model", *quick])), gymnasium.make("Pendulum-v1")
+    assert (model.observation_space, model.action_space) == (real.observation_space, real.action_space)
+    errors = []
+    for seed in range(20):
+        start, action = real.reset(seed=seed)[0], np.float32([2])
+        model.reset(seed=seed, options={"observation": start})
+        truth = real.step(action)[0]
+        errors.append([abs(model.step(action)[0] - truth)[2], abs(start - truth)[2]])
+    ours, unchanged = np.mean(errors, 0)
+    assert ours < 0.25 * unchanged
+    with pytest.raises(UserError, match="no fitted model"):
+        load_dynamics(train(tiny()))

@@ -202,3 +202,22 @@ def test_adam_follows_pytorchs():
         theirs.pow(4).sum().backward()
         reference.step()
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+
+
+def test_sac_with_quantiles_and_half_the_pessimism():
+    """The targets are 1 + 0.5 * (0.5, 4.5): halfway between the critics' mean (1, 5) and minimum (0, 4)."""
+    critic = linear(QCritic, [0.0] * 8, [0.0, 4, 2, 6], members=2, quantiles=2)
+    policy = linear(TanhPolicy, [0.0, 0], [0.0, 0])
+    learner = SAC(SPEC, policy, critic, Noise(0), temperature=1e-9, pessimism=0.5, critic_lr=1e-9)
+    results = learner.update(row())
+    # For each quantile, its level or one less it, times the Huber losses against 1.25 and 3.25.
+    losses = [
+        0.25 * (0.75 + 2.75),
+        0.25 * (2.25 + 0.28125),
+        0.75 * 0.28125 + 0.25 * 0.75,
+        0.25 * (4.25 + 2.25),
+    ]
+    assert results["critic_loss"].item() == pytest.approx(sum(losses) / 4)
+    slopes = [-0.25 * 2, 0.25 * 1.75, 0.75 * 0.75 - 0.25, 0.25 * 2]
+    assert first_gradient(learner.critic_optimizer, 1) == pytest.approx([slope / 4 for slope in slopes])
+    assert results["actor_loss"].item() == pytest.approx(-2.5)

@@ -169,6 +169,23 @@ def test_a_rollout_chains_its_own_predictions_and_uses_the_users_reward():
     assert steps.reward.tolist() == [40, 50, 60, 70, 80]
 
 
+def test_returns_are_summed_along_a_rollout_and_never_across_two():
+    env = toys.batched(toys.Counting)
+    spec = env.codec.spec()
+    rules = {"reward": lambda *step: step[2][:, 0], "termination": lambda *step: step[2][:, 0] == 22}
+    model = fitted(spec, gathered(env, 100), 1, **rules)
+    imagination = Imagination(model, toys.agent("sac", env).parts.actor, Noise(0), 0.0, Compiler())
+    into = Replay(spec, 100, np.random.default_rng(0), gamma=0.5, n_step=2)
+    assert imagination.roll_out(torch.tensor([[0.0], [20.0], [40.0]]), 3, np.inf, into) == 8 / 3
+    batch, _ = into.sample((500,))
+    columns = (batch.observation[:, 0], batch.reward, batch.discount)
+    assert set(zip(*(column.tolist() for column in columns), strict=True)) == {
+        *((0, 2, 0.25), (1, 3.5, 0.25), (2, 3, 0.5)),
+        *((20, 32, 0), (21, 22, 0)),
+        *((40, 62, 0.25), (41, 63.5, 0.25), (42, 43, 0.5)),
+    }
+
+
 def test_nothing_is_imagined_past_an_ending():
     assert imagined(
         termination=lambda observation, action, following: following[:, 0] >= 4

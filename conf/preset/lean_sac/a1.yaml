@@ -1,4 +1,4 @@
 # @package _global_
-steps: 40_000
+steps: 35_000
 algorithm:
   gamma: 0.96

@@ -1,2 +1,2 @@
 # @package _global_
-steps: 50_000
+steps: 60_000

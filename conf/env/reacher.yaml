@@ -1,7 +1,7 @@
 # @package _global_
 steps: 100_000
 eval:
-  every: 4000
+  every: 2000
 
 env:
   _target_: rl_lab.envs.gym.make

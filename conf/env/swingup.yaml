@@ -1,7 +1,7 @@
 # @package _global_
-steps: 50_000
+steps: 30_000
 eval:
-  every: 5000
+  every: 2000
 
 env:
   _target_: rl_lab.envs.gym.make

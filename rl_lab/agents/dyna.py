@@ -45,7 +45,8 @@ class RolloutSettings:
 class DynaAgent(OffPolicyAgent):
     """Fits a model to replay, imagines short rollouts from real states, and learns from both.
 
-    real_ratio: The share of each batch that is real, when the model is fully trusted.
+    real_ratio: The share of each batch that is real, when the model is fully trusted. At 1 no model is
+        fitted, and all the updates are made on real data.
     adaptive: Trust the model as far as its held-out error justifies. With no trust, batches are all real and
         there is at most one update a step, as for the learner alone.
     """
@@ -88,9 +89,11 @@ class DynaAgent(OffPolicyAgent):
         self.rollouts_due = float(STARTS)
 
     def _updates_due(self) -> float:
+        if self.real_ratio == 1:
+            return super()._updates_due()
         if not self.fitted or self.step - self.fitted >= self.fitter.settings.every:
             self._refit()
-        if self.trust and self.real_ratio < 1 and self.updates_per_step:
+        if self.trust and self.updates_per_step:
             self._imagine()
         alone = min(self.updates_per_step, 1)
         return (alone + self.trust * (self.updates_per_step - alone)) * self.parts.num_envs

@@ -1,4 +1,6 @@
 # @package _global_
-steps: 10_000
+steps: 5000
 eval:
   every: 500
+algorithm:
+  gamma: 0.99

@@ -1,4 +1,6 @@
 # @package _global_
-steps: 20_000
+steps: 12_000
 eval:
-  every: 2000
+  every: 1000
+algorithm:
+  updates_per_step: 10

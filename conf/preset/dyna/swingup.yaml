@@ -1,4 +1,7 @@
 # @package _global_
-steps: 10_000
+steps: 8000
 eval:
-  every: 1000
+  every: 500
+algorithm:
+  updates_per_step: 10
+  warmup_steps: 250

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /algorithm: dyna
+  - override /algorithm/learner: dqn

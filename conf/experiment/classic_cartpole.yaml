@@ -1,0 +1,11 @@
+# @package _global_
+# DQN and PPO on CartPole.
+defaults:
+  - override /env: cartpole
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      algorithm: dqn,ppo
+      seed: 1,2,3

@@ -1,0 +1,11 @@
+# @package _global_
+# The default, Dyna and PPO on Pendulum.
+defaults:
+  - override /env: pendulum
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      algorithm: lean_sac,dyna,ppo
+      seed: 1,2,3

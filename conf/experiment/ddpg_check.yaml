@@ -1,0 +1,18 @@
+# @package _global_
+# DDPG at the settings that benchmarks/peer_ddpg.py gives Stable-Baselines3.
+defaults:
+  - override /algorithm: ddpg
+  - override /env: reacher
+
+steps: 30_000
+eval:
+  every: 30_000
+  episodes: 100
+model:
+  normalize_observations: false
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      seed: 1,2,3

@@ -1,0 +1,11 @@
+# @package _global_
+# Dyna where the dynamics are mostly noise.
+defaults:
+  - override /env: gusts
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      algorithm: lean_sac,dyna
+      seed: 1,2,3

@@ -1,0 +1,11 @@
+# @package _global_
+# The same question as dyna_gain, for DQN.
+defaults:
+  - override /env: acrobot
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      +experiment/arm: dqn,dyna_q,dyna_q_control
+      seed: 1,2,3

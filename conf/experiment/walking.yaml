@@ -1,0 +1,8 @@
+# @package _global_
+# The defaults on the packaged robots.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      env: minitaur,a1
+      seed: 1,2,3

@@ -1,0 +1,6 @@
+# @package _global_
+steps: 8000
+eval:
+  every: 500
+algorithm:
+  gamma: 0.99

@@ -4,6 +4,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: swingup,reacher,hopper
+      env: swingup,reacher,minitaur
       +experiment/arm: alone,dyna,control
       seed: 1,2,3

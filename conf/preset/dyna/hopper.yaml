@@ -1,4 +1,6 @@
 # @package _global_
-steps: 40_000
+steps: 50_000
 eval:
-  every: 4000
+  every: 5000
+algorithm:
+  real_ratio: 0.3

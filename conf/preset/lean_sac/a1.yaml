@@ -2,3 +2,5 @@
 steps: 35_000
 algorithm:
   gamma: 0.96
+eval:
+  episodes: 5

@@ -11,8 +11,8 @@ updates_per_step: 5
 update_every: 8
 real_ratio: 0.1
 adaptive: true
-fit: {every: 250, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 500, patience: 2}
-rollout: {length: 3, per_step: 100, capacity: 100_000, action_noise: 0.1, max_disagreement: 2.0}
+fit: {every: 250, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 1000, patience: 5}
+rollout: {length: 10, per_step: 40, capacity: 100_000, action_noise: 0.1, max_disagreement: 2.0}
 learner:
   gamma: ${algorithm.gamma}
   batch_size: ${algorithm.batch_size}

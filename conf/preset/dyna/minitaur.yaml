@@ -1,7 +1,7 @@
 # @package _global_
-steps: 14_000
+steps: 15_000
 eval:
-  every: 2000
+  every: 1500
   episodes: 5
 algorithm:
   updates_per_step: 10

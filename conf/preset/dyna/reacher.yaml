@@ -1,5 +1,5 @@
 # @package _global_
-steps: 12_000
+steps: 10_000
 eval:
   every: 1000
 algorithm:

@@ -8,4 +8,4 @@ hydra:
   sweeper:
     params:
       algorithm: lean_sac,dyna,ppo
-      seed: 1,2,3
+      seed: 11,12,13

@@ -15,4 +15,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      seed: 1,2,3
+      seed: 11,12,13

@@ -6,4 +6,4 @@ hydra:
     params:
       env: swingup,reacher,minitaur
       +experiment/arm: alone,dyna,control
-      seed: 1,2,3
+      seed: 11,12,13

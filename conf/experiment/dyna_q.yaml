@@ -8,4 +8,4 @@ hydra:
   sweeper:
     params:
       +experiment/arm: dqn,dyna_q,dyna_q_control
-      seed: 1,2,3
+      seed: 11,12,13

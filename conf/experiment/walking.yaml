@@ -5,4 +5,4 @@ hydra:
   sweeper:
     params:
       env: minitaur,a1
-      seed: 1,2,3
+      seed: 11,12,13

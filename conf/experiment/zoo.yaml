@@ -5,4 +5,4 @@ hydra:
   sweeper:
     params:
       env: reacher,hopper,halfcheetah,ant,walker2d
-      seed: 1,2,3
+      seed: 11,12,13

@@ -10,5 +10,5 @@ hydra:
       algorithm.gamma: choice(0.95, 0.98, 0.99)
       algorithm.real_ratio: tag(log, interval(0.05, 0.8))
       algorithm.updates_per_step: choice(2, 5, 10)
-      algorithm.rollout.length: choice(1, 3, 5)
+      algorithm.rollout.length: choice(1, 5, 10, 20)
       algorithm.fit.lr: tag(log, interval(3e-4, 3e-3))

@@ -1,0 +1,60 @@
+"""Adds finished runs to docs/results.csv, and redraws what docs/results.md shows of it: record.py DIR..."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import results_page
+
+from rl_lab.results.records import RETURN, SECONDS, read_records
+
+DOCS = Path(__file__).parent.parent / "docs"
+TABLE, PAGE = DOCS / "results.csv", DOCS / "results.md"
+KEY = ["env", "arm", "seed"]
+CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETURN}
+
+
+def arm(run):
+    """The experiment's arm where it has them, or else the algorithm."""
+    chosen = run.origin["choices"]
+    name = chosen.get("experiment/arm") or chosen["algorithm"]
+    return {"alone": "lean_sac"}.get(name, name)
+
+
+def row(run):
+    last = run.evaluations[-1]
+    return {
+        "env": run.config["env"]["name"],
+        "arm": arm(run),
+        "seed": run.config["seed"],
+        "steps": run.step,
+        "return": round(run.result["eval_return"], 2),
+        "wall_seconds": round(run.result["wall_seconds"]),
+        "cpu_seconds": round(run.result["cpu_seconds"]),
+        "distance": round(last.get("eval/distance", np.nan), 2),
+        "episode_seconds": round(last.get("eval/seconds", np.nan), 2),
+        **{name: " ".join(f"{x:.6g}" for x in run.column(key).round(1)) for name, key in CURVES.items()},
+    }
+
+
+def main():
+    found = read_records(map(Path, sys.argv[1:])) if sys.argv[1:] else []
+    known = pd.read_csv(TABLE, dtype=dict.fromkeys(CURVES, str)).to_dict("records") if TABLE.exists() else []
+    runs = pd.DataFrame([*known, *(row(run) for run in found if run.finished)])
+    runs = runs.drop_duplicates(KEY, keep="last").sort_values(KEY)
+    runs.to_csv(TABLE, index=False)
+    for name in CURVES:
+        runs[name] = [np.array(curve.split(), float) for curve in runs[name]]
+    results_page.draw(runs, DOCS / "images")
+    PAGE.write_text(
+        re.sub(
+            r"(<!-- (\w+) -->\n\n)(\|.*\n)+",
+            lambda match: match[1] + results_page.table(match[2], runs),
+            PAGE.read_text(),
+        )
+    )
+
+
+main()

@@ -1,0 +1,123 @@
+"""The tables and curves of docs/results.md, from the runs in docs/results.csv."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rl_lab.results.figures import COLOURS
+from rl_lab.results.statistics import first_reaching
+
+# SAC's and the best return in benchmark.md of the RL Baselines3 Zoo.
+ZOO = {
+    "reacher": (18.1, 18.3),
+    "hopper": (2603, 2682),
+    "halfcheetah": (2792, 3675),
+    "ant": (3073, 3457),
+    "walker2d": (2292, 2509),
+}
+# The return of uniformly random actions; then the learner alone, Dyna, and the control.
+CONTINUOUS = ("lean_sac", "dyna", "control")
+DYNA = {
+    "swingup": (-905, CONTINUOUS),
+    "reacher": (-11.1, CONTINUOUS),
+    "minitaur": (-36.2, CONTINUOUS),
+    "acrobot": (-500, ("dqn", "dyna_q", "dyna_q_control")),
+}
+ROLES = ("The learner alone", "Dyna", "As many updates, no model")
+SMALL = {"pendulum": ("lean_sac", "dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
+
+
+def seeds(runs, env, arm="lean_sac"):
+    return runs[(runs.env == env) & (runs.arm == arm)]
+
+
+def spread(values, middle=np.mean):
+    values = np.asarray(values, float)
+    if not len(values):
+        return "not run"
+    digits = 0 if np.abs(values).max() >= 100 else 1
+    low, centre, high = (
+        f"{x:,.{digits}f}" if np.isfinite(x) else "never"
+        for x in (values.min(), middle(values), values.max())
+    )
+    return centre if low == high else f"{centre} ({low} to {high})"
+
+
+def cost(group):
+    return [f"{group.steps.max():,}", f"{group.wall_seconds.mean() / 60:.1f}"] if len(group) else ["", ""]
+
+
+def target(runs, env):
+    random, arms = DYNA[env]
+    return random + 0.9 * (seeds(runs, env, arms[0])["return"].mean() - random)
+
+
+def reaching(group, axis, level):
+    return [first_reaching(x, y, level) for x, y in zip(group[axis], group.curve_returns, strict=True)]
+
+
+def zoo(runs):
+    yield "Task", "Return", "Zoo's SAC", "Zoo's best", "Seeds", "Steps", "Minutes"
+    for env, published in ZOO.items():
+        group = seeds(runs, env)
+        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), len(group), *cost(group)
+
+
+def walking(runs):
+    yield "Robot", "Metres", "Seconds upright", "Steps", "Minutes"
+    for env in ("minitaur", "a1"):
+        group = seeds(runs, env)
+        yield f"`{env}`", spread(group.distance), spread(group.episode_seconds), *cost(group)
+
+
+def dyna(runs):
+    yield "Task and target", "Arm", "Steps to the target", "Seconds to it", "Final return", "After steps"
+    for env, (_, arms) in DYNA.items():
+        level = target(runs, env)
+        for role, arm in zip(ROLES, arms, strict=True):
+            group = seeds(runs, env, arm)
+            reached = (spread(reaching(group, x, level), np.median) for x in ("curve_steps", "curve_seconds"))
+            task = f"`{env}`, {level:.1f}" if arm == arms[0] else ""
+            yield task, role, *reached, spread(group["return"]), cost(group)[0]
+
+
+def small(runs):
+    yield "Task", "Algorithm", "Return", "Steps", "Minutes"
+    for env, arms in SMALL.items():
+        for arm in arms:
+            group = seeds(runs, env, arm)
+            yield f"`{env}`", f"`{arm}`", spread(group["return"]), *cost(group)
+
+
+def table(name, runs):
+    head, *rows = {f.__name__: f for f in (zoo, walking, dyna, small)}[name](runs)
+    return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
+
+
+def panels(envs, label):
+    figure = Figure(figsize=(11, 2.7), layout="constrained")
+    axes = dict(zip(envs, figure.subplots(1, len(envs)), strict=True))
+    for env, panel in axes.items():
+        panel.set(title=env, xlabel=label)
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.supylabel("Return", fontsize="medium")
+    return figure, axes
+
+
+def draw(runs, folder):
+    figure, axes = panels(ZOO, "Minutes")
+    for env, panel in axes.items():
+        panel.axhline(ZOO[env][0], color="grey", linestyle="--", linewidth=1)
+        for run in seeds(runs, env).itertuples():
+            panel.plot(run.curve_seconds / 60, run.curve_returns, color=COLOURS[0], linewidth=1)
+    figure.savefig(folder / "zoo.png", dpi=100)
+
+    figure, axes = panels(DYNA, "Real steps")
+    lines = {}
+    for env, panel in axes.items():
+        panel.axhline(target(runs, env), color="grey", linestyle="--", linewidth=1)
+        panel.set_xscale("log")
+        for role, arm, colour in zip(ROLES, DYNA[env][1], COLOURS, strict=False):
+            for run in seeds(runs, env, arm).itertuples():
+                (lines[role],) = panel.plot(run.curve_steps, run.curve_returns, color=colour, linewidth=1)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(folder / "dyna.png", dpi=100)

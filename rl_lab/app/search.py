@@ -117,6 +117,10 @@ def _search(trials: "_Trials", master: DictConfig, arguments: list[str]) -> None
         # The sweeper's way to say that every trial failed, or more than `max_failure_rate`.
         if not any(run.state == "failed" for run in find_runs(sweep.folder)):
             raise
+    except RuntimeError as error:
+        # A grid calls this at its last point, which the sweeper forgives only if that trial succeeded.
+        if "Study.stop" not in str(error):
+            raise
 
 
 @dataclass(frozen=True)

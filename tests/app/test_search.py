@@ -46,14 +46,22 @@ def test_an_interrupted_search_resumes_and_its_best_settings_run(here, capsys):
         train([*arguments, "steps=200"])
 
 
+GRID = [
+    "hydra/sweeper=optuna",
+    "hydra/sweeper/sampler=grid",
+    "hydra.sweeper.n_jobs=1",
+    "hydra.sweep.dir=study",
+]
+
+
+def test_a_grid_that_ends_on_a_failed_trial_still_ends_with_its_table():
+    output = rl_lab("-m", *faulty("raise,SIGKILL", *GRID), env={"FAULTS": "on"}, code=1)
+    assert [trial.state.name for trial in trials("study")] == ["FAIL", "FAIL"]
+    assert "2 failed" in output and "Study.stop" not in output
+
+
 def test_a_search_outlives_failed_trials():
-    grid = [
-        "hydra/sweeper=optuna",
-        "hydra/sweeper/sampler=grid",
-        "hydra.sweeper.n_jobs=1",
-        "hydra.sweep.dir=study",
-    ]
-    output = rl_lab("-m", *faulty("raise,SIGKILL,none", *grid), env={"FAULTS": "on"}, code=1)
+    output = rl_lab("-m", *faulty("raise,SIGKILL,none", *GRID), env={"FAULTS": "on"}, code=1)
     assert sorted(trial.state.name for trial in trials("study")) == ["COMPLETE", "FAIL", "FAIL"]
     assert "fault: none" in Path("study/best.yaml").read_text()
     assert "2 failed" in output

@@ -19,7 +19,7 @@ CONTINUOUS = ("lean_sac", "dyna", "control")
 DYNA = {
     "swingup": (-905, CONTINUOUS),
     "reacher": (-11.1, CONTINUOUS),
-    "minitaur": (-36.2, CONTINUOUS),
+    "hopper": (19.7, CONTINUOUS),
     "acrobot": (-500, ("dqn", "dyna_q", "dyna_q_control")),
 }
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")

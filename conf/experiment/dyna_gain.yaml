@@ -4,6 +4,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: swingup,reacher,minitaur
+      env: swingup,reacher,hopper
       +experiment/arm: alone,dyna,control
       seed: 11,12,13

@@ -45,7 +45,8 @@ class Imagination(torch.nn.Module):
 
         A rollout stops after its ending, or before a step on which the members disagree too much.
         """
-        alive, steps, kept = np.ones(len(observation), bool), [], []
+        alive, kept = np.ones(len(observation), bool), []
+        steps: list[tuple[np.ndarray, ...]] = []
         while len(steps) < length and alive.any():
             results = self._step(observation)
             action, following, reward, terminated, disagreement = (result.cpu().numpy() for result in results)

@@ -1,4 +1,4 @@
-# SAC, changed for the most learning in a second of one core. docs/results.md has each change's worth.
+# SAC, changed for the most learning in a second of one core.
 defaults:
   - /algorithm/sac@_here_
   - _self_

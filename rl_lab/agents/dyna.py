@@ -30,6 +30,8 @@ class RolloutSettings:
     length: The most steps in a rollout; a number or a ramp.
     per_step: Rollouts started for each real step.
     capacity: Imagined transitions kept; the oldest go first.
+    start_noise: Move each rollout's first state by up to so many standard deviations of each channel. It
+        gives the learner situations, such as goals, that the few real episodes lack.
     action_noise: Standard deviation of noise on the actions; if discrete, the chance of a random one.
     max_disagreement: Cut a rollout where the members disagree this many times more than they do on 95% of
         real held-out steps; null never cuts.
@@ -38,6 +40,7 @@ class RolloutSettings:
     length: Schedule = 1
     per_step: Positive = 100
     capacity: Count = 100_000
+    start_noise: NonNegative = 0.0
     action_noise: NonNegative = 0.0
     max_disagreement: Positive | None = None
 
@@ -113,9 +116,17 @@ class DynaAgent(OffPolicyAgent):
         length = max(int(value_at(self.rollout.length, self.step)), 1)
         while self.rollouts_due >= STARTS:
             self.rollouts_due -= STARTS
-            starts = self.replay.steps(self.rng.integers(len(self.replay), size=STARTS))[0]
-            reached = self.imagination.roll_out(starts, length, self.max_disagreement, self.imagined)
+            reached = self.imagination.roll_out(self._starts(), length, self.max_disagreement, self.imagined)
             self.averages.add({"model/rollout_length": reached})
+
+    def _starts(self) -> torch.Tensor:
+        starts = self.replay.steps(self.rng.integers(len(self.replay), size=STARTS))[0]
+        if not self.rollout.start_noise:
+            return starts
+        scales = self.rollout.start_noise * self.rng.random((STARTS, 1))
+        return self.fitter.model.shifted(
+            starts, starts.new_tensor(scales * self.rng.normal(size=starts.shape))
+        )
 
     def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
         rows = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0

@@ -134,6 +134,11 @@ class Dynamics(Network):
             terminated = self.termination_rule(observation, action, following).reshape(reward.shape).bool()
         return Prediction(following, reward, terminated, disagreement)
 
+    def shifted(self, observation: Tensor, deviations: Tensor) -> Tensor:
+        """Valid observations, whose continuous channels have moved by so many of their standard deviations."""
+        moved = observation + deviations * self.inputs.std[: self.spec.observation_size]
+        return torch.where(self.binary | self.whole, observation, moved.clamp(self.low, self.high))
+
     def _belief(self, outputs: Tensor) -> Belief:
         if not self.probabilistic:
             return Belief(outputs, torch.zeros_like(outputs))

@@ -84,6 +84,15 @@ def test_imagined_observations_are_valid_and_as_noisy_as_real_ones(track):
     assert following[:, 4].min() >= np.float32(-0.4)
 
 
+def test_a_shifted_start_moves_only_its_continuous_channels_and_keeps_to_the_bounds(track):
+    _, _, model = track
+    start = torch.tensor([[0.0, 1, 0, 3, 0.2]]).expand(2, -1)
+    near, far = model.shifted(start, torch.tensor([[0.5], [-100]]).expand(-1, 5))
+    assert near[:3].tolist() == far[:3].tolist() == [0, 1, 0]
+    assert near[3] == pytest.approx(3 + 0.5 * 2, abs=0.05)  # The wind's deviation is 2.
+    assert far[4] == pytest.approx(-0.4)
+
+
 def test_the_model_steps_like_the_env_that_it_learnt(track):
     env, _, model = track
     learned = LearnedEnv(model, env.codec, np.float32([[0, 1, 0, 0, 0]]))

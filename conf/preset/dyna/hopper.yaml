@@ -1,7 +1,7 @@
 # @package _global_
-steps: 60_000
+steps: 30_000
 eval:
-  every: 5000
+  every: 3000
 algorithm:
   real_ratio: 0.3
   fit: {every: 500}

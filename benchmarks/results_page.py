@@ -23,7 +23,7 @@ DYNA = {
     "acrobot": (-500, ("dqn", "dyna_q", "dyna_q_control")),
 }
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
-SMALL = {"pendulum": ("lean_sac", "dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
+SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
 
 
 def seeds(runs, env, arm="lean_sac"):

@@ -1,5 +1,5 @@
 # @package _global_
-# The default, Dyna and PPO on Pendulum.
+# Dyna and PPO on Pendulum.
 defaults:
   - override /env: pendulum
 
@@ -7,5 +7,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      algorithm: lean_sac,dyna,ppo
+      algorithm: dyna,ppo
       seed: 11,12,13

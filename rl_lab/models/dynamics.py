@@ -135,7 +135,7 @@ class Dynamics(Network):
         return Prediction(following, reward, terminated, disagreement)
 
     def shifted(self, observation: Tensor, deviations: Tensor) -> Tensor:
-        """Valid observations, whose continuous channels have moved by so many of their standard deviations."""
+        """Valid observations, their continuous channels moved by so many standard deviations."""
         moved = observation + deviations * self.inputs.std[: self.spec.observation_size]
         return torch.where(self.binary | self.whole, observation, moved.clamp(self.low, self.high))
 

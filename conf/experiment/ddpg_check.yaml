@@ -3,6 +3,7 @@
 defaults:
   - override /algorithm: ddpg
   - override /env: reacher
+  - override /preset: none
 
 steps: 30_000
 eval:

@@ -67,8 +67,8 @@ def memory(folder):
 
 
 def joblib(folder):
-    job = ["-m", "env=reacher", "steps=30000", "eval.every=30000", "hydra/launcher=joblib"]
-    seconds(*job, "steps=1100", "compile=true", f"hydra.sweep.dir={folder}/compiled")
+    job = ["-m", "env=reacher", "steps=25000", "eval.every=25000", "hydra/launcher=joblib"]
+    seconds(*job, "steps=2100", "compile=true", f"hydra.sweep.dir={folder}/compiled")
     one, two = (
         seconds(*job, "seed=0,1", f"hydra.launcher.n_jobs={jobs}", f"hydra.sweep.dir={folder}/{jobs}")
         for jobs in (1, 2)

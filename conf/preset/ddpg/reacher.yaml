@@ -1,8 +1,10 @@
 # @package _global_
-# The reward is the progress made in a step, so a short horizon is enough.
+# With the defaults, the return is still near a random policy's after 30,000 steps on some seeds.
 algorithm:
-  gamma: 0.9
+  warmup_steps: 8000
   n_step: 3
+  tau: 0.01
+  actor_lr: 3.0e-4
   final_lr_fraction: 0.1
 model:
   critic: {layer_norm: true}

@@ -1,5 +1,6 @@
 """What the command line says, and how it ends."""
 
+import io
 import logging
 import os
 import shlex
@@ -35,6 +36,8 @@ def exit_code(command: Callable[[], int]) -> int:
 
 
 def show_log() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rl_lab").setLevel(logging.INFO)
 

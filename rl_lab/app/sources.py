@@ -89,7 +89,8 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         raise UserError(f"{file}, {error.full_key}: {str(error).splitlines()[0]}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{file}{line}: not valid YAML: {error.problem}.") from None
+        hint = " The file has no-break spaces; replace them with plain ones." if "\xa0" in text else ""
+        raise UserError(f"{file}{line}: not valid YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError as error:
         raise UserError(f"{file}: not valid YAML: {str(error).splitlines()[0]}.") from None
     # Hydra itself would miss a package line that follows another comment or `---`.

@@ -216,3 +216,7 @@ def test_a_fitted_model_loads_and_steps_like_its_env(here):
     assert ours < 0.25 * unchanged
     with pytest.raises(UserError, match="no fitted model"):
         load_dynamics(train(tiny()))
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped():
+    assert "Zo\\xeb" in rl_lab("name='Zoë'", "--cfg", "job", env={"PYTHONIOENCODING": "ascii"})

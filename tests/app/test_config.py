@@ -217,7 +217,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (CLEAN.replace("Zoë", "no"), ["name", "quotes"]),
         (CLEAN.replace("tau", "tua"), ["algorithm.tua", "'tau'"]),
         (CLEAN.replace("  tau", "\ttau"), ["mine.yaml, line 5"]),
-        (CLEAN.replace("name: ", "name:\xa0"), ["mine.yaml", "no-break spaces"]),
+        (CLEAN.replace("steps: ", "steps:\xa0"), ["mine.yaml", "no-break spaces"]),
         (CLEAN + "steps: 5\n", ["mine.yaml, line 6", "duplicate key steps"]),
         (CLEAN.replace("Zoë", "${oops"), ["mine.yaml", "name"]),
         (CLEAN.encode("cp1252"), ["mine.yaml", "UTF-8"]),

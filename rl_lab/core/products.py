@@ -2,19 +2,20 @@
 
 At the sizes of a policy or a critic, oneDNN spends as long setting a bfloat16 product up as computing it,
 and MKL runs float32 at half speed on AMD processors. The kernel has no set-up. Large products, several
-threads, and processors without AVX-512 stay with those libraries.
+threads, and processors without AVX-512 stay with those libraries: with AVX2, MKL is as fast as the kernel.
 """
 
 import ctypes
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import fx
+from torch import Tensor, fx
 
-from rl_lab.core.machine import cpp_compiler
+from rl_lab.core.machine import cpp_compiler, has_native_bfloat16
 
 SOURCE = Path(__file__).with_suffix(".cpp")
 MAX_SIDE = 1024
@@ -25,6 +26,15 @@ _library = torch.library.Library("rl_lab", "DEF")
 _library.define("small_bmm(Tensor left, Tensor right) -> Tensor", tags=(torch.Tag.flexible_layout,))
 _library.impl("small_bmm", torch.bmm, "CompositeExplicitAutograd")
 _small_bmm = torch.ops.rl_lab.small_bmm.default
+# Without native bfloat16, the libraries' products in it are up to 100 times slower than the same sums made
+# in float32. It is an operator of its own because the compiler would fuse the rounding away.
+_library.define("widened_bmm(Tensor left, Tensor right) -> Tensor")
+_library.impl(
+    "widened_bmm",
+    lambda left, right: torch.bmm(left.float(), right.float()).bfloat16(),
+    "CompositeExplicitAutograd",
+)
+_widened_bmm = torch.ops.rl_lab.widened_bmm.default
 
 INDUCTOR_OPTIONS: dict[str, Any] = {
     "aot_inductor.custom_ops_to_c_shims": {
@@ -47,32 +57,40 @@ def supported_dtypes() -> list[torch.dtype]:
 
 
 def reroute(graph: fx.GraphModule) -> bool:
-    """Replace the products that the kernel does better, and say whether there were any."""
-    dtypes = supported_dtypes()
+    """Replace the products that the libraries do slowly, and say whether the graph now needs the kernel."""
+    if not has_native_bfloat16(torch.device("cpu")):
+        _replace(graph, _widened_bmm, lambda left, _: left.dtype == torch.bfloat16)
+    return _replace(graph, _small_bmm, _suits_kernel)
+
+
+def _replace(graph: fx.GraphModule, bmm: Callable[..., Any], suits: Callable[[Tensor, Tensor], bool]) -> bool:
     nodes = [
         node
         for target in (aten.mm.default, aten.bmm.default, aten.addmm.default)
         for node in graph.graph.find_nodes(op="call_function", target=target)
-        if not node.kwargs and _suits([factor.meta["val"] for factor in node.args[-2:]], dtypes)
+        if not node.kwargs and suits(*(factor.meta["val"] for factor in node.args[-2:]))
     ]
     for node in nodes:
         with graph.graph.inserting_before(node):
             tracer = fx.proxy.GraphAppendingTracer(graph.graph)
             *bias, left, right = (fx.Proxy(argument, tracer) for argument in node.args)
             if node.target is aten.bmm.default:
-                product = _small_bmm(left, right)
+                product = bmm(left, right)
             else:
-                product = _small_bmm(left.unsqueeze(0), right.unsqueeze(0)).squeeze(0)
+                product = bmm(left.unsqueeze(0), right.unsqueeze(0)).squeeze(0)
             node.replace_all_uses_with((product + bias[0] if bias else product).node)
         graph.graph.erase_node(node)
     graph.recompile()
     return bool(nodes)
 
 
-def _suits(factors: list[Any], dtypes: list[torch.dtype]) -> bool:
+def _suits_kernel(left: Tensor, right: Tensor) -> bool:
     """A few rows, as in acting, would not repay packing the weights."""
-    left, right = factors
-    return left.dtype in dtypes and left.shape[-2] >= 8 and max(*left.shape, *right.shape) <= MAX_SIDE
+    return (
+        left.dtype in supported_dtypes()
+        and left.shape[-2] >= 8
+        and max(*left.shape, *right.shape) <= MAX_SIDE
+    )
 
 
 def build(library: Path) -> None:

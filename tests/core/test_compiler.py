@@ -78,6 +78,16 @@ def test_bfloat16_changes_products_a_little_and_leaves_all_state_float32():
     }
 
 
+@needs_compiler
+def test_a_compiled_bfloat16_product_rounds_its_factors_and_its_result_but_not_its_sums():
+    left, right = torch.zeros(8, 8), torch.ones(8, 8)
+    left[0, :2] = torch.tensor([1 + 2**-9, -1])  # With 8 bits the first is 1.
+    left[1, :2] = torch.tensor([256, 1])  # 257 needs 9 bits.
+    left[2, :3] = torch.tensor([256, 1, 1])  # 258 needs 8.
+    multiply = Compiler(enabled=True, bfloat16=True).wrap(lambda a, b: (a @ b).float())
+    assert multiply(left, right)[:3, 0].tolist() == [0, 256, 258]
+
+
 class Forgetful(torch.nn.Module):
     def __init__(self):
         super().__init__()

@@ -13,5 +13,5 @@ final_lr_fraction: 0.05
 double: true
 target_every: 100
 tau: 1.0
-huber_threshold: 1.0
+huber_threshold: null
 max_grad_norm: 10.0

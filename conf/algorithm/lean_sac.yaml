@@ -13,3 +13,6 @@ pessimism: 0.3
 actor_lr: 1.0e-3
 critic_lr: 1.0e-3
 final_lr_fraction: 0.05
+quantile_threshold: 10.0
+# A short horizon learns to walk, where a long one learns to stand still. A long one then learns not to fall.
+gamma: {start: 0.98, end: 0.99, after: 100_000, steps: 200_000}

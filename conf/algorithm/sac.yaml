@@ -15,3 +15,4 @@ temperature: 0.2
 tune_temperature: true
 target_entropy: auto
 pessimism: 1.0
+quantile_threshold: 1.0

@@ -3,6 +3,10 @@
 defaults:
   - override /env: pendulum
 
+# With ten episodes, the luck of their starting angles moves the mean by 50 or more.
+eval:
+  episodes: 100
+
 hydra:
   mode: MULTIRUN
   sweeper:

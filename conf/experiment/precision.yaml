@@ -1,5 +1,5 @@
 # @package _global_
-# Whether bfloat16 costs learning. It is slow unless the processor has bfloat16 natively.
+# Whether bfloat16 costs learning.
 defaults:
   - override /env: reacher
 
@@ -7,5 +7,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      precision: float32,bfloat16
+      +experiment/arm: float32,bfloat16
       seed: 11,12,13

@@ -15,6 +15,7 @@ from rl_lab.core.averages import Averages
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.optim import Adam
+from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
 from rl_lab.core.specs import Spec, Transition
@@ -45,23 +46,29 @@ class Parts:
 class Agent(Stateful, ABC):
     """Owns the data and decides when its learner updates.
 
-    gamma: The discount.
+    gamma: The discount; a number or a ramp.
     final_lr_fraction: Step sizes fall linearly to this share of their value over the run; 1 keeps them.
     """
 
     saved: ClassVar[tuple[str, ...]] = ("step", "updates", "learner", "normalizer", "averages", "rng")
     batch_size: int
 
-    def __init__(self, parts: Parts, *, gamma: Fraction = 0.99, final_lr_fraction: Fraction = 1.0) -> None:
+    def __init__(
+        self, parts: Parts, *, gamma: FractionSchedule = 0.99, final_lr_fraction: Fraction = 1.0
+    ) -> None:
         self.parts = parts
         self.learner = parts.learner
         self.normalizer = parts.actor.normalizer
-        self.gamma = gamma
+        self._gamma = gamma
         self.final_lr_fraction = final_lr_fraction
         self.rng = stream(parts.seed, "agent")
         self.averages = Averages()
         self.step = 0
         self.updates = 0
+
+    @property
+    def gamma(self) -> float:
+        return value_at(self._gamma, self.step)
 
     @abstractmethod
     def act(self, observation: np.ndarray) -> np.ndarray: ...

@@ -81,7 +81,6 @@ class DynaAgent(OffPolicyAgent):
             parts.spec,
             self.rollout.capacity,
             imagining,
-            gamma=self.gamma,
             n_step=self.replay.n_step,
             device=parts.compiler.device,
             key="algorithm.rollout.capacity",
@@ -133,10 +132,10 @@ class DynaAgent(OffPolicyAgent):
         self.averages.add({"model/imagined_share": rows / self.batch_size})
         if not rows:
             return super()._sample(count)
-        imagined, slots = self.imagined.sample((count, rows))
+        imagined, slots = self.imagined.sample((count, rows), self.gamma)
         if rows == self.batch_size:
             return imagined, slots[:, :0]
-        real, slots = self.replay.sample((count, self.batch_size - rows))
+        real, slots = self.replay.sample((count, self.batch_size - rows), self.gamma)
         return Batch(*(torch.cat(pair, 1) for pair in zip(real, imagined, strict=True))), slots
 
     def exhibits(self) -> dict[str, dict[str, Any]]:

@@ -59,7 +59,6 @@ class OffPolicyAgent(Agent):
             parts.spec,
             replay_capacity or min(parts.steps, DEFAULT_CAPACITY),
             self.rng.spawn(1)[0],
-            gamma=self.gamma,
             streams=parts.num_envs,
             n_step=n_step,
             prioritization=prioritized,
@@ -109,7 +108,7 @@ class OffPolicyAgent(Agent):
 
     def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
         """`count` batches along a first axis, and the replay slots of the first rows of each."""
-        return self.replay.sample((count, self.batch_size))
+        return self.replay.sample((count, self.batch_size), self.gamma)
 
     def cut_episode(self, copy: int) -> None:
         self.replay.cut(copy)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rl_lab.core.settings import Count, Natural, NonNegative
+from rl_lab.core.settings import Count, Fraction, Natural, NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +15,16 @@ class Ramp:
     after: Natural = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class FractionRamp(Ramp):
+    """A ramp between 0 and 1."""
+
+    start: Fraction
+    end: Fraction
+
+
 Schedule = NonNegative | Ramp
+FractionSchedule = Fraction | FractionRamp
 
 
 def value_at(schedule: Schedule, step: int) -> float:

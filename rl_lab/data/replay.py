@@ -30,7 +30,6 @@ class Replay(Stateful):
         capacity: int,
         rng: np.random.Generator,
         *,
-        gamma: float,
         streams: int = 1,
         n_step: int = 1,
         prioritization: Prioritization | None = None,
@@ -57,7 +56,6 @@ class Replay(Stateful):
         self.rng = rng
         self.streams = streams
         self.n_step = n_step
-        self.gamma = np.float32(gamma)
         # For a few rows, NumPy is several times quicker than PyTorch.
         self._views = {name: column.numpy() for name, column in self.wide.items() if column.is_cpu}
 
@@ -83,7 +81,7 @@ class Replay(Stateful):
             self.tree.set(np.arange(start, start + count), self.top_priority)
         self.added += count
 
-    def sample(self, shape: tuple[int, ...]) -> tuple[Batch, np.ndarray]:
+    def sample(self, shape: tuple[int, ...], gamma: float) -> tuple[Batch, np.ndarray]:
         """Batches of `shape[-1]` rows, and the slots that the rows start from."""
         if self.tree:
             strata = (np.arange(shape[-1]) + self.rng.random(shape)) / shape[-1]
@@ -95,7 +93,7 @@ class Replay(Stateful):
         else:
             slots = self.rng.integers(len(self), size=shape)
             weight = np.ones(shape, np.float32)
-        reward, discount, last = self._returns(slots)
+        reward, discount, last = self._returns(slots, np.float32(gamma))
         batch = Batch(
             self._rows("observation", slots),
             self._rows("action", slots),
@@ -106,14 +104,14 @@ class Replay(Stateful):
         )
         return batch, slots
 
-    def _returns(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _returns(self, slots: np.ndarray, gamma: np.float32) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         reward, last = self.reward.take(slots), slots
-        discount = np.full(slots.shape, self.gamma)
+        discount = np.full(slots.shape, gamma)
         for _ in range(self.n_step - 1):
             following, goes_on = self.following(last)
             last = np.where(goes_on, following, last)
             reward += discount * goes_on * self.reward.take(last)
-            discount = np.where(goes_on, discount * self.gamma, discount)
+            discount = np.where(goes_on, discount * gamma, discount)
         return reward, discount * (self.ending.take(last) != TERMINATED), last
 
     def following(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,8 @@ class DQN(Learner):
     double: The online network picks the next action, and the target network values it.
     target_every: Updates between moves of the target network.
     tau: How far it then moves; 1 is a copy.
-    huber_threshold: The TD error beyond which the loss is linear; null for a squared loss.
+    huber_threshold: The TD error beyond which the loss is linear; null for a squared loss. A linear
+        loss all but ignores rare endings, and DQN then keeps forgetting how to avoid them.
     max_grad_norm: Limit on the gradient norm.
     """
 
@@ -35,7 +36,7 @@ class DQN(Learner):
         double: bool = True,
         target_every: Count = 100,
         tau: Rate = 1.0,
-        huber_threshold: Positive | None = 1.0,
+        huber_threshold: Positive | None = None,
         max_grad_norm: Positive | None = 10.0,
     ) -> None:
         super().__init__()

@@ -29,6 +29,8 @@ class SAC(Learner):
     target_entropy: `auto` is minus the number of action dimensions, or lower where a fixed standard
         deviation could not reach that.
     pessimism: Where between the mean of the Q networks (0) and their minimum (1) a value is taken.
+    quantile_threshold: With a quantile critic, the error beyond which the loss is linear. Where it is small
+        beside the values, outcomes as rare as a fall hardly count.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class SAC(Learner):
         tune_temperature: bool = True,
         target_entropy: float | Literal["auto"] = "auto",
         pessimism: Fraction = 1.0,
+        quantile_threshold: Positive = 1.0,
     ) -> None:
         super().__init__()
         require_continuous(spec, "SAC")
@@ -62,6 +65,7 @@ class SAC(Learner):
         self.policy_delay = policy_delay
         self.tau = scalar(tau)
         self.pessimism = scalar(pessimism)
+        self.quantile_threshold = scalar(quantile_threshold)
         self.target_entropy = scalar(
             _reachable_entropy(policy) * spec.action_size if target_entropy == "auto" else target_entropy
         )
@@ -74,8 +78,10 @@ class SAC(Learner):
             target = batch.reward[:, None] + batch.discount[:, None] * soft_value
         values = self.critic.quantiles(batch.observation, batch.action)
         error = values.mean(-1) - target.mean(-1)
-        single = values.shape[-1] == 1
-        loss = td_loss(error, batch.weight) if single else quantile_loss(values, target, batch.weight)
+        if values.shape[-1] == 1:
+            loss = td_loss(error, batch.weight)
+        else:
+            loss = quantile_loss(values, target, batch.weight, self.quantile_threshold)
         self.critic_optimizer.minimize(loss)
         track(self.target_critic, self.critic, self.tau)
         return {"critic_loss": loss, "q_mean": values.mean(), "td_error": error.abs().mean(0)}

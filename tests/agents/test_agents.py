@@ -15,7 +15,7 @@ from rl_lab.agents.exploration import (
     ParameterNoise,
 )
 from rl_lab.core.errors import NonFiniteError, UserError
-from rl_lab.core.schedules import Ramp
+from rl_lab.core.schedules import FractionRamp, Ramp
 from rl_lab.core.specs import Transition
 from rl_lab.world.fitting import FitSettings
 
@@ -47,6 +47,16 @@ def test_a_time_limit_is_no_ending_and_an_ending_at_the_limit_is_one(name, ends_
     name = name.replace("dyna", "ddpg")
     agent = toys.agent(name, env, gamma=0.9, steps=500, final_lr_fraction=0.1, **settings)
     assert value(name, toys.run(agent, env, 500)) == pytest.approx(expected, rel=0.05)
+
+
+def test_steps_stored_early_are_discounted_as_a_ramp_now_says():
+    env = toys.batched(toys.Constant)
+    ramp = FractionRamp(start=0.5, end=0.9, after=100, steps=100)
+    agent = toys.agent("sac", env, gamma=ramp, n_step=2, updates_per_step=0)
+    for step, gamma in ((100, 0.5), (150, 0.7), (300, 0.9)):
+        batches, _ = toys.run(agent, env, step)._sample(8)
+        assert batches.reward.median().item() == pytest.approx(1 + gamma)
+        assert batches.discount.median().item() == pytest.approx(gamma**2)
 
 
 def test_an_off_centre_box_has_one_scale_in_warm_up_and_after():

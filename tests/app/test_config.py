@@ -138,6 +138,7 @@ def test_shared_keys_reach_dynas_learner(learner):
         ("env=gym env.id=Pendulm-v1", ["Pendulm-v1", "'Pendulum-v1'"]),
         ("env.kwargs.g=3", ["+env.kwargs.g"]),
         ("algorithm.gamma=1.5", ["algorithm.gamma=1.5"]),
+        ("algorithm.gamma.end=1.5", ["algorithm.gamma.end=1.5"]),
         ("algorithm.gamma=nan", ["algorithm.gamma=nan"]),
         ("steps=0", ["steps=0"]),
         ("steps=10.5", ["steps=10.5"]),

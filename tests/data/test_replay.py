@@ -14,7 +14,7 @@ from rl_lab.data.rollouts import Rollout
 
 
 def replay(capacity, spec=None, **settings):
-    return Replay(spec or toys.spec(), capacity, np.random.default_rng(0), gamma=0.5, **settings)
+    return Replay(spec or toys.spec(), capacity, np.random.default_rng(0), **settings)
 
 
 def step(time, endings):
@@ -34,7 +34,7 @@ def test_returns_match_a_walk_along_each_episode(data, streams, n_step, capacity
     buffer = replay(capacity, streams=streams, n_step=n_step)
     for time, endings in enumerate(history):
         buffer.add(step(time, endings))
-    batch, _ = buffer.sample((40,))
+    batch, _ = buffer.sample((40,), 0.5)
     for (start, stream), reward, following, discount in zip(
         batch.observation.int().tolist(), batch.reward, batch.next_observation, batch.discount, strict=True
     ):
@@ -53,7 +53,7 @@ def test_no_transition_spans_a_reset():
     buffer = replay(100, env.codec.spec(), streams=2, n_step=2)
     for _ in range(12):
         buffer.add(env.step(np.zeros((2, 1), np.float32)))
-    batch, slots = buffer.sample((500,))
+    batch, slots = buffer.sample((500,), 0.5)
     seen = set(
         zip(slots % 2, batch.observation[:, 0].tolist(), batch.next_observation[:, 0].tolist(), strict=True)
     )
@@ -68,7 +68,7 @@ def test_priorities_set_frequencies_and_weights_and_survive_saving():
     first.reprioritize(np.arange(40), torch.tensor([0.0] * 37 + [1, -4, 25]))
     buffer.load_state_dict(first.state_dict())
     buffer.add(step(40, [""]))  # A new transition gets the highest priority so far: 5.
-    batch, slots = buffer.sample((1300,))
+    batch, slots = buffer.sample((1300,), 0.5)
     assert np.bincount(slots)[37:] == pytest.approx([100, 200, 500, 500], abs=1)
     assert dict(zip(slots.tolist(), batch.weight.tolist(), strict=True)) == pytest.approx(
         {37: 1, 38: 0.5, 39: 0.2, 40: 0.2}

@@ -12,6 +12,7 @@ from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Batch, RolloutBatch
 from rl_lab.learners.ddpg import DDPG
 from rl_lab.learners.dqn import DQN
+from rl_lab.learners.losses import quantile_loss
 from rl_lab.learners.ppo import PPO
 from rl_lab.learners.sac import SAC
 from rl_lab.models.critics import QCritic, ValueCritic
@@ -221,3 +222,11 @@ def test_sac_with_quantiles_and_half_the_pessimism():
     slopes = [-0.25 * 2, 0.25 * 1.75, 0.75 * 0.75 - 0.25, 0.25 * 2]
     assert first_gradient(learner.critic_optimizer, 1) == pytest.approx([slope / 4 for slope in slopes])
     assert results["actor_loss"].item() == pytest.approx(-2.5)
+
+
+@pytest.mark.parametrize(("threshold", "expected"), [(1, 10 - 1 / 19), (100, 9.5)])
+def test_a_rare_fall_counts_in_full_only_within_the_quantile_threshold(threshold, expected):
+    """One step in 20 is worth 0 and the others 10, so the mean is 9.5. Clipped to 1, the fall pulls by 1/19."""
+    samples, middle = torch.tensor([[0.0]] + [[10.0]] * 19), torch.tensor(expected, requires_grad=True)
+    quantile_loss(middle.expand(1, 20, 1), samples, torch.ones(20), torch.tensor(threshold)).backward()
+    assert middle.grad.item() == pytest.approx(0, abs=1e-5)

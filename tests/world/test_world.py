@@ -39,7 +39,7 @@ class Track(toys.Constant):
 
 def gathered(env, steps):
     rng, spec = np.random.default_rng(0), env.codec.spec()
-    replay = Replay(spec, steps, rng, gamma=0.9, streams=env.count)
+    replay = Replay(spec, steps, rng, streams=env.count)
     while len(replay) < steps:
         replay.add(env.step(spec.random_actions(env.count, rng)))
     return replay
@@ -167,7 +167,7 @@ def imagined(max_disagreement=np.inf, **rules):
     spec = env.codec.spec()
     model = fitted(spec, gathered(env, 100), 1, **rules)
     imagination = Imagination(model, toys.agent("sac", env).parts.actor, Noise(0), 0.0, Compiler())
-    into = Replay(spec, 100, np.random.default_rng(0), gamma=0.9)
+    into = Replay(spec, 100, np.random.default_rng(0))
     imagination.roll_out(torch.tensor([[3.0]]), 5, max_disagreement, into)
     return Transition(*into.steps(np.arange(len(into))), None)
 
@@ -184,9 +184,9 @@ def test_returns_are_summed_along_a_rollout_and_never_across_two():
     rules = {"reward": lambda *step: step[2][:, 0], "termination": lambda *step: step[2][:, 0] == 22}
     model = fitted(spec, gathered(env, 100), 1, **rules)
     imagination = Imagination(model, toys.agent("sac", env).parts.actor, Noise(0), 0.0, Compiler())
-    into = Replay(spec, 100, np.random.default_rng(0), gamma=0.5, n_step=2)
+    into = Replay(spec, 100, np.random.default_rng(0), n_step=2)
     assert imagination.roll_out(torch.tensor([[0.0], [20.0], [40.0]]), 3, np.inf, into) == 8 / 3
-    batch, _ = into.sample((500,))
+    batch, _ = into.sample((500,), 0.5)
     columns = (batch.observation[:, 0], batch.reward, batch.discount)
     assert set(zip(*(column.tolist() for column in columns), strict=True)) == {
         *((0, 2, 0.25), (1, 3.5, 0.25), (2, 3, 0.5)),

@@ -1,0 +1,2 @@
+# @package _global_
+precision: float32

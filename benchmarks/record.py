@@ -18,8 +18,7 @@ CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETU
 
 def arm(run):
     """The experiment's arm where it has them, or else the algorithm."""
-    chosen = run.origin["choices"]
-    name = chosen.get("experiment/arm") or chosen["algorithm"]
+    name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     return {"alone": "lean_sac"}.get(name, name)
 
 
@@ -41,7 +40,7 @@ def row(run):
 
 def main():
     found = read_records(map(Path, sys.argv[1:])) if sys.argv[1:] else []
-    known = pd.read_csv(TABLE, dtype=dict.fromkeys(CURVES, str)).to_dict("records") if TABLE.exists() else []
+    known = pd.read_csv(TABLE, dtype=dict.fromkeys(CURVES, str)).to_dict("records")
     runs = pd.DataFrame([*known, *(row(run) for run in found if run.finished)])
     runs = runs.drop_duplicates(KEY, keep="last").sort_values(KEY)
     runs.to_csv(TABLE, index=False)

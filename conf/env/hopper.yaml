@@ -1,7 +1,7 @@
 # @package _global_
-steps: 300_000
+steps: 400_000
 eval:
-  every: 15_000
+  every: 20_000
 
 env:
   _target_: rl_lab.envs.gym.make

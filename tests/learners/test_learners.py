@@ -226,7 +226,7 @@ def test_sac_with_quantiles_and_half_the_pessimism():
 
 @pytest.mark.parametrize(("threshold", "expected"), [(1, 10 - 1 / 19), (100, 9.5)])
 def test_a_rare_fall_counts_in_full_only_within_the_quantile_threshold(threshold, expected):
-    """One step in 20 is worth 0 and the others 10, so the mean is 9.5. Clipped to 1, the fall pulls by 1/19."""
+    """One step in 20 is worth 0, the others 10: the mean is 9.5. Clipped to 1, the fall pulls by 1/19."""
     samples, middle = torch.tensor([[0.0]] + [[10.0]] * 19), torch.tensor(expected, requires_grad=True)
     quantile_loss(middle.expand(1, 20, 1), samples, torch.ones(20), torch.tensor(threshold)).backward()
     assert middle.grad.item() == pytest.approx(0, abs=1e-5)

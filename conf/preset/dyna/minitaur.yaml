@@ -4,5 +4,6 @@ eval:
   every: 1500
   episodes: 5
 algorithm:
-  updates_per_step: 10
   real_ratio: 0.3
+  fit: {every: 500}
+  rollout: {per_step: 20}

@@ -1,10 +1,10 @@
 # @package _global_
-steps: 3000
+steps: 2000
 eval:
-  every: 500
+  every: 250
   episodes: 5
 algorithm:
-  updates_per_step: 15
+  updates_per_step: 30
   warmup_steps: 250
   fit: {every: 125}
-  rollout: {start_noise: 0.7, max_disagreement: 10}
+  rollout: {per_step: 100, start_noise: 0.7, max_disagreement: 10}

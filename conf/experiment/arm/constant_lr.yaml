@@ -1,0 +1,3 @@
+# @package _global_
+algorithm:
+  final_lr_fraction: 1.0

@@ -1,0 +1,4 @@
+# @package _global_
+algorithm:
+  batch_size: 256
+  policy_delay: 1

@@ -1,0 +1,3 @@
+# @package _global_
+algorithm:
+  pessimism: 1.0

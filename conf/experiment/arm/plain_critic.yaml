@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - override /model/critic@_global_.model.critic: twin_q

@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - override /algorithm/exploration@_global_.algorithm.exploration: policy

@@ -113,6 +113,7 @@ def show(row, contenders, cold):
             f"{cold[name] - contender.start_seconds:.0f}" if name in cold else "",
             f"{contender.peak_bytes / 2**20:.0f}",
             f"{last['floor'] * statistics.median(contender.rates):.0%}" if "floor" in last else "",
+            ", ".join(f"{share:.0%}" for share in last["shares"].values()),
         ]
         print("|", " | ".join(cells), "|", flush=True)
 
@@ -139,8 +140,11 @@ def main():
         parser.error(f"no such row: {', '.join(unknown)}")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{torch.cpu.get_capabilities()['cpu_name']}, one core. Medians, with the least and the most.\n")
-    print("| Work | Trainer | Steps/s | Times SB3 | Times SBX | Start, s | Compile, s | Peak MiB | Floor |")
-    print("|---" * 9 + "|")
+    print(
+        "| Work | Trainer | Steps/s | Times SB3 | Times SBX | Start, s | Compile, s | Peak MiB | Floor "
+        "| Env, acting, learning |"
+    )
+    print("|---" * 10 + "|")
     for row in arguments.rows or [*ROWS, FULL_REPLAY]:
         if row == FULL_REPLAY:
             commands, peers = (

@@ -69,6 +69,19 @@ def floor_seconds(checked, training, precision):
     return counter.get_total_flops() / 2 * min(times) / (2 * 1024**3)
 
 
+def clock(owner, method, spent):
+    """From now on, add the seconds that `owner.method` takes to `spent[method]`."""
+    call, spent[method] = getattr(owner, method), 0.0
+
+    def timed(*arguments):
+        began = time.perf_counter()
+        result = call(*arguments)
+        spent[method] += time.perf_counter() - began
+        return result
+
+    setattr(owner, method, timed)
+
+
 def main():
     precision, stored, work = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
     turns = Turns(work["warmup"], work["period"])
@@ -86,6 +99,12 @@ def main():
 
     with execution.applied(), tempfile.TemporaryDirectory() as folder:
         training = assemble(checked, execution)
+        for owner, method in (
+            (training.env.copies, "step"),
+            (training.agent, "act"),
+            (training.agent, "learn"),
+        ):
+            clock(owner, method, turns.spent)
         training.run(Checkpoints(Path(folder)), MetricsFile(Path(folder, "metrics.jsonl"), 0).log, take_turns)
 
 

@@ -17,13 +17,18 @@ class Turns:
         self.period = period
         self.step, self.began, self.seconds = first_update, time.perf_counter(), 0.0
         self.notes: dict[str, object] = {}
+        self.spent: dict[str, float] = {}
+        """Seconds of this turn in each part of a step, if the contender keeps count."""
 
     def __call__(self, step: int) -> None:
         elapsed, steps = time.perf_counter() - self.began, step - self.step
         if steps <= 0 or steps % self.period or elapsed < self.seconds:
             return
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        print(json.dumps({"rate": steps / elapsed, "peak_bytes": peak, **self.notes}), file=self.answers)
+        shares = {part: seconds / elapsed for part, seconds in self.spent.items()}
+        answer = {"rate": steps / elapsed, "peak_bytes": peak, "shares": shares, **self.notes}
+        print(json.dumps(answer), file=self.answers)
+        self.spent.update(dict.fromkeys(self.spent, 0.0))
         if not (line := sys.stdin.readline()):
             sys.exit()
         self.step, self.began, self.seconds = step, time.perf_counter(), float(line)

@@ -18,6 +18,8 @@ CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETU
 
 def arm(run):
     """The experiment's arm where it has them, or else the algorithm."""
+    if run.chosen.get("experiment") == "ddpg_check":
+        return "ddpg_check"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     return {"alone": "lean_sac"}.get(name, name)
 

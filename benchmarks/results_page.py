@@ -24,6 +24,8 @@ DYNA = {
 }
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
+LEGGED = ("halfcheetah", "ant", "walker2d", "minitaur", "a1")
+PRECISIONS = {"float32": "float32", "bfloat16": "lean_sac"}
 
 
 def seeds(runs, env, arm="lean_sac"):
@@ -88,8 +90,29 @@ def small(runs):
             yield f"`{env}`", f"`{arm}`", spread(group["return"]), *cost(group)
 
 
+def legged(runs):
+    yield "Task", "First evaluation", "Final return", "Steps", "Minutes"
+    for env in LEGGED:
+        group = seeds(runs, env, "dyna")
+        yield (
+            f"`{env}`",
+            spread([curve[0] for curve in group.curve_returns]),
+            spread(group["return"]),
+            *cost(group),
+        )
+
+
+def precision(runs):
+    marks = (10_000, 20_000, 50_000, 100_000)
+    yield "Products", *(f"After {mark:,}" for mark in marks)
+    for name, arm in PRECISIONS.items():
+        group = seeds(runs, "reacher", arm)
+        curves = list(zip(group.curve_steps, group.curve_returns, strict=True))
+        yield name, *(spread([np.interp(mark, *curve) for curve in curves]) for mark in marks)
+
+
 def table(name, runs):
-    head, *rows = {f.__name__: f for f in (zoo, walking, dyna, small)}[name](runs)
+    head, *rows = {f.__name__: f for f in (zoo, walking, dyna, legged, small, precision)}[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 

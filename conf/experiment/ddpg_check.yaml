@@ -2,7 +2,6 @@
 # DDPG at the settings that benchmarks/peer_ddpg.py gives Stable-Baselines3.
 defaults:
   - override /algorithm: ddpg
-  - override /env: reacher
   - override /preset: none
 
 steps: 30_000
@@ -16,4 +15,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
+      env: pendulum,reacher
       seed: 11,12,13

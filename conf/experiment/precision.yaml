@@ -1,5 +1,5 @@
 # @package _global_
-# Whether bfloat16 costs learning.
+# Whether bfloat16 costs learning. Run it where bfloat16 is native, so that the defaults take it.
 defaults:
   - override /env: reacher
 
@@ -7,5 +7,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      +experiment/arm: float32,bfloat16
+      +experiment/arm: float32,alone
       seed: 11,12,13

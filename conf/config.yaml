@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - algorithm: lean_sac
+  - algorithm: brisk_sac
   - model/preprocessor: null
   - env: pendulum
   - logger: local

@@ -1,4 +1,4 @@
-# SAC, changed for the most learning in a second of one core.
+# SAC, changed to learn from few steps. It is Dyna's learner.
 defaults:
   - /algorithm/sac@_here_
   - _self_

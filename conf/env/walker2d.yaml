@@ -1,7 +1,7 @@
 # @package _global_
-steps: 400_000
+steps: 500_000
 eval:
-  every: 40_000
+  every: 50_000
 
 env:
   _target_: rl_lab.envs.gym.make

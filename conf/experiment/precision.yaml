@@ -1,6 +1,7 @@
 # @package _global_
 # Whether bfloat16 costs learning. Run it where bfloat16 is native, so that the defaults take it.
 defaults:
+  - override /algorithm: lean_sac
   - override /env: reacher
 
 hydra:

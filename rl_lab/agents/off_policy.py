@@ -93,6 +93,7 @@ class OffPolicyAgent(Agent):
     def _spend_credit(self) -> None:
         while count := min(int(self.credit + 1e-9), MAX_BATCHES):  # Ten times 0.1 falls just short of 1.
             self.credit -= count
+            self.learner.follow_ramps(self.step)
             batches, slots = self._sample(count)
             for index, columns in enumerate(zip(*batches, strict=True)):
                 self.updates += 1

@@ -107,7 +107,7 @@ def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
         if not issubclass(agent, wrapped):  # type: ignore[arg-type]
             raise UserError(
                 f"{agent.__name__} cannot wrap {wrapped.__name__}. "
-                "Use algorithm/learner=lean_sac, sac, td3, ddpg or dqn."
+                "Use algorithm/learner=lean_sac, brisk_sac, sac, td3, ddpg or dqn."
             )
     key = list(levels)[-1]
     learner = locate(levels[key].pop(TARGET, None), f"{key}.{TARGET}")

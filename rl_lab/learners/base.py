@@ -30,6 +30,9 @@ class Learner(nn.Module):
     def update_critic(self, batch: Any) -> dict[str, Tensor]:
         raise NotImplementedError
 
+    def follow_ramps(self, step: int) -> None:
+        """Called before off-policy updates, outside the graph, with the real steps so far."""
+
 
 def unshared(policy: nn.Module, critic: nn.Module) -> Iterator[tuple[str, Tensor]]:
     """The policy's parameters, less a preprocessor that it shares with the critic."""

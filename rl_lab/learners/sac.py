@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Adam, frozen_copy, scalar, track
+from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise
-from rl_lab.core.settings import Count, Fraction, Positive
+from rl_lab.core.settings import Count, Positive
 from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
 from rl_lab.learners.losses import quantile_loss, td_loss
@@ -28,7 +29,8 @@ class SAC(Learner):
     tune_temperature: Steer the temperature so that the policy's entropy meets `target_entropy`.
     target_entropy: `auto` is minus the number of action dimensions, or lower where a fixed standard
         deviation could not reach that.
-    pessimism: Where between the mean of the Q networks (0) and their minimum (1) a value is taken.
+    pessimism: Where between the mean of the Q networks (0) and their minimum (1) a value is taken; a
+        number or a ramp.
     quantile_threshold: With a quantile critic, the error beyond which the loss is linear. Where it is small
         beside the values, outcomes as rare as a fall hardly count.
     """
@@ -47,7 +49,7 @@ class SAC(Learner):
         temperature: Positive = 1.0,
         tune_temperature: bool = True,
         target_entropy: float | Literal["auto"] = "auto",
-        pessimism: Fraction = 1.0,
+        pessimism: FractionSchedule = 1.0,
         quantile_threshold: Positive = 1.0,
     ) -> None:
         super().__init__()
@@ -64,11 +66,15 @@ class SAC(Learner):
         self.noise = noise
         self.policy_delay = policy_delay
         self.tau = scalar(tau)
-        self.pessimism = scalar(pessimism)
+        self._pessimism = pessimism
+        self.pessimism = scalar(value_at(pessimism, 0))
         self.quantile_threshold = scalar(quantile_threshold)
         self.target_entropy = scalar(
             _reachable_entropy(policy) * spec.action_size if target_entropy == "auto" else target_entropy
         )
+
+    def follow_ramps(self, step: int) -> None:
+        self.pessimism.fill_(value_at(self._pessimism, step))
 
     def update_critic(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():

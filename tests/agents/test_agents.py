@@ -59,6 +59,20 @@ def test_steps_stored_early_are_discounted_as_a_ramp_now_says():
         assert batches.discount.median().item() == pytest.approx(gamma**2)
 
 
+def test_pessimism_follows_its_ramp_from_the_critics_mean_to_their_minimum():
+    """The critics always say 0 and 4, and the actor's loss is minus its value."""
+    env = toys.batched(toys.Constant)
+    ramp = FractionRamp(start=0.0, end=1.0, after=100, steps=100)
+    agent = toys.agent("sac", env, learner={"pessimism": ramp, "critic_lr": 1e-12, "temperature": 1e-9})
+    with torch.no_grad():
+        *others, biases = agent.learner.critic.parameters()
+        torch._foreach_zero_(others)
+        biases.view(-1).copy_(torch.tensor([0.0, 4]))
+    for step, expected in ((100, 2), (125, 1.5), (250, 0)):
+        toys.run(agent, env, step - 1).metrics()
+        assert -toys.run(agent, env, step).metrics()["train/actor_loss"] == pytest.approx(expected, abs=1e-4)
+
+
 def test_an_off_centre_box_has_one_scale_in_warm_up_and_after():
     env = toys.batched(partial(toys.Constant, spaces.Box(10, 12, (1,), np.float64)))
     agent = toys.agent("ddpg", env, warmup_steps=400, updates_per_step=0)

@@ -19,7 +19,7 @@ CASES = [
     ("ppo", "a1"),
     ("td3", "hopper"),
     ("ddpg", "pendulum"),
-    ("lean_sac", "ant"),
+    ("brisk_sac", "ant"),
     ("mbpo", "swingup"),
     ("ppo", "acrobot"),
     ("lean_sac", "halfcheetah"),

@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/brisk_sac@_here_

@@ -1,0 +1,5 @@
+defaults:
+  - tanh
+  - _self_
+
+layer_norm: true

@@ -1,0 +1,4 @@
+# @package _global_
+steps: 400_000
+eval:
+  every: 20_000

@@ -18,9 +18,12 @@ CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETU
 
 def arm(run):
     """The experiment's arm where it has them, or else the algorithm."""
-    if run.chosen.get("experiment") == "ddpg_check":
-        return "ddpg_check"
+    experiment = run.chosen.get("experiment")
+    if experiment == "ddpg_check":
+        return experiment
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
+    if experiment == "ingredients":
+        return f"{experiment}/{name}"
     return {"alone": "lean_sac"}.get(name, name)
 
 

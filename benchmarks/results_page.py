@@ -28,7 +28,7 @@ LEGGED = ("halfcheetah", "ant", "walker2d", "minitaur", "a1")
 PRECISIONS = {"float32": "float32", "bfloat16": "lean_sac"}
 
 
-def seeds(runs, env, arm="lean_sac"):
+def seeds(runs, env, arm="brisk_sac"):
     return runs[(runs.env == env) & (runs.arm == arm)]
 
 

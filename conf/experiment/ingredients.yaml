@@ -1,16 +1,16 @@
 # @package _global_
-# What each of lean_sac's changes is worth early in a run: every arm but the first undoes one.
+# What each of brisk_sac's changes is worth early in a run: every arm but the first undoes one.
 defaults:
   - override /env: reacher
 
-steps: 25_000
+steps: 30_000
 eval:
-  every: 25_000
+  every: 30_000
   episodes: 100
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      +experiment/arm: lean,one_step,plain_critic,pessimistic,white_noise,constant_lr,full_updates
+      +experiment/arm: brisk_sac,one_step,plain_critic,plain_policy,pessimistic,small_steps,constant_lr,full_updates
       seed: 11,12,13

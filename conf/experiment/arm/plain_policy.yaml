@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  policy: {layer_norm: false}

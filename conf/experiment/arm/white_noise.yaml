@@ -1,3 +1,0 @@
-# @package _global_
-defaults:
-  - override /algorithm/exploration@_global_.algorithm.exploration: policy

@@ -14,18 +14,38 @@ ZOO = {
     "ant": (3073, 3457),
     "walker2d": (2292, 2509),
 }
-# The return of uniformly random actions; then the learner alone, Dyna, and the control.
-CONTINUOUS = ("lean_sac", "dyna", "control")
+# The return of uniformly random actions.
+RANDOM = {
+    "pendulum": -1208,
+    "swingup": -905,
+    "gusts": 31.3,
+    "reacher": -11.1,
+    "hopper": 19.7,
+    "halfcheetah": -1288,
+    "ant": 355,
+    "walker2d": 18.6,
+    "minitaur": -40.8,
+    "a1": -96.5,
+    "acrobot": -500,
+}
+# The learner alone, Dyna, and the control.
 DYNA = {
-    "swingup": (-905, CONTINUOUS),
-    "reacher": (-11.1, CONTINUOUS),
-    "hopper": (19.7, CONTINUOUS),
-    "acrobot": (-500, ("dqn", "dyna_q", "dyna_q_control")),
+    **dict.fromkeys(("swingup", "reacher", "hopper"), ("lean_sac", "dyna", "control")),
+    "acrobot": ("dqn", "dyna_q", "dyna_q_control"),
 }
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
-LEGGED = ("halfcheetah", "ant", "walker2d", "minitaur", "a1")
-PRECISIONS = {"float32": "float32", "bfloat16": "lean_sac"}
+INGREDIENTS = {
+    "brisk_sac": "Nothing",
+    "one_step": "Two-step returns",
+    "plain_critic": "The critic's quantiles and layer norm",
+    "plain_policy": "The policy's layer norm",
+    "pessimistic": "Early boldness",
+    "small_steps": "Larger step sizes and `tau`",
+    "constant_lr": "Decaying step sizes",
+    "full_updates": "Fewer and cheaper updates",
+}
+PRECISIONS = {"float32": "float32", "bfloat16": "brisk_sac"}
 
 
 def seeds(runs, env, arm="brisk_sac"):
@@ -49,8 +69,7 @@ def cost(group):
 
 
 def target(runs, env):
-    random, arms = DYNA[env]
-    return random + 0.9 * (seeds(runs, env, arms[0])["return"].mean() - random)
+    return RANDOM[env] + 0.9 * (seeds(runs, env, DYNA[env][0])["return"].mean() - RANDOM[env])
 
 
 def reaching(group, axis, level):
@@ -73,7 +92,7 @@ def walking(runs):
 
 def dyna(runs):
     yield "Task and target", "Arm", "Steps to the target", "Seconds to it", "Final return", "After steps"
-    for env, (_, arms) in DYNA.items():
+    for env, arms in DYNA.items():
         level = target(runs, env)
         for role, arm in zip(ROLES, arms, strict=True):
             group = seeds(runs, env, arm)
@@ -90,16 +109,20 @@ def small(runs):
             yield f"`{env}`", f"`{arm}`", spread(group["return"]), *cost(group)
 
 
-def legged(runs):
-    yield "Task", "First evaluation", "Final return", "Steps", "Minutes"
-    for env in LEGGED:
-        group = seeds(runs, env, "dyna")
-        yield (
-            f"`{env}`",
-            spread([curve[0] for curve in group.curve_returns]),
-            spread(group["return"]),
-            *cost(group),
-        )
+def ingredients(runs):
+    yield "Undone", "Return", "Seconds"
+    for arm, undone in INGREDIENTS.items():
+        group = seeds(runs, "reacher", f"ingredients/{arm}")
+        # The least, because the first seed may have had to compile.
+        yield undone, spread(group["return"]), group.wall_seconds.min()
+
+
+def everywhere(runs):
+    yield "Env", "Random", "DDPG", "After steps", "Dyna", "After steps"
+    for env in (env for env in RANDOM if env != "acrobot"):
+        groups = (seeds(runs[runs.seed == 11], env, arm) for arm in ("ddpg", "dyna"))
+        cells = (cell for group in groups for cell in (spread(group["return"]), cost(group)[0]))
+        yield f"`{env}`", spread([RANDOM[env]]), *cells
 
 
 def precision(runs):
@@ -112,7 +135,9 @@ def precision(runs):
 
 
 def table(name, runs):
-    head, *rows = {f.__name__: f for f in (zoo, walking, dyna, legged, small, precision)}[name](runs)
+    head, *rows = {f.__name__: f for f in (zoo, ingredients, walking, dyna, small, everywhere, precision)}[
+        name
+    ](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 
@@ -139,7 +164,7 @@ def draw(runs, folder):
     for env, panel in axes.items():
         panel.axhline(target(runs, env), color="grey", linestyle="--", linewidth=1)
         panel.set_xscale("log")
-        for role, arm, colour in zip(ROLES, DYNA[env][1], COLOURS, strict=False):
+        for role, arm, colour in zip(ROLES, DYNA[env], COLOURS, strict=False):
             for run in seeds(runs, env, arm).itertuples():
                 (lines[role],) = panel.plot(run.curve_steps, run.curve_returns, color=colour, linewidth=1)
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)

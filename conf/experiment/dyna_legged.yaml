@@ -1,9 +1,10 @@
 # @package _global_
-# Dyna on the legged envs that dyna_gain leaves out.
+# The start of Dyna's run on the legged envs that dyna_gain leaves out.
 defaults:
   - override /algorithm: dyna
 
 seed: 11
+steps: 10_000
 
 hydra:
   mode: MULTIRUN

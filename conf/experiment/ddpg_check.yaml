@@ -1,6 +1,7 @@
 # @package _global_
 # DDPG at the settings that benchmarks/peer_ddpg.py gives Stable-Baselines3.
 defaults:
+  - override /env: reacher
   - override /algorithm: ddpg
   - override /preset: none
 
@@ -15,5 +16,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: pendulum,reacher
       seed: 11,12,13

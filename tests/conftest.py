@@ -1,6 +1,7 @@
 """No test reaches W&B's servers or takes more than one core, in this process or in those it starts."""
 
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,8 @@ pytest.register_assert_rewrite("lab_kit")
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", OMP_NUM_THREADS="1")
 for name in ("WANDB_API_KEY", "WANDB_PROJECT", "SLURM_JOB_ID"):
     os.environ.pop(name, None)
+# A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

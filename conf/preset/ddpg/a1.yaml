@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - minitaur
+  - _self_
+
+algorithm:
+  gamma: 0.96

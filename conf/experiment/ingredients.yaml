@@ -3,9 +3,10 @@
 defaults:
   - override /env: reacher
 
-steps: 30_000
+steps: 16_000
+compile: true
 eval:
-  every: 30_000
+  every: 16_000
   episodes: 100
 
 hydra:

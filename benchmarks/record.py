@@ -21,6 +21,8 @@ def arm(run):
     experiment = run.chosen.get("experiment")
     if experiment == "ddpg_check":
         return experiment
+    if experiment == "precision":
+        return f"{experiment}/{run.config['precision']}"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     if experiment == "ingredients":
         return f"{experiment}/{name}"

@@ -45,7 +45,6 @@ INGREDIENTS = {
     "constant_lr": "Decaying step sizes",
     "full_updates": "Fewer and cheaper updates",
 }
-PRECISIONS = {"float32": "float32", "bfloat16": "brisk_sac"}
 
 
 def seeds(runs, env, arm="brisk_sac"):
@@ -126,18 +125,17 @@ def everywhere(runs):
 
 
 def precision(runs):
-    marks = (10_000, 20_000, 50_000, 100_000)
+    marks = (10_000, 20_000, 30_000, 40_000)
     yield "Products", *(f"After {mark:,}" for mark in marks)
-    for name, arm in PRECISIONS.items():
-        group = seeds(runs, "reacher", arm)
+    for name in ("float32", "bfloat16"):
+        group = seeds(runs, "reacher", f"precision/{name}")
         curves = list(zip(group.curve_steps, group.curve_returns, strict=True))
         yield name, *(spread([np.interp(mark, *curve) for curve in curves]) for mark in marks)
 
 
 def table(name, runs):
-    head, *rows = {f.__name__: f for f in (zoo, ingredients, walking, dyna, small, everywhere, precision)}[
-        name
-    ](runs)
+    tables = {f.__name__: f for f in (zoo, ingredients, walking, dyna, small, everywhere, precision)}
+    head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 

@@ -1,11 +1,16 @@
 # @package _global_
-# Whether bfloat16 costs learning. Run it where bfloat16 is native, so that the defaults take it.
+# Whether bfloat16 costs learning. Compiled, it also runs where it is not native.
 defaults:
   - override /env: reacher
+
+steps: 40_000
+compile: true
+eval:
+  episodes: 50
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      +experiment/arm: float32,brisk_sac
+      precision: float32,bfloat16
       seed: 11,12,13

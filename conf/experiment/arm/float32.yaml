@@ -1,2 +1,0 @@
-# @package _global_
-precision: float32

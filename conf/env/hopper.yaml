@@ -1,5 +1,5 @@
 # @package _global_
-steps: 900_000
+steps: 500_000
 eval:
   every: 50_000
 

@@ -76,10 +76,11 @@ def reaching(group, axis, level):
 
 
 def zoo(runs):
-    yield "Task", "Return", "Zoo's SAC", "Zoo's best", "Seeds", "Steps", "Minutes"
+    yield "Task", "Return", "Zoo's SAC", "Zoo's best", "Steps", "Minutes, by seed"
     for env, published in ZOO.items():
         group = seeds(runs, env)
-        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), len(group), *cost(group)
+        minutes = ", ".join(f"{seconds / 60:.1f}" for seconds in group.wall_seconds)
+        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), cost(group)[0], minutes
 
 
 def walking(runs):

@@ -51,7 +51,7 @@ def fitted(spec, replay, updates, **settings):
         spec, **{"members": 3, "elites": 2, "probabilistic": True, "hidden": [32, 32]} | settings
     )
     Fitter(
-        model, FitSettings(lr=0.01, max_updates=updates, patience=10), Compiler(), np.random.default_rng(0)
+        model, FitSettings(lr=0.01, max_updates=updates, patience=30), Compiler(), np.random.default_rng(0)
     ).fit(replay)
     return model
 
@@ -60,7 +60,8 @@ def fitted(spec, replay, updates, **settings):
 def track(request):
     env = toys.batched(Track, max_episode_steps=100)
     replay = gathered(env, 5000)
-    return env, replay, fitted(env.codec.spec(), replay, 700, target=request.param)
+    # Under 1% of the steps are endings, which take longer to learn than the motion.
+    return env, replay, fitted(env.codec.spec(), replay, 1500, target=request.param)
 
 
 def test_the_model_learns_motion_reward_noise_and_endings(track):
@@ -72,6 +73,8 @@ def test_the_model_learns_motion_reward_noise_and_endings(track):
     assert metrics["error_1/wind.0"] == pytest.approx(2, rel=0.1)
     assert metrics["reward_error"] < 3
     assert min(metrics["termination_precision"], metrics["termination_recall"]) > 0.8
+    observation, action, _, _, ended = replay.steps(np.arange(len(replay)))
+    assert (model.predict(observation, action).terminated != ended).sum() < 0.1 * ended.sum()
 
 
 def test_imagined_observations_are_valid_and_as_noisy_as_real_ones(track):

@@ -84,10 +84,11 @@ def zoo(runs):
 
 
 def walking(runs):
-    yield "Robot", "Metres", "Seconds upright", "Steps", "Minutes"
+    yield "Robot", "Algorithm", "Metres", "Seconds upright", "Steps", "Minutes"
     for env in ("minitaur", "a1"):
-        group = seeds(runs, env)
-        yield f"`{env}`", spread(group.distance), spread(group.episode_seconds), *cost(group)
+        for arm in ("brisk_sac", "lean_sac"):
+            group = seeds(runs, env, arm)
+            yield f"`{env}`", f"`{arm}`", spread(group.distance), spread(group.episode_seconds), *cost(group)
 
 
 def dyna(runs):

@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from rl_lab.core.errors import UserError
 
 MAX_BYTES, MAX_VALUES, MAX_DEPTH = 250_000, 20_000, 32
+QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|(^|[ \t])#.*""")
 FRAGMENTS = ("shared", "flaws", "settings")
 """Folders of pieces that other files include. They are not offered as options."""
 
@@ -81,6 +82,7 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         raise UserError(f"{file} is larger than the {MAX_BYTES:,} bytes that a config file may have.")
     try:
         text = file.read_text(encoding="utf-8-sig")
+        _refuse_no_break_spaces(text, file)
         _refuse_oversized(text, file)
         content = OmegaConf.to_container(OmegaConf.create(text))
     except UnicodeDecodeError:
@@ -89,13 +91,19 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         raise UserError(f"{file}, {error.full_key}: {str(error).splitlines()[0]}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " The file has no-break spaces; replace them with plain ones." if "\xa0" in text else ""
-        raise UserError(f"{file}{line}: not valid YAML: {error.problem}.{hint}") from None
+        raise UserError(f"{file}{line}: not valid YAML: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise UserError(f"{file}: not valid YAML: {str(error).splitlines()[0]}.") from None
     # Hydra itself would miss a package line that follows another comment or `---`.
     package = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
     return content, {"package": package[1] if package else None}
+
+
+def _refuse_no_break_spaces(text: str, file: Path) -> None:
+    """YAML takes them for letters, so an indent pasted from a web page would become part of a key."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if "\xa0" in QUOTED_OR_COMMENT.sub("", line):
+            raise UserError(f"{file}, line {number} has no-break spaces. Replace them with plain ones.")
 
 
 def _refuse_oversized(text: str, file: Path) -> None:

@@ -198,6 +198,7 @@ CLEAN = "# @package _global_\nname: Zoë\nsteps: 1000000\nalgorithm:\n  tau: 0.0
         CLEAN.replace("\n", "\r\n"),
         "# Zoë's run\n" + CLEAN,
         "---\n" + CLEAN,
+        "# 10\xa0Hz\n" + CLEAN.replace("0.001", "0.001  # 1\xa0in 1,000"),
         CLEAN.replace("1000000", "1e6").replace("0.001", "1e-3"),
         CLEAN.replace("1000000", "1_000_000"),
     ],
@@ -209,6 +210,11 @@ def test_yaml_as_people_save_it_gives_the_same_config(text, here):
     assert type(config["steps"]) is int
 
 
+def test_a_no_break_space_inside_quotes_is_text(here):
+    write(here / "experiment/mine.yaml", CLEAN.replace("Zoë", '"10\xa0Hz"'))
+    assert resolved("experiment=mine", folder=here)["name"] == "10\xa0Hz"
+
+
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
@@ -218,7 +224,10 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (CLEAN.replace("Zoë", "no"), ["name", "quotes"]),
         (CLEAN.replace("tau", "tua"), ["algorithm.tua", "'tau'"]),
         (CLEAN.replace("  tau", "\ttau"), ["mine.yaml, line 5"]),
-        (CLEAN.replace("steps: ", "steps:\xa0"), ["mine.yaml", "no-break spaces"]),
+        (CLEAN.replace("steps: ", "steps:\xa0"), ["mine.yaml, line 3", "no-break spaces"]),
+        (CLEAN.replace("  tau", "\xa0\xa0tau"), ["mine.yaml, line 5", "no-break spaces"]),
+        (CLEAN.replace("Zoë", "Zoë\xa0"), ["mine.yaml, line 2", "no-break spaces"]),
+        (CLEAN.replace("Zoë", "Zoë\xa0# hers"), ["mine.yaml, line 2", "no-break spaces"]),
         (CLEAN + "steps: 5\n", ["mine.yaml, line 6", "duplicate key steps"]),
         (CLEAN.replace("Zoë", "${oops"), ["mine.yaml", "name"]),
         (CLEAN.encode("cp1252"), ["mine.yaml", "UTF-8"]),

@@ -34,7 +34,8 @@ class _Loader(yaml.CSafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    pass
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, '"' if "\xa0" in value else style)
 
 
 for _side in (_Loader, _Dumper):  # As in Hydra, 1e-6 is a number; so text that looks like one is quoted.
@@ -65,7 +66,9 @@ def write_config(run: Path, config: Mapping[str, Any]) -> None:
 
 
 def as_yaml(config: Mapping[str, Any]) -> str:
-    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    # A config file may not hold bare no-break spaces, so the dumper quotes them and they are escaped here.
+    return text.replace("\xa0", r"\xa0")
 
 
 def read_record(file: Path) -> dict[str, Any]:

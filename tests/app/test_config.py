@@ -11,7 +11,7 @@ from rl_lab import train
 from rl_lab.app.composer import Composer
 from rl_lab.app.plan import plan
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.folder import read_config
+from rl_lab.runtime.folder import as_yaml, read_config
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -213,6 +213,12 @@ def test_yaml_as_people_save_it_gives_the_same_config(text, here):
 def test_a_no_break_space_inside_quotes_is_text(here):
     write(here / "experiment/mine.yaml", CLEAN.replace("Zoë", '"10\xa0Hz"'))
     assert resolved("experiment=mine", folder=here)["name"] == "10\xa0Hz"
+
+
+@pytest.mark.parametrize("name", ["10\xa0Hz", 'a "long"\xa0name ' * 12], ids=["short", "wrapped"])
+def test_a_config_that_we_wrote_with_no_break_spaces_reads_back(name, here):
+    write(here / "experiment/mine.yaml", "# @package _global_\n" + as_yaml({"name": name}))
+    assert resolved("experiment=mine", folder=here)["name"] == name
 
 
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))

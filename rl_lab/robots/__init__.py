@@ -1,0 +1,1 @@
+"""Robots in NumPy: their files, motors, sensors and tasks. Nothing here knows an engine."""

@@ -1,0 +1,129 @@
+"""Mesh files, checked and brought to forms that every engine takes."""
+
+import functools
+import logging
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+MESH_TYPES = (".stl", ".obj", ".dae")
+MAX_MESH_BYTES = 256 * 2**20
+THINNEST = 1e-4  # Of a mesh's length. MuJoCo cannot make the hull of a flat one.
+
+logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # It logs a traceback for each missing texture.
+
+
+class MeshError(Exception):
+    """Why a mesh cannot be used, as the end of a sentence about it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A piece of a mesh, as a binary STL or an OBJ."""
+
+    file: Path
+    vertices: np.ndarray | None = None
+    rgba: tuple[float, ...] | None = None
+
+
+def collision_parts(path: Path) -> list[Part]:
+    """The pieces that each collide as a convex hull: an OBJ's objects, or else the whole mesh."""
+    return _collision_parts(path, _version(path))
+
+
+def visual_parts(path: Path) -> list[Part]:
+    """The pieces to draw. A DAE gives one for each of its colours."""
+    return _visual_parts(path, _version(path))
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    if path.suffix.lower() not in MESH_TYPES:
+        raise MeshError(f"must be one of {', '.join(MESH_TYPES)}")
+    if status.st_size > MAX_MESH_BYTES:
+        raise MeshError(f"may take up to {MAX_MESH_BYTES // 2**20} MiB")
+    return status.st_mtime_ns, status.st_size
+
+
+@functools.lru_cache(256)
+def _collision_parts(path: Path, version: tuple[int, int]) -> list[Part]:
+    pieces = [triangles for triangles, _ in _load(path)]
+    if path.suffix.lower() != ".obj":
+        pieces = [np.concatenate(pieces)]
+    parts = []
+    for triangles in pieces:
+        points = triangles.reshape(-1, 3)
+        _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        if spreads[1] <= THINNEST * spreads[0]:  # A stray edge or point is no solid.
+            continue
+        if spreads[2] <= THINNEST * spreads[0]:
+            lift = 10 * THINNEST * np.ptp(points, axis=0).max() * axes[2]
+            triangles = np.concatenate((triangles + lift, triangles - lift))
+        parts.append(Part(_write_stl(triangles), _distinct(triangles.reshape(-1, 3))))
+    if not parts:
+        raise MeshError("has no surface")
+    return parts
+
+
+@functools.lru_cache(256)
+def _visual_parts(path: Path, version: tuple[int, int]) -> list[Part]:
+    pieces = _load(path)  # Also for an OBJ, since PyBullet crashes on a damaged one.
+    if path.suffix.lower() == ".obj":
+        return [Part(path)]
+    colours = dict.fromkeys(rgba for _, rgba in pieces)
+    return [
+        Part(_write_stl(np.concatenate([piece for piece, its in pieces if its == rgba])), rgba=rgba)
+        for rgba in colours
+    ]
+
+
+def _load(path: Path) -> list[tuple[np.ndarray, tuple[float, ...] | None]]:
+    """Each piece's triangles (n, 3, 3) and colour. As in ROS, a DAE's unit counts but not its up axis."""
+    import trimesh  # Takes most of a second, and many robots have no mesh to read.
+
+    options: Any = {"process": False, "skip_materials": True, "split_objects": True, "split_groups": True}
+    pieces = []
+    try:
+        scene = trimesh.load_scene(path, **options)
+        for node in scene.graph.nodes_geometry:
+            transform, name = scene.graph[node]
+            mesh = scene.geometry[name]
+            if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
+                unit = trimesh.units.unit_conversion(mesh.units or "meters", "meters")
+                points = unit * trimesh.transform_points(mesh.vertices, transform)
+                colour = getattr(getattr(mesh.visual, "material", None), "baseColorFactor", None)
+                pieces.append(
+                    (points[mesh.faces], None if colour is None else (*(colour[:3] / 255).tolist(), 1.0))
+                )
+    except Exception as error:  # Its parsers raise whatever a damaged file leads to.
+        raise MeshError(f"cannot be read ({type(error).__name__}: {str(error)[:100]})") from None
+    if not pieces:
+        raise MeshError("has no triangles")
+    if not all(np.abs(triangles).max() < 1e9 for triangles, _ in pieces):
+        raise MeshError("has vertices that are not finite")
+    return pieces
+
+
+def _distinct(points: np.ndarray) -> np.ndarray:
+    ordered = points[np.lexsort(points.T)]
+    return ordered[np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))]
+
+
+def _write_stl(triangles: np.ndarray) -> Path:
+    import trimesh
+
+    faces = np.arange(3 * len(triangles)).reshape(-1, 3)
+    mesh = trimesh.Trimesh(triangles.reshape(-1, 3), faces, process=False)
+    with tempfile.NamedTemporaryFile(suffix=".stl", dir=_scratch(os.getpid()).name, delete=False) as file:
+        file.write(trimesh.exchange.stl.export_stl(mesh))
+    return Path(file.name)
+
+
+@functools.cache
+def _scratch(process: int) -> tempfile.TemporaryDirectory[str]:
+    """Where converted meshes lie until the process ends."""
+    return tempfile.TemporaryDirectory(prefix="rl-lab-meshes-")

@@ -1,0 +1,267 @@
+"""Reads a URDF, as people write them, into a description that every engine can build."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from rl_lab.core.errors import suggest
+from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic, Shape
+from rl_lab.robots.meshes import MeshError, collision_parts, visual_parts
+from rl_lab.robots.urdf_inertia import MASSLESS, read_frame, with_inertials
+from rl_lab.robots.urdf_xml import Document, listed
+
+MAX_LINKS = 128  # PyBullet's own limit.
+MAX_SHAPES = 4096
+JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "spherical")
+NO_LIMIT = 1e10  # Exporters write 1e16 or the largest float for none.
+
+
+def read_urdf(path: Path, *, inertia_from_file: bool = True, visuals: bool = True) -> Description:
+    """The robot in a file. Its `notes` say what had to be repaired.
+
+    inertia_from_file: False takes each link's inertia from its collision shapes, as PyBullet would.
+    visuals: False leaves the visual shapes out, whose meshes can take seconds to read.
+    """
+    document = Document(path)
+    elements, joint_elements = (_by_name(document, tag) for tag in ("link", "joint"))
+    if not 1 <= len(elements) <= MAX_LINKS:
+        raise document.error(f"it has {len(elements)} links; a robot needs 1 to {MAX_LINKS}.")
+    if len(document.root.findall("link/*/geometry")) > MAX_SHAPES:
+        raise document.error(f"a robot may have up to {MAX_SHAPES:,} shapes. Merge some into meshes.")
+    base, ordered = _walk_tree(document, elements, joint_elements)
+    joints = _resolve_mimics(document, [joint for each in ordered for joint in _joints(document, each)])
+    materials = {each.get("name"): each for each in document.root.iter("material") if len(each)}
+    links = [
+        _link(document, elements[name], materials if visuals else None)
+        if name in elements
+        else Link(name, MASSLESS)
+        for name in (base, *(joint.child for joint in joints))
+    ]
+    # A base of zero mass is PyBullet's way to fix one. Without a shape it is only a frame, as in ROS.
+    weightless = document.number(base, elements[base].find("inertial/mass"), "value", 1.0) == 0
+    anchored = base == "world" or (weightless and elements[base].find("*/geometry") is not None)
+    robot = Description(document.root.get("name") or "robot", tuple(links), tuple(joints), anchored)
+    robot = with_inertials(document, robot, elements, inertia_from_file)
+    return replace(robot, notes=document.notes)
+
+
+def _by_name(document: Document, tag: str) -> dict[str, Element]:
+    elements = document.root.findall(tag)
+    counts = Counter(element.get("name", "") for element in elements)
+    for element in elements:
+        name = element.get("name", "")
+        if not name or counts[name] > 1:
+            raise document.error(
+                f"{counts[name]} {tag}(s) have the name '{name}'. Give each its own.", element
+            )
+    return {element.attrib["name"]: element for element in elements}
+
+
+def _end(joint: Element, side: str) -> str:
+    element = joint.find(side)
+    return "" if element is None else element.get("link", "")
+
+
+def _walk_tree(
+    document: Document, links: dict[str, Element], joints: dict[str, Element]
+) -> tuple[str, list[Element]]:
+    """The base link, and the joints depth first."""
+    carried: set[str] = set()
+    below: dict[str, list[Element]] = {name: [] for name in links}
+    for name, joint in joints.items():
+        parent, child = _end(joint, "parent"), _end(joint, "child")
+        for link in (parent, child):
+            if link not in links:
+                raise document.error(
+                    f"the joint '{name}' names no known link: '{link}'. {suggest(link, links)}", joint
+                )
+        if child in carried:
+            raise document.error(
+                f"the link '{child}' is the child of two joints. A URDF must be a tree.", joint
+            )
+        carried.add(child)
+        below[parent].append(joint)
+
+    def descend(link: str) -> list[Element]:
+        return [each for joint in below[link] for each in (joint, *descend(_end(joint, "child")))]
+
+    bases = [name for name in links if name not in carried][:1]
+    ordered = descend(bases[0]) if bases else []
+    reached = {*bases, *(_end(joint, "child") for joint in ordered)}
+    if loose := [f"'{name}'" for name in links if name not in reached]:
+        raise document.error(
+            f"its links must form one tree, but no joint ties these to the base: {listed(loose)}."
+        )
+    if len(below[bases[0]]) == 1 and ordered[0].get("type") == "floating" and not len(links[bases[0]]):
+        return _end(ordered[0], "child"), ordered[1:]  # The way to say that a base is free.
+    return bases[0], ordered
+
+
+def _joints(document: Document, element: Element) -> list[Joint]:
+    """The joint, or the three that stand in for a ball joint."""
+    name, kind = element.attrib["name"], element.get("type")
+    if kind not in JOINT_TYPES:
+        raise document.error(
+            f"the joint '{name}' has the type '{kind}'. Use {', '.join(JOINT_TYPES)}.", element
+        )
+    origin = read_frame(document, name, element)
+    joint = Joint(name, "fixed", _end(element, "parent"), _end(element, "child"), origin)
+    if kind == "fixed":
+        return [joint]
+    limit, dynamics = element.find("limit"), element.find("dynamics")
+    effort, velocity = (document.number(name, limit, rating, 0.0) for rating in ("effort", "velocity"))
+    joint = replace(
+        joint,
+        kind="prismatic" if kind == "prismatic" else "revolute",
+        # Exporters write 0 or -1 for a rating that nobody gave them.
+        effort=effort if 0 < effort < NO_LIMIT else math.inf,
+        velocity=velocity if 0 < velocity < NO_LIMIT else math.inf,
+        damping=document.amount(name, dynamics, "damping", 0.0),
+        friction=document.amount(name, dynamics, "friction", 0.0),
+    )
+    if kind == "spherical":
+        document.note("Each ball joint became three hinges, NAME_x, NAME_y and NAME_z: {}.", name)
+        ends = (joint.parent, f"{name}_x_frame", f"{name}_y_frame", joint.child)
+        return [
+            replace(
+                joint,
+                name=f"{name}_{letter}",
+                parent=ends[i],
+                child=ends[i + 1],
+                axis=tuple(np.eye(3)[i].tolist()),
+                origin=Frame() if i else origin,
+            )
+            for i, letter in enumerate("xyz")
+        ]
+    if (axis := element.find("axis")) is not None and "xyz" in axis.attrib:
+        x, y, z = document.numbers(name, axis, "xyz", 3, 0.0)
+        if not (length := math.hypot(x, y, z)):
+            raise document.error(f"the joint '{name}' needs an axis, such as xyz='0 0 1'.", axis)
+        joint = replace(joint, axis=(x / length, y / length, z / length))
+    if (mimic := element.find("mimic")) is not None:
+        multiplier, offset = (
+            document.number(name, mimic, "multiplier", 1.0),
+            document.number(name, mimic, "offset", 0.0),
+        )
+        joint = replace(joint, mimic=Mimic(mimic.get("joint", ""), multiplier, offset))
+    return [joint if kind == "continuous" else _with_range(document, joint, limit)]
+
+
+def _with_range(document: Document, joint: Joint, limit: Element | None) -> Joint:
+    lower, upper = (document.number(joint.name, limit, side, 0.0) for side in ("lower", "upper"))
+    if lower < upper < lower + NO_LIMIT:
+        return replace(joint, lower=lower, upper=upper)
+    if lower > upper and (lower, upper) not in ((0, -1), (1, -1), (1, 0)):  # PyBullet's ways to say "none".
+        raise document.error(
+            f'<limit lower="{lower:g}" upper="{upper:g}"> of \'{joint.name}\' has the lower limit above the '
+            "upper one. Swap them, or remove both for no limits.",
+            limit,
+        )
+    document.note("Taken as unlimited, as <limit> gives no range: {}.", joint.name)
+    return joint
+
+
+def _resolve_mimics(document: Document, joints: list[Joint]) -> list[Joint]:
+    """Make each mimic joint follow one that mimics no other."""
+    movable = {joint.name: joint for joint in joints if joint.kind != "fixed"}
+
+    def resolved(joint: Joint) -> Joint:
+        mimic = joint.mimic
+        for _ in joints:
+            if mimic is None:
+                return joint
+            if mimic.joint not in movable:
+                document.note("The <mimic> names no movable joint, and is left out: {}.", joint.name)
+                return replace(joint, mimic=None)
+            if (further := movable[mimic.joint].mimic) is None or further.joint not in movable:
+                return replace(joint, mimic=mimic)
+            offset = mimic.multiplier * further.offset + mimic.offset
+            mimic = Mimic(further.joint, mimic.multiplier * further.multiplier, offset)
+        raise document.error(f"the <mimic> of '{joint.name}' leads in a circle. Remove one of them.")
+
+    return [resolved(joint) for joint in joints]
+
+
+def _link(document: Document, element: Element, materials: dict[str | None, Element] | None) -> Link:
+    name = element.attrib["name"]
+    collisions = [shape for part in element.findall("collision") for shape in _shapes(document, name, part)]
+    visuals = [
+        _painted(document, name, shape, part.find("material"), materials)
+        for part in element.findall("visual")
+        if materials is not None
+        for shape in _shapes(document, name, part)
+    ]
+    contact = {each.tag: document.number(name, each, "value", 1.0) for each in element.findall("contact/*")}
+    return Link(name, MASSLESS, tuple(collisions), tuple(visuals), contact)
+
+
+def _shapes(document: Document, link: str, part: Element) -> list[Shape]:
+    """The solids of a <collision> or <visual>."""
+    geometry, origin = part.find("geometry/*"), read_frame(document, link, part)
+    if geometry is None or geometry.tag not in ("box", "sphere", "cylinder", "capsule", "mesh"):
+        raise document.error(
+            f"a <{part.tag}> of '{link}' needs a <geometry> with a box, sphere, cylinder, capsule or mesh.",
+            part,
+        )
+    if geometry.tag == "mesh":
+        return _meshes(document, link, geometry, origin, part.tag == "collision")
+    if geometry.tag == "box":
+        shape = Shape("box", document.numbers(link, geometry, "size", 3), origin)
+    elif geometry.tag == "sphere":
+        shape = Shape("sphere", document.numbers(link, geometry, "radius", 1), origin)
+    else:
+        size = document.number(link, geometry, "radius"), document.number(link, geometry, "length")
+        shape = Shape("capsule" if geometry.tag == "capsule" else "cylinder", size, origin)
+    if min(shape.size) < 0:
+        raise document.error(f"the <{geometry.tag}> of '{link}' has a negative size.", geometry)
+    if max(shape.size) == 0:
+        document.note("A shape of size zero is left out: {}.", link)
+        return []
+    return [replace(shape, size=tuple(max(side, 1e-6) for side in shape.size))]
+
+
+def _meshes(document: Document, link: str, mesh: Element, origin: Frame, collides: bool) -> list[Shape]:
+    name, scale = mesh.get("filename", ""), document.numbers(link, mesh, "scale", 3, 1.0)
+    try:
+        if (path := document.find(name)) is None:
+            raise MeshError("is not in the URDF's folder, a folder above it or ROS_PACKAGE_PATH")
+        if not all(scale):
+            raise MeshError("has a scale of zero")
+        parts = collision_parts(path) if collides else visual_parts(path)
+    except MeshError as problem:
+        if collides:
+            raise document.error(
+                f"the mesh '{name}' of '{link}' {problem}. Mend or replace it.", mesh
+            ) from None
+        reason = str(problem).replace("{", "{{").replace("}", "}}")
+        document.note(f"Not drawn, as a visual mesh {reason}: {{}}.", name)
+        return []
+    return [
+        Shape(
+            "mesh",
+            scale,
+            origin,
+            part.file,
+            None if part.vertices is None else part.vertices * scale,
+            part.rgba,
+        )
+        for part in parts
+    ]
+
+
+def _painted(
+    document: Document, link: str, shape: Shape, material: Element | None, named: dict[str | None, Element]
+) -> Shape:
+    """The shape in its material, unless its mesh has a colour of its own."""
+    if material is None or shape.rgba is not None:
+        return shape
+    material = material if len(material) else named.get(material.get("name"), material)
+    colour, texture = material.find("color[@rgba]"), material.find("texture[@filename]")
+    if colour is not None:
+        count = 3 if len(colour.attrib["rgba"].split()) == 3 else 4
+        shape = replace(shape, rgba=(*document.numbers(link, colour, "rgba", count, 1.0), 1.0)[:4])
+    return shape if texture is None else replace(shape, texture=document.find(texture.attrib["filename"]))

@@ -16,8 +16,8 @@ from rl_lab.core.compiler import Compiler
 from rl_lab.core.seeding import Noise, stream
 from rl_lab.core.specs import Batch, Spec
 from rl_lab.data.normalizer import Normalizer
-from rl_lab.envs.batched import BatchedEnv
-from rl_lab.envs.copies import EnvSettings, make_copies
+from rl_lab.envs.build import EnvSettings, build_env
+from rl_lab.envs.vector import VectorEnv
 from rl_lab.learners.ddpg import DDPG
 from rl_lab.learners.dqn import DQN
 from rl_lab.learners.ppo import PPO
@@ -69,9 +69,42 @@ class Static(Constant):
         return self.np_random.normal(size=3).astype(np.float32)
 
 
+class Walkers(VectorEnv):
+    """Natively batched. Each walks from a seeded start, is paid its position, and terminates past 1."""
+
+    observation_space = spaces.Dict(position=spaces.Box(-np.inf, np.inf, (1,)), privileged=UNIT)
+    action_space = UNIT
+
+    def __init__(self, render_mode=None, num_envs=1, *, exact_state: bool = False, eval_batch: int = 4):
+        self.num_envs, self.exact_state, self.eval_batch = num_envs, exact_state, eval_batch
+        self.position, self.wind = np.zeros((2, num_envs, 1))
+        self.steps = 0
+
+    def reset(self, indices, seeds):
+        for index, seed in zip(indices, seeds, strict=True):
+            self.position[index], self.wind[index] = np.random.default_rng(seed).uniform(0, [0.9, 0.2])
+        return {"position": self.position[indices], "privileged": self.wind[indices]}
+
+    def step(self, actions):
+        assert actions.shape == (self.num_envs, 1)
+        assert (self.position <= 1).all(), "stepped past a termination"
+        self.steps += 1
+        self.position += self.wind + 0.1 * actions
+        observations = {"position": self.position, "privileged": self.wind}
+        return observations, self.position[:, 0], self.position[:, 0] > 1, np.zeros(self.num_envs, bool)
+
+    def info(self, index):
+        return {"totals": {"wind": self.wind[index, 0]}}
+
+    def state_dict(self):
+        return {"position": self.position.copy(), "wind": self.wind.copy()}
+
+    def load_state_dict(self, state):
+        self.position, self.wind = state["position"], state["wind"]
+
+
 def batched(factory, seed=0, **settings):
-    settings = EnvSettings(**settings)
-    env = BatchedEnv(make_copies(factory, settings), settings.action)
+    env = build_env(factory, EnvSettings(**settings))
     env.start(stream(seed, "env"))
     return env
 
@@ -112,7 +145,7 @@ def agent(name, env, *, dyna=False, seed=0, learner=None, steps=10_000, **settin
     )
     dynamics = Dynamics(spec, members=2, elites=2, probabilistic=True, **small) if dyna else None
     actor = Actor(Normalizer(spec.observation_size, False), policy)
-    parts = Parts(spec, actor, built, dynamics, Compiler(), seed, env.count, steps)
+    parts = Parts(spec, actor, built, dynamics, Compiler(), seed, env.num_envs, steps)
     if name == "ppo":
         return OnPolicyAgent(parts, **settings)
     explorations = {"ddpg": GaussianNoise, "td3": GaussianNoise, "dqn": EpsilonGreedy}

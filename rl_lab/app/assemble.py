@@ -1,33 +1,20 @@
 """From a checked plan to the objects that train."""
 
 import contextlib
-import dataclasses
-from functools import partial
 
 from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
-from rl_lab.app.plan import Factory, ModelSettings, Plan
+from rl_lab.app.plan import ModelSettings, Plan
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
-from rl_lab.envs.batched import BatchedEnv
-from rl_lab.envs.copies import EnvSettings, make_copies
+from rl_lab.envs.build import build_env, build_eval_env
 from rl_lab.models.actor import Actor
 from rl_lab.models.encoders import Encoder
 from rl_lab.runtime.execution import Execution, resolve
 from rl_lab.runtime.loop import Cadence, Training
-
-
-def build_env(factory: Factory, settings: EnvSettings) -> BatchedEnv:
-    return BatchedEnv(make_copies(factory, settings), settings.action)
-
-
-def build_single_env(factory: Factory, settings: EnvSettings, render_mode: str | None = None) -> BatchedEnv:
-    """One copy, for evaluation; a simulator that is locked to a batch keeps its size."""
-    factory = partial(factory, render_mode=render_mode) if render_mode else factory
-    return build_env(factory, dataclasses.replace(settings, num_envs=1))
 
 
 def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | None]:
@@ -52,8 +39,8 @@ def build_agent(plan: Plan, spec: Spec, num_envs: int, compiler: Compiler) -> Ag
 def rehearse(plan: Plan, parallel_jobs: int = 1) -> Execution:
     """Build an env and an agent, which finds any pairing that cannot work, and settle `auto`."""
     run = plan.run
-    with GlobalStreams().undisturbed(), contextlib.closing(build_single_env(plan.make_env, plan.env)) as env:
-        agent = build_agent(plan, env.codec.spec(), max(env.count, plan.env.num_envs), Compiler())
+    with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
+        agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler())
     trained = sum(parameter.numel() for parameter in agent.learner.parameters() if parameter.requires_grad)
     return resolve(
         run.device,
@@ -70,8 +57,9 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     """A run at step 0. Call it, and train, inside `execution.applied()`."""
     run = plan.run
     GlobalStreams().seed(run.seed)
-    env, eval_env = build_env(plan.make_env, plan.env), build_single_env(plan.make_env, plan.env)
-    agent = build_agent(plan, env.codec.spec(), env.count, execution.compiler())
+    env = build_env(plan.make_env, plan.env)
+    eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
+    agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler())
     env.start(stream(run.seed, "env"))
     cadence = Cadence(
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rl_lab.app.assemble import build_single_env
 from rl_lab.app.plan import plan_env
 from rl_lab.app.trained import TrainedPolicy
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
-from rl_lab.envs.batched import BatchedEnv, Episode
+from rl_lab.envs.build import build_eval_env
+from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import choose, play
 from rl_lab.runtime.loop import EvalSettings
@@ -36,7 +36,7 @@ class Player:
         self.env_settings, self.make_env = plan_env(config["env"])
 
     @contextlib.contextmanager
-    def env(self, render_mode: str | None = None) -> Iterator[BatchedEnv]:
+    def env(self, render_mode: str | None = None, episodes: int = 1) -> Iterator[FlatEnv]:
         if render_mode:
             try:
                 inspect.signature(self.make_env).bind_partial(render_mode=render_mode)
@@ -46,11 +46,12 @@ class Player:
                     "watched. Give it that parameter."
                 ) from None
         GlobalStreams().seed(self.seed)
-        with contextlib.closing(build_single_env(self.make_env, self.env_settings, render_mode)) as env:
+        env = build_eval_env(self.make_env, self.env_settings, episodes, render_mode)
+        with contextlib.closing(env):
             yield env
 
     def play(self, window: bool = False) -> list[Episode]:
-        with self.env("human" if window else None) as env:
+        with self.env("human" if window else None, self.episodes) as env:
             act = video.paced(env, self._act()) if window else self._act()
             return play(env, act, self.episodes, stream(self.seed, "evaluation"))
 

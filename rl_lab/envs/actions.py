@@ -53,7 +53,8 @@ class Range:
     def cast(self, values: np.ndarray) -> np.ndarray:
         if self.dtype.kind != "f":
             values = np.rint(values)
-        return np.minimum(np.maximum(values, self.low), self.high).astype(self.dtype).reshape(self.shape)
+        clipped = np.minimum(np.maximum(values, self.low), self.high)
+        return clipped.astype(self.dtype).reshape(values.shape[:-1] + self.shape)
 
 
 class ActionCodec:
@@ -95,11 +96,12 @@ class ActionCodec:
         return ((values - self.centre) / np.where(self.scale == 0, 1, self.scale)).astype(np.float32)
 
     def decode(self, action: np.ndarray) -> Any:
+        """One action from a row, or a batch from several."""
         values = self.centre + self.scale * action
 
         def leaf(path: Path) -> Any:
             where, held = self.parts[path]
-            return held.cast(values[where])
+            return held.cast(values[..., where])
 
         return leaf(())[()] if self.choices else build(self.space, leaf)
 

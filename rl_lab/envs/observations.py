@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,24 @@ class Part:
     def privileged(self) -> bool:
         return self.path[:1] == (PRIVILEGED,)
 
-    @property
+    @cached_property
     def groups(self) -> list[int]:
         """The sizes of its one-hot groups."""
         if isinstance(self.space, spaces.Discrete):
             return [int(self.space.n)]
         return self.space.nvec.ravel().tolist() if isinstance(self.space, spaces.MultiDiscrete) else []
+
+    def flatten(self, batch: np.ndarray) -> np.ndarray:
+        """Its columns of the row. Gymnasium's `flatten` would first round a Box to its declared dtype."""
+        if not self.groups:
+            return batch.reshape(len(batch), self.stop - self.start)
+        sizes = np.array(self.groups)
+        indices = batch.reshape(len(batch), len(sizes)).astype(int) - np.ravel(self.space.start)
+        if (outside := ((indices < 0) | (indices >= sizes)).any(1)).any():
+            raise UserError(f"The observation {self.name} is {batch[outside][0]}, outside its {self.space}.")
+        columns = np.zeros((len(batch), self.stop - self.start), np.float32)
+        np.put_along_axis(columns, indices + sizes.cumsum() - sizes, 1, 1)
+        return columns
 
 
 class ObservationLayout:
@@ -65,14 +78,16 @@ class ObservationLayout:
             raise UserError("The observation holds nothing that the policy may see.")
         self.channels = [channel for part in self.parts for channel in _channels_of(part, channels)]
 
+    def encode_batch(self, observations: Any, privileged: bool = True) -> np.ndarray:
+        """A row for each. Without `privileged`, those readings are neither needed nor taken."""
+        parts = self.parts if privileged else self.visible
+        columns = [part.flatten(pick(observations, part.path)) for part in parts]
+        return np.concatenate(columns, 1, dtype=np.float32, casting="unsafe")
+
     def encode(self, observation: Any, row: np.ndarray) -> None:
-        """Fill `row`. A row of `policy_size` needs, and takes, no privileged readings."""
+        """Fill `row` with one observation. A row of `policy_size` takes no privileged readings."""
         for part in self.parts if len(row) == self.size else self.visible:
-            value = pick(observation, part.path)
-            if isinstance(part.space, spaces.Box):  # Gymnasium's would first round to the declared dtype.
-                row[part.start : part.stop] = np.reshape(value, part.stop - part.start)
-            else:
-                row[part.start : part.stop] = spaces.flatten(part.space, np.asarray(value))
+            row[part.start : part.stop] = part.flatten(np.asarray(pick(observation, part.path))[None])
 
     def decode(self, row: np.ndarray) -> Any:
         """The inverse of `encode`, for a whole row."""

@@ -1,6 +1,6 @@
 """Walking, rebuilding and storing nested Gymnasium spaces."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,21 @@ def pick(value: Any, path: Path) -> Any:
     for key in path:
         value = value[key]
     return value
+
+
+def stack(space: spaces.Space[Any], values: Sequence[Any]) -> Any:
+    """Values of `space` as one batch: a new array at each leaf, with a first axis over them."""
+    return build(space, lambda path: np.array([pick(value, path) for value in values]))
+
+
+def unstack(space: spaces.Space[Any], batch: Any, index: int) -> Any:
+    """A copy of one value of a batch. As in Gymnasium, a Discrete's is a scalar and a Box's an array."""
+
+    def leaf(path: Path) -> Any:
+        value = np.array(pick(batch, path)[index])
+        return value if value.ndim or isinstance(pick(space, path), spaces.Box) else value[()]
+
+    return build(space, leaf)
 
 
 def dotted(path: Path) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.core.settings import locate
+from rl_lab.envs.vector import SingleEnv
 
 
 def make(render_mode: str | None = None, *, factory: str, kwargs: dict[str, Any] | None = None) -> Any:
@@ -14,7 +15,7 @@ def make(render_mode: str | None = None, *, factory: str, kwargs: dict[str, Any]
     kwargs: Arguments for it.
     """
     torchrl_envs = import_extra("torchrl.envs", "torchrl")
-    from rl_lab.envs.torchrl_envs import TorchRLCopies, TorchRLEnv
+    from rl_lab.envs.torchrl_envs import TorchRLVectorEnv
 
     if render_mode:
         raise UserError("TorchRL envs have no common way to render, so there can be no video or window.")
@@ -35,7 +36,7 @@ def make(render_mode: str | None = None, *, factory: str, kwargs: dict[str, Any]
             "Make the keys, shapes, dtypes and bounds that _reset and _step give agree with them. "
             f"TorchRL's check_env_specs says:\n{error}"
         ) from None
-    return TorchRLCopies(env) if env.batch_size else TorchRLEnv(env)
+    return TorchRLVectorEnv(env) if env.batch_size else SingleEnv(TorchRLVectorEnv(env))
 
 
 def _raised_outside_torchrl(error: Exception) -> bool:

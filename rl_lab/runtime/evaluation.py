@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from rl_lab.core.averages import Averages
-from rl_lab.core.seeding import Noise
-from rl_lab.envs.batched import BatchedEnv, Episode
+from rl_lab.core.seeding import Noise, draw_seed
+from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.models.actor import Actor
 
 
@@ -20,19 +20,26 @@ def choose(actor: Actor, observation: np.ndarray, noise: Noise | None = None) ->
 
 
 def play(
-    env: BatchedEnv, act: Callable[[np.ndarray], np.ndarray], episodes: int, rng: np.random.Generator
+    env: FlatEnv, act: Callable[[np.ndarray], np.ndarray], episodes: int, rng: np.random.Generator
 ) -> list[Episode]:
-    """Each copy plays a fixed share, since taking the first episodes to end would favour short ones."""
-    env.start(rng)
-    owed = [len(range(copy, episodes, env.count)) for copy in range(env.count)]
-    played = []
-    while any(owed):
+    """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
+
+    Episodes get the same seeds, and come back in the same order, however many envs play them.
+    """
+    if env.vector.independent:
+        [stream] = rng.spawn(1)
+        env.start(rng, [draw_seed(stream) for _ in range(episodes)])
+    else:
+        env.start(rng)
+    played: dict[int, Episode] = {}
+    numbers = list(range(env.num_envs))
+    while len(played) < episodes:
         env.step(act(env.observation))
         for episode in env.finished:
-            if owed[episode.copy]:
-                owed[episode.copy] -= 1
-                played.append(episode)
-    return played
+            if numbers[episode.env_index] < episodes:
+                played[numbers[episode.env_index]] = episode
+            numbers[episode.env_index] += env.num_envs
+    return [played[number] for number in range(episodes)]
 
 
 def summarise(episodes: list[Episode]) -> dict[str, float]:
@@ -40,6 +47,6 @@ def summarise(episodes: list[Episode]) -> dict[str, float]:
     means = Averages()
     for episode in episodes:
         means.add(
-            {"mean_reward": episode.reward, "mean_ep_length": len(episode.actions), **episode.totals}, "eval/"
+            {"mean_reward": episode.reward, "mean_ep_length": episode.length, **episode.totals}, "eval/"
         )
     return means.take() | {"eval/std_reward": float(np.std(rewards))}

@@ -18,7 +18,7 @@ from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.settings import Count
 from rl_lab.core.state import Stateful
-from rl_lab.envs.batched import BatchedEnv
+from rl_lab.envs.flat import FlatEnv
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import choose, play, summarise
 from rl_lab.runtime.folder import write_record
@@ -67,7 +67,7 @@ class Training(Stateful):
         *("best", "best_return", "eval_return", "seconds", "cpu_seconds"),
     )
 
-    def __init__(self, env: BatchedEnv, eval_env: BatchedEnv, agent: Agent, cadence: Cadence) -> None:
+    def __init__(self, env: FlatEnv, eval_env: FlatEnv, agent: Agent, cadence: Cadence) -> None:
         self.env, self.eval_env, self.agent, self.cadence = env, eval_env, agent, cadence
         self.streams = GlobalStreams()
         self.recent: list[list[float]] = []
@@ -103,14 +103,14 @@ class Training(Stateful):
                     self._save(checkpoints)
         except NonFiniteError as error:
             raise NonFiniteError(
-                f"At step {before + self.env.count}, {error}. The run has stopped."
+                f"At step {before + self.env.num_envs}, {error}. The run has stopped."
             ) from None
         self._save(checkpoints)
 
     def _advance(self) -> None:
         self.agent.observe(self.env.step(self.agent.act(self.env.observation)))
         for episode in self.env.finished:
-            self.recent = [*self.recent, [episode.reward, len(episode.actions)]][-RECENT_EPISODES:]
+            self.recent = [*self.recent, [episode.reward, episode.length]][-RECENT_EPISODES:]
             self.totals.add(episode.totals, "rollout/")
         self.agent.learn()
 
@@ -167,7 +167,7 @@ class Training(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self.best = state["best"]  # As it was saved, with its arrays still packed.
-        for index in self.env.broken:
+        for index in self.env.restarted:
             self.agent.cut_episode(index)
 
     def close(self) -> None:

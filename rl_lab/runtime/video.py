@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
 from rl_lab.core.errors import UserError, import_extra
-from rl_lab.envs.batched import BatchedEnv
+from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.quiet import quiet
 
 SUFFIXES = (".mp4", ".gif")
@@ -20,9 +20,7 @@ MAX_FPS = 30
 Act = Callable[[np.ndarray], np.ndarray]
 
 
-def record(
-    env: BatchedEnv, act: Act, rng: np.random.Generator, file: Path, seconds: float = math.inf
-) -> None:
+def record(env: FlatEnv, act: Act, rng: np.random.Generator, file: Path, seconds: float = math.inf) -> None:
     """Film one episode, or its first `seconds`, at its real speed. `env` must render `rgb_array`."""
     imageio = import_extra("imageio.v2", "video")
     rate = _steps_per_second(env)
@@ -33,22 +31,22 @@ def record(
         options = {"fps": rate / stride, "macro_block_size": 2, "ffmpeg_log_level": "error"}
     env.start(rng)
     with quiet():  # Without a display, SDL complains as it starts.
-        episode, first = env.episodes[0], _frame(env)
+        first = _frame(env)
     file.parent.mkdir(parents=True, exist_ok=True)
     # Resolved, since ffmpeg reads a name with a leading "-" or a ":" as an option or a protocol.
     with imageio.get_writer(file.resolve(), **options) as writer:
         writer.append_data(first)
         while True:
             env.step(act(env.observation))
-            if env.episodes[0] is not episode or len(episode.actions) >= seconds * rate:
+            if not 0 < env.lengths[0] < seconds * rate:
                 return
-            if len(episode.actions) % stride == 0:
+            if env.lengths[0] % stride == 0:
                 writer.append_data(_frame(env))
 
 
-def paced(env: BatchedEnv, act: Act) -> Act:
+def paced(env: FlatEnv, act: Act) -> Act:
     """`act`, held to real time for a live window. PyBullet's own tasks neither wait nor move their camera."""
-    period, follow = 1 / _steps_per_second(env), env.copies.attribute("camera_adjust")
+    period, follow = 1 / _steps_per_second(env), env.vector.attribute("camera_adjust")
     due = 0.0
 
     def wait_and_act(observation: np.ndarray) -> np.ndarray:
@@ -62,15 +60,15 @@ def paced(env: BatchedEnv, act: Act) -> Act:
     return wait_and_act
 
 
-def _steps_per_second(env: BatchedEnv) -> float:
-    return (env.copies.attribute("metadata") or {}).get("render_fps") or MAX_FPS
+def _steps_per_second(env: FlatEnv) -> float:
+    return (env.vector.attribute("metadata") or {}).get("render_fps") or MAX_FPS
 
 
-def _frame(env: BatchedEnv) -> np.ndarray:
-    modes = (env.copies.attribute("metadata") or {}).get("render_modes", ())
+def _frame(env: FlatEnv) -> np.ndarray:
+    modes = (env.vector.attribute("metadata") or {}).get("render_modes", ())
     if "rgb_array" not in modes:
         raise UserError("This env draws no frames: its metadata['render_modes'] lacks 'rgb_array'.")
     try:
-        return np.ascontiguousarray(env.copies.attribute("render")())
+        return np.ascontiguousarray(env.vector.attribute("render")())
     except DependencyNotInstalled as error:
         raise UserError(f"This env cannot draw: {error}") from None

@@ -79,7 +79,7 @@ def test_an_off_centre_box_has_one_scale_in_warm_up_and_after():
     torch.nn.init.zeros_(agent.parts.actor.policy.output.weight)
     torch.nn.init.zeros_(agent.parts.actor.policy.output.bias)
     toys.run(agent, env, 800)
-    received = np.array(env.copies.envs[0].unwrapped.received)
+    received = np.array(env.vector.envs[0].unwrapped.received)
     assert received.dtype == np.float64
     assert (received[:400].mean(), received[400:].mean()) == pytest.approx((11, 11), abs=0.06)
     assert agent.replay.steps(np.arange(800))[1].numpy() == pytest.approx(received - 11, abs=1e-6)
@@ -151,7 +151,7 @@ def test_a_non_finite_loss_is_named():
 def explored(kind, copies=4000, actions=toys.UNIT, **settings):
     """An exploration around a policy whose own action is 0."""
     env = toys.batched(partial(toys.Constant, actions))
-    env.count = copies
+    env.num_envs = copies
     agent = toys.agent("ddpg" if actions is toys.UNIT else "dqn", env, exploration=partial(kind, **settings))
     for parameter in agent.parts.actor.policy.output.parameters():
         torch.nn.init.zeros_(parameter)
@@ -193,7 +193,7 @@ def test_parameter_noise_holds_for_an_episode_and_settles_at_its_distance():
 
 def test_correlated_sampling_keeps_the_policys_spread():
     env = toys.batched(toys.Constant)
-    env.count = 4000
+    env.num_envs = 4000
     agent = toys.agent("sac", env, exploration=partial(CorrelatedSampling, correlation=0.6))
     for parameter in agent.parts.actor.policy.output.parameters():
         torch.nn.init.zeros_(parameter)

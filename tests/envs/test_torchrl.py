@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 
 from rl_lab.core.errors import UserError
-from rl_lab.envs.batched import BatchedEnv
-from rl_lab.envs.copies import EnvSettings, make_copies
+from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.torchrl import make
 
 
 def started(factory, kwargs=None, **settings):
-    settings = EnvSettings(**settings)
-    env = BatchedEnv(make_copies(partial(make, factory=factory, kwargs=kwargs), settings), settings.action)
+    env = build_env(partial(make, factory=factory, kwargs=kwargs), EnvSettings(**settings))
     env.start(np.random.default_rng(0))
     return env
 
@@ -20,7 +18,7 @@ def started(factory, kwargs=None, **settings):
 def test_a_locked_batch_pays_its_unscaled_action_and_is_cut_by_the_time_limit(column):
     env = started("torchrl_examples.Nodes", {"column": column}, max_episode_steps=3)
     spec = env.codec.spec()
-    assert (env.count, spec.one_hot, spec.bounded) == (2, ((0, 3),), False)
+    assert (env.num_envs, spec.one_hot, spec.bounded) == (2, ((0, 3),), False)
     steps = [env.step(np.float32([[7.5], [-300]])) for _ in range(3)]
     for step in steps:
         assert step.reward.tolist() == [7.5, -300]

@@ -39,9 +39,9 @@ class Track(toys.Constant):
 
 def gathered(env, steps):
     rng, spec = np.random.default_rng(0), env.codec.spec()
-    replay = Replay(spec, steps, rng, streams=env.count)
+    replay = Replay(spec, steps, rng, streams=env.num_envs)
     while len(replay) < steps:
-        replay.add(env.step(spec.random_actions(env.count, rng)))
+        replay.add(env.step(spec.random_actions(env.num_envs, rng)))
     return replay
 
 

@@ -1,0 +1,101 @@
+"""From an env's factory and the keys that every env has, to the env that a run steps."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+from pydantic import Field
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Count
+from rl_lab.envs.actions import ActionCodec, ActionDtype, Bounds
+from rl_lab.envs.flat import FlatEnv
+from rl_lab.envs.gym_vector import GymVectorEnv, layers
+from rl_lab.envs.vector import SingleEnv, VectorEnv
+
+DEFAULT_TIME_LIMIT = 1000
+Factory = Callable[..., Any]
+Wrapper = Callable[..., gymnasium.Env[Any, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionSettings:
+    """How actions reach any environment.
+
+    dtype: Cast actions to this, within their bounds; null keeps the space's own.
+    bounds: `[low, high]`, numbers or lists, to narrow the action space or bound an unbounded one.
+    """
+
+    dtype: ActionDtype | None = None
+    bounds: Bounds | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSettings:
+    """What applies to any environment.
+
+    name: Labels the env in folder names and reports.
+    num_envs: Envs that step together, each with its own random stream.
+    max_episode_steps: The time limit; null keeps the env's own, or sets 1,000 if it has none.
+    wrappers: Gymnasium wrappers, innermost first: a list of `_target_` nodes, or a mapping of named ones.
+    """
+
+    name: str = "env"
+    num_envs: Annotated[int, Field(ge=1, le=4096)] = 1
+    max_episode_steps: Count | None = None
+    wrappers: dict[str, Wrapper | None] | list[Wrapper] = field(default_factory=dict)
+    action: ActionSettings = field(default_factory=ActionSettings)
+
+
+def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
+    """A `VectorEnv` class is built once, at full size. Wrappers take single envs, so under them it is not."""
+    given = settings.wrappers.values() if isinstance(settings.wrappers, dict) else settings.wrappers
+    wrappers = [wrapper for wrapper in given if wrapper]
+    target = factory.func if isinstance(factory, partial) else factory
+    batched = isinstance(target, type) and issubclass(target, VectorEnv)
+    if batched and wrappers:
+        return build_env(lambda: SingleEnv(factory(num_envs=1)), settings)
+    env = factory(num_envs=settings.num_envs) if batched else factory()
+    time_limit: float = settings.max_episode_steps or DEFAULT_TIME_LIMIT
+    if isinstance(env, gymnasium.Env):
+        envs = [env, *(factory() for _ in range(settings.num_envs - 1))]
+        env = GymVectorEnv([_wrapped(each, settings.max_episode_steps, wrappers) for each in envs])
+        time_limit = float("inf")
+    elif not isinstance(env, VectorEnv):
+        raise UserError(f"env._target_ gave a {type(env).__name__}. It should return one gymnasium.Env.")
+    elif settings.num_envs not in (1, env.num_envs):
+        raise UserError(f"env.num_envs={settings.num_envs}: this env is locked to a batch of {env.num_envs}.")
+    elif wrappers:
+        raise UserError("env.wrappers take single Gymnasium envs. Transform a batched env in its factory.")
+    actions = ActionCodec(env.action_space, settings.action.dtype, settings.action.bounds)
+    return FlatEnv(env, actions, time_limit)
+
+
+def build_eval_env(
+    factory: Factory, settings: EnvSettings, episodes: int = 1, render_mode: str | None = None
+) -> FlatEnv:
+    """One env, or as many as are worth playing `episodes` on. A locked batch keeps its size."""
+    factory = partial(factory, render_mode=render_mode) if render_mode else factory
+    env = build_env(factory, dataclasses.replace(settings, num_envs=1))
+    rounds = -(-episodes // env.vector.eval_batch)
+    if rounds == episodes or render_mode:
+        return env
+    env.close()
+    return build_env(factory, dataclasses.replace(settings, num_envs=-(-episodes // rounds)))
+
+
+def _wrapped(
+    env: gymnasium.Env[Any, Any], time_limit: int | None, wrappers: list[Wrapper]
+) -> gymnasium.Env[Any, Any]:
+    if own := next((layer for layer in layers(env) if isinstance(layer, TimeLimit)), None):
+        # Changed in place, since a second limit could only shorten it.
+        own._max_episode_steps = time_limit or own._max_episode_steps
+    else:
+        env = TimeLimit(env, time_limit or DEFAULT_TIME_LIMIT)
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env

@@ -1,0 +1,167 @@
+"""The vector env as agents see it: flat float32 rows, resetting by itself."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_lab.core.errors import NonFiniteError
+from rl_lab.core.seeding import draw_seed
+from rl_lab.core.specs import Transition
+from rl_lab.core.state import pack, unpack
+from rl_lab.envs.actions import ActionCodec
+from rl_lab.envs.codec import Codec
+from rl_lab.envs.observations import ObservationLayout
+from rl_lab.envs.vector import VectorEnv
+
+log = logging.getLogger(__name__)
+
+
+class Episode(NamedTuple):
+    """A finished episode."""
+
+    env_index: int
+    reward: float
+    length: int
+    totals: dict[str, float]
+    """What the env reported in `info["totals"]` at its last step."""
+
+    @property
+    def actions(self) -> range:  # TEMPORARY
+        return range(self.length)
+
+
+class FlatEnv:
+    """`observation` is always the one to act on, and `finished` the episodes that ended at the last step."""
+
+    def __init__(self, vector: VectorEnv, actions: ActionCodec, time_limit: float = math.inf) -> None:
+        self.vector, self.num_envs, self.time_limit = vector, vector.num_envs, time_limit
+        layout = ObservationLayout(vector.observation_space, vector.attribute("observation_channels"))
+        self.codec = Codec(layout, actions)
+        self.observation = np.zeros((self.num_envs, layout.size), np.float32)
+        self.seeds, self.lengths = np.zeros(self.num_envs, int), np.zeros(self.num_envs, int)
+        self.returns = np.zeros(self.num_envs)
+        self.finished: list[Episode] = []
+        self.restarted: list[int] = []
+        """The envs whose episodes `load_state_dict` could not restore."""
+        self._actions: list[np.ndarray] = []
+        """The batch's latest steps, as far back as its oldest episode. With the seeds, they replay it."""
+
+    @property
+    def copies(self) -> Any:  # TEMPORARY
+        from rl_lab.envs.copies import Copies
+
+        return Copies(self.vector, self.time_limit)
+
+    def start(self, rng: np.random.Generator, seeds: Sequence[int] = ()) -> None:
+        """Begin new episodes. `seeds` are dealt to the envs in turn; after those, each draws its own."""
+        self._streams = rng.spawn(self.num_envs)
+        self._dealt = [list(seeds[index :: self.num_envs]) for index in range(self.num_envs)]
+        self._begin(np.arange(self.num_envs))
+
+    def step(self, action: np.ndarray) -> Transition:
+        if not np.isfinite(action).all():
+            raise NonFiniteError(f"action {np.argwhere(~np.isfinite(action))[0, 1]} is not finite")
+        observations, exact_reward, terminated, truncated = self.vector.step(
+            self.codec.actions.decode(action)
+        )
+        next_observation, reward = self._encode(observations), exact_reward.astype(np.float32)
+        if not math.isfinite(np.abs(reward).max()):
+            raise NonFiniteError(f"the reward is {exact_reward[np.isfinite(reward).argmin()]}")
+        self.lengths += 1
+        self.returns += exact_reward
+        if not self.vector.exact_state:
+            self._actions.append(action)
+        truncated = truncated | (self.lengths >= self.time_limit)
+        transition = Transition(
+            self.observation, action, reward, next_observation, terminated.copy(), truncated
+        )
+        self.observation = next_observation
+        [done] = (terminated | truncated).nonzero()
+        self.finished = [self._episode(index) for index in done.tolist()]
+        if self.finished:
+            self._begin(done)
+        return transition
+
+    def _episode(self, index: int) -> Episode:
+        totals = dict(self.vector.info(index).get("totals", {}))
+        return Episode(index, float(self.returns[index]), int(self.lengths[index]), totals)
+
+    def _begin(self, indices: np.ndarray) -> None:
+        for index in indices:
+            dealt = self._dealt[index]
+            self.seeds[index] = dealt.pop(0) if dealt else draw_seed(self._streams[index])
+        self.observation = self.observation.copy()  # A transition may hold the old one.
+        self._reset(indices)
+        self.lengths[indices] = self.returns[indices] = 0
+        del self._actions[: max(len(self._actions) - self.lengths.max(), 0)]
+
+    def _reset(self, indices: np.ndarray) -> None:
+        self.observation[indices] = self._encode(self.vector.reset(indices, self.seeds[indices].tolist()))
+
+    def _encode(self, observations: Any) -> np.ndarray:
+        rows = self.codec.observations.encode_batch(observations)
+        if not np.isfinite(rows).all():
+            row, column = np.argwhere(~np.isfinite(rows))[0]
+            name = self.codec.observations.channels[column].name
+            raise NonFiniteError(f"the observation channel {name} is {rows[row, column]}")
+        return rows
+
+    def state_dict(self) -> dict[str, Any]:
+        actions = np.reshape(self._actions, (-1, self.num_envs, len(self.codec.actions.low)))
+        episodes = [
+            {"seed": seed, "actions": actions[len(actions) - length :, index], "reward": reward}
+            for index, (seed, length, reward) in enumerate(
+                zip(self.seeds, self.lengths, self.returns, strict=True)
+            )
+        ]
+        state = {"streams": self._streams, "observation": self.observation, "episodes": episodes}
+        if self.vector.exact_state:
+            state["snapshot"] = {"lengths": self.lengths, "vector": self.vector.state_dict()}
+        return pack(state)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        state = unpack(state)
+        for stream, saved in zip(self._streams, state["streams"], strict=True):
+            stream.bit_generator.state = saved
+        episodes = state["episodes"]
+        self.seeds[:], self.returns[:] = ([each[key] for each in episodes] for key in ("seed", "reward"))
+        if snapshot := state.get("snapshot"):
+            self.vector.load_state_dict(snapshot["vector"])
+            self.lengths, self.observation = snapshot["lengths"], state["observation"]
+            lost = np.zeros(self.num_envs, bool)
+        elif self.vector.independent:
+            lost = self._replay([each["actions"] for each in episodes])
+            lost |= (self.observation != state["observation"]).any(1)
+        else:
+            lost = np.ones(self.num_envs, bool)
+        self.restarted = np.flatnonzero(lost).tolist()
+        if self.restarted:
+            self._begin(np.flatnonzero(lost))
+            log.warning("This env's state cannot be restored, so a new episode starts. All else is kept.")
+
+    def _replay(self, episodes: list[np.ndarray]) -> np.ndarray:
+        """Play each env's actions again from its seed, and return which envs ended on the way.
+
+        The batch steps as one, so a shorter episode begins later, and its env idles until then.
+        """
+        self.lengths[:] = [len(actions) for actions in episodes]
+        longest = max(episodes, key=len)
+        batches = np.zeros((len(longest), self.num_envs, len(self.codec.actions.low)), longest.dtype)
+        for index, actions in enumerate(episodes):
+            batches[len(batches) - len(actions) :, index] = actions.reshape(-1, batches.shape[2])
+        self._actions = [] if self.vector.exact_state else list(batches)
+        ended = np.zeros(self.num_envs, bool)
+        self._reset(np.arange(self.num_envs))
+        for left, action in zip(reversed(range(len(batches))), batches, strict=True):
+            observations, _, terminated, truncated = self.vector.step(self.codec.actions.decode(action))
+            self.observation, done = self._encode(observations), terminated | truncated
+            ended |= done & (self.lengths > left)
+            if len(due := np.flatnonzero(done | (self.lengths == left))):
+                self._reset(due)
+        return ended
+
+    def close(self) -> None:
+        self.vector.close()

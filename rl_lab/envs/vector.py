@@ -1,0 +1,88 @@
+"""The vector env: several envs that step together, with arrays in and arrays out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rl_lab.core.seeding import draw_seed
+from rl_lab.envs.spaces import stack, unstack
+
+Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
+"""Observations, rewards, terminated and truncated."""
+
+
+class VectorEnv(ABC):
+    """The spaces are those of one env. Values are nested like them, with a first axis over envs at each leaf.
+
+    It never resets by itself, and its caller sees to the time limit. A subclass named by `env._target_` is
+    called as `(render_mode=None, num_envs=1, *, settings)`.
+    """
+
+    num_envs: int
+    observation_space: gymnasium.Space[Any]
+    action_space: gymnasium.Space[Any]
+    independent = True
+    """Whether an episode depends on its own seed and actions alone, whichever env of the batch plays it."""
+    exact_state = False
+    """Whether `state_dict` holds all that the future depends on. If not, episodes are replayed."""
+    eval_batch = 1
+    """The most evaluation episodes that are worth playing at once."""
+
+    @abstractmethod
+    def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
+        """Begin an episode in each of these envs, and return their observations alone, in that order."""
+
+    @abstractmethod
+    def step(self, actions: Any) -> Step: ...
+
+    def info(self, index: int) -> dict[str, Any]:
+        """One env's Gymnasium `info`, as of its last step or reset. Training asks as an episode ends."""
+        return {}
+
+    def attribute(self, name: str) -> Any:
+        """An optional attribute, such as `observation_channels` or `render`, or None."""
+        return getattr(self, name, None)
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def state_dict(self) -> dict[str, Any]:
+        """Arrays, generators and plain values, nested in dicts and lists."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+        """Takes `state_dict()` back, with each generator as its `bit_generator.state`."""
+
+
+class SingleEnv(gymnasium.Env[Any, Any]):
+    """A vector env of one as a Gymnasium env, with its attributes, so that any wrapper applies to it."""
+
+    def __init__(self, vector: VectorEnv) -> None:
+        self.vector = vector
+        self.observation_space, self.action_space = vector.observation_space, vector.action_space
+        self.metadata = vector.attribute("metadata") or self.metadata
+        self.render_mode = vector.attribute("render_mode")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("vector"), name)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is None or not self.vector.independent:
+            seed = draw_seed(self.np_random)
+        observations = self.vector.reset(np.zeros(1, int), [seed])
+        return unstack(self.observation_space, observations, 0), self.vector.info(0)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observations, reward, terminated, truncated = self.vector.step(stack(self.action_space, [action]))
+        observation = unstack(self.observation_space, observations, 0)
+        return observation, float(reward[0]), bool(terminated[0]), bool(truncated[0]), self.vector.info(0)
+
+    def render(self) -> Any:
+        return self.vector.attribute("render")()
+
+    def close(self) -> None:
+        self.vector.close()

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rl_lab.core.channels import PRIVILEGED, Channel
+from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.spaces import Path, build, dotted, leaves, pick
+from rl_lab.envs.spaces import Path, build, dotted, is_privileged, leaves, pick
 
 MAX_CHANNELS = 2**22
 
@@ -31,7 +31,7 @@ class Part:
 
     @property
     def privileged(self) -> bool:
-        return self.path[:1] == (PRIVILEGED,)
+        return is_privileged(self.path)
 
     @cached_property
     def groups(self) -> list[int]:
@@ -61,7 +61,7 @@ class ObservationLayout:
         self.space = space
         self.parts: list[Part] = []
         self.size = 0
-        for path, leaf in sorted(leaves(space), key=lambda item: item[0][:1] == (PRIVILEGED,)):
+        for path, leaf in sorted(leaves(space), key=lambda item: is_privileged(item[0])):
             if not isinstance(leaf, spaces.Box | spaces.Discrete | spaces.MultiBinary | spaces.MultiDiscrete):
                 raise UserError(
                     f"The observation {dotted(path) or 'space'} is an unsupported {type(leaf).__name__}. "

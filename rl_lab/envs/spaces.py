@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rl_lab.core.channels import PRIVILEGED
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import MAX_DEPTH
 
 Path = tuple[str | int, ...]
+ABSENT: Any = object()
 
 
 def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, spaces.Space[Any]]]:
@@ -26,13 +28,19 @@ def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, sp
         yield path, space
 
 
-def build(space: spaces.Space[Any], leaf: Callable[[Path], Any], path: Path = ()) -> Any:
-    """A value nested like `space`, with `leaf(path)` at each leaf."""
-    if isinstance(space, spaces.Dict):
-        return {key: build(inner, leaf, (*path, key)) for key, inner in space.spaces.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(build(inner, leaf, (*path, index)) for index, inner in enumerate(space.spaces))
-    return leaf(path)
+def build(
+    space: spaces.Space[Any], leaf: Callable[[Path], Any], kinds: Any = (dict, tuple), path: Path = ()
+) -> Any:
+    """A value nested like `space`, with `leaf(path)` at each leaf. What is `ABSENT` is left out."""
+    if not isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return leaf(path)
+    keyed = isinstance(space, spaces.Dict)
+    inner: Any = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    branches = [(key, build(part, leaf, kinds, (*path, key))) for key, part in inner]
+    kept = [(key, branch) for key, branch in branches if branch is not ABSENT]
+    if branches and not kept:
+        return ABSENT
+    return kinds[0](kept) if keyed else kinds[1]([branch for _, branch in kept])
 
 
 def pick(value: Any, path: Path) -> Any:
@@ -58,6 +66,10 @@ def unstack(space: spaces.Space[Any], batch: Any, index: int) -> Any:
 
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
+
+
+def is_privileged(path: Path) -> bool:
+    return path[:1] == (PRIVILEGED,)
 
 
 def describe(space: Any) -> dict[str, Any]:

@@ -4,7 +4,6 @@ A part of an observation is named by a path: keys of a Dict and positions in a T
 """
 
 import re
-from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import gymnasium
@@ -12,16 +11,15 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space, Tuple
 from pydantic import Field
 
-from rl_lab.core.channels import PRIVILEGED, Channel
+from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Fraction
+from rl_lab.envs.gym_vector import attribute
 from rl_lab.envs.sensors.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
 from rl_lab.envs.sensors.streams import stream
+from rl_lab.envs.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
 
 MAX_DELAY = 1000
-
-Path = tuple[Any, ...]
-_REMOVED: Any = object()
 
 
 class Select(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
@@ -46,7 +44,7 @@ class Select(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs
         spaces: dict[Path, Space] = {}
         channels: dict[Path, list[Channel]] = {}
         for path, (space, names) in parts.items():
-            mask = (kept[path] | (keep is None or _is_privileged(path))) & ~dropped[path]
+            mask = (kept[path] | (keep is None or is_privileged(path))) & ~dropped[path]
             if mask.all():
                 self._chosen[path], spaces[path], channels[path] = None, space, names
             elif mask.any() and isinstance(space, Box):
@@ -55,19 +53,21 @@ class Select(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs
                     space.low.ravel()[indices], space.high.ravel()[indices], dtype=space.dtype.type
                 )
                 channels[path] = [names[index] for index in indices]
-        if all(_is_privileged(path) for path in spaces):
+        if all(is_privileged(path) for path in spaces):
             raise UserError(f"env.wrappers: keep={keep} and drop={drop} leave the policy nothing to see.")
-        self.observation_space = _space_tree(self._inner, spaces)
-        self.observation_channels = _tree(self._inner, channels)
-        indices_kept = {_name(path): None if at is None else at.tolist() for path, at in self._chosen.items()}
+        self.observation_space = _nest(self._inner, spaces, (Dict, Tuple))
+        self.observation_channels = _nest(self._inner, channels)
+        indices_kept = {
+            dotted(path): None if at is None else at.tolist() for path, at in self._chosen.items()
+        }
         self.deployment = _deployment(env, {"select": indices_kept})
 
     def observation(self, observation: Any) -> Any:
         values = {}
         for path, indices in self._chosen.items():
-            value = _at(observation, path)
+            value = pick(observation, path)
             values[path] = value if indices is None else np.ravel(value)[indices]
-        return _tree(self._inner, values)
+        return _nest(self._inner, values)
 
 
 class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
@@ -107,9 +107,9 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         channels = {path: names for path, (_, names) in parts.items()}
         for path, signal in self._signals.items():
             spaces[path], channels[path] = signal.space, signal.channels
-        self.observation_space = _space_tree(self._inner, spaces)
-        self.observation_channels = _tree(self._inner, channels)
-        step = {"history": history, "order": "newest first", "keys": [_name(path) for path in self._signals]}
+        self.observation_space = _nest(self._inner, spaces, (Dict, Tuple))
+        self.observation_channels = _nest(self._inner, channels)
+        step = {"history": history, "order": "newest first", "keys": [dotted(path) for path in self._signals]}
         self.deployment = _deployment(env, step)
         self._seeds = np.random.default_rng()
 
@@ -118,16 +118,16 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         if seed is not None:  # The depth tells stacked wrappers apart.
             self._seeds = stream(seed, f"wrapper {len(self.deployment['wrappers'])}")
         episode = int(self._seeds.integers(2**63))
-        values = {path: _at(observation, path) for path in self._parts}
+        values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
-            values[path] = signal.reset(values[path], stream(episode, _name(path)))
-        return _tree(self._inner, values), info
+            values[path] = signal.reset(values[path], stream(episode, dotted(path)))
+        return _nest(self._inner, values), info
 
     def observation(self, observation: Any) -> Any:
-        values = {path: _at(observation, path) for path in self._parts}
+        values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
             values[path] = signal.push(values[path])
-        return _tree(self._inner, values)
+        return _nest(self._inner, values)
 
 
 Parts = dict[Path, tuple[Any, list[Channel]]]
@@ -135,11 +135,11 @@ Parts = dict[Path, tuple[Any, list[Channel]]]
 
 def _parts(env: gymnasium.Env) -> Parts:
     """The space and channels of each leaf of the observation."""
-    named = _attribute(env, "observation_channels")
+    named = attribute(env, "observation_channels")
     parts = {}
-    for path, space in _leaves(env.observation_space):
+    for path, space in leaves(env.observation_space):
         try:
-            channels = list(_at(named, path))
+            channels = list(pick(named, path))
         except (TypeError, LookupError):
             channels = []
         # Another library's wrapper may have changed the space and left the names.
@@ -148,43 +148,8 @@ def _parts(env: gymnasium.Env) -> Parts:
     return parts
 
 
-def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
-    if isinstance(space, Dict | Tuple):
-        for key, part in space.items() if isinstance(space, Dict) else enumerate(space):
-            yield from _leaves(part, (*path, key))
-    else:
-        yield path, space
-
-
-def _tree(
-    like: Space, values: dict[Path, Any], path: Path = (), kinds: tuple[Callable, Callable] = (dict, tuple)
-) -> Any:
-    """`values`, nested as `like` is, less the branches that hold none."""
-    if not isinstance(like, Dict | Tuple):
-        return values.get(path, _REMOVED)
-    items = like.items() if isinstance(like, Dict) else enumerate(like)
-    branches = [(key, _tree(part, values, (*path, key), kinds)) for key, part in items]
-    if not (branches := [(key, branch) for key, branch in branches if branch is not _REMOVED]):
-        return _REMOVED
-    return kinds[0](branches) if isinstance(like, Dict) else kinds[1]([branch for _, branch in branches])
-
-
-def _space_tree(like: Space, spaces: dict[Path, Space]) -> Space:
-    return _tree(like, spaces, kinds=(Dict, Tuple))
-
-
-def _at(tree: Any, path: Path) -> Any:
-    for key in path:
-        tree = tree[key]
-    return tree
-
-
-def _name(path: Path) -> str:
-    return ".".join(map(str, path))
-
-
-def _is_privileged(path: Path) -> bool:
-    return path[:1] == (PRIVILEGED,)
+def _nest(space: Space, values: dict[Path, Any], kinds: tuple[Any, Any] = (dict, tuple)) -> Any:
+    return build(space, lambda path: values.get(path, ABSENT), kinds)
 
 
 def _covers(entry: str, name: str) -> bool:
@@ -199,7 +164,8 @@ def _match(parts: Parts, entries: list[str], setting: str) -> dict[Path, np.ndar
         found = {path: _named(entry, path, *part) for path, part in parts.items()}
         if not any(found.values()):
             valid = ", ".join(
-                f"{_name(path) or 'indices'} (0-{len(channels) - 1})" for path, (_, channels) in parts.items()
+                f"{dotted(path) or 'indices'} (0-{len(channels) - 1})"
+                for path, (_, channels) in parts.items()
             )
             raise UserError(f"env.wrappers: {setting}=[{entry}] names nothing. The observation has: {valid}.")
         for path, indices in found.items():
@@ -208,9 +174,9 @@ def _match(parts: Parts, entries: list[str], setting: str) -> dict[Path, np.ndar
 
 
 def _named(entry: str, path: Path, space: Space, channels: list[Channel]) -> list[int]:
-    if _covers(entry, _name(path)):
+    if _covers(entry, dotted(path)):
         return list(range(len(channels)))
-    prefix = f"{_name(path)}." if path else ""
+    prefix = f"{dotted(path)}." if path else ""
     if not entry.startswith(prefix) or not isinstance(space, Box):
         return []
     rest = entry.removeprefix(prefix)
@@ -223,23 +189,19 @@ def _named(entry: str, path: Path, space: Space, channels: list[Channel]) -> lis
 def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
     boxes = [path for path, (space, _) in parts.items() if isinstance(space, Box)]
     for key in keys or []:
-        if not any(_covers(key, _name(path)) for path in boxes):
+        if not any(_covers(key, dotted(path)) for path in boxes):
             valid = ", ".join(filter(None, map(_name, boxes))) or "none, so leave keys out"
             raise UserError(f"env.wrappers: keys=[{key}] names no Box of the observation. Its keys: {valid}.")
     if keys is None:
-        chosen = [path for path in boxes if not _is_privileged(path)]
+        chosen = [path for path in boxes if not is_privileged(path)]
     else:
-        chosen = [path for path in boxes if any(_covers(key, _name(path)) for key in keys)]
+        chosen = [path for path in boxes if any(_covers(key, dotted(path)) for key in keys)]
     if not chosen:
         raise UserError("env.wrappers: Degrade has no Box observation to act on. Remove the wrapper.")
     return chosen
 
 
-def _attribute(env: gymnasium.Env, name: str) -> Any:
-    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
-
-
 def _deployment(env: gymnasium.Env, step: dict[str, Any]) -> dict[str, Any]:
     """The env's own, with one more step that a real robot must apply to its readings."""
-    inner = _attribute(env, "deployment") or {"control_period": _attribute(env, "dt")}
+    inner = attribute(env, "deployment") or {"control_period": attribute(env, "dt")}
     return inner | {"wrappers": [*inner.get("wrappers", []), step]}

@@ -1,6 +1,8 @@
 """The compile boundary: one function, run eagerly or as one compiled graph."""
 
 import contextlib
+import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +10,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rl_lab.core.errors import UserError
 
-@dataclass(frozen=True)
+log = logging.getLogger(__name__)
+
+_seconds_compiling = 0.0
+
+
+def clock_without_compiling() -> float:
+    """A monotonic clock that stands still while this process compiles."""
+    return time.monotonic() - _seconds_compiling
+
+
+@dataclass
 class Compiler:
-    """Where and how a run's tensor code executes."""
+    """Where and how a run's tensor code executes. `enabled` goes off at the first failure to compile."""
 
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     enabled: bool = False
     bfloat16: bool = False
+    _announced: bool = field(default=False, init=False)
 
     def wrap(
         self, function: Callable[..., Any], *modules: nn.Module, exact: bool = False
@@ -30,7 +44,16 @@ class Compiler:
             with self._precision(exact):
                 return function(*arguments)
 
-        return _Compiled(eager, nn.ModuleList(modules), self.device) if self.enabled else eager
+        if not self.enabled:
+            return eager
+        chosen = None
+
+        def compiled_at_first_call(*arguments: Tensor) -> Any:
+            nonlocal chosen
+            chosen = chosen or self._compile(eager, nn.ModuleList(modules), arguments)
+            return chosen(*arguments)
+
+        return compiled_at_first_call
 
     def _precision(self, exact: bool) -> contextlib.AbstractContextManager[Any]:
         if exact or not self.bfloat16:
@@ -38,31 +61,34 @@ class Compiler:
         # No cache: it would hold on to the weights from before an optimiser's step.
         return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
 
+    def _compile(
+        self, eager: Callable[..., Any], modules: nn.Module, arguments: tuple[Tensor, ...]
+    ) -> Callable[..., Any]:
+        global _seconds_compiling
+        if not self.enabled:
+            return eager
+        began = time.monotonic()
+        try:
+            from rl_lab.core.native import compiled  # The import takes a second that eager runs save.
 
-class _Compiled:
-    """Compiles at the first call, and never again."""
+            return compiled(eager, modules, arguments, self.device, self._announce)
+        except UserError:
+            raise
+        except Exception as error:  # A fault of the function's own comes again from the eager call.
+            self.enabled = False
+            log.warning("Compiling failed, so the run goes on eagerly and slower: %s", _one_line(error))
+            return eager
+        finally:
+            _seconds_compiling += time.monotonic() - began
 
-    def __init__(self, function: Callable[..., Any], modules: nn.Module, device: torch.device) -> None:
-        self._function = function
-        self._modules = modules
-        self._device = device
-        self._shapes: list[torch.Size] | None = None
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            log.info("Compiling, for a minute or two. Later runs of the same shapes reuse the result.")
 
-    def __call__(self, *arguments: Tensor) -> Any:
-        shapes = [argument.shape for argument in arguments]
-        if self._shapes is None:
-            self._build(arguments)
-            self._shapes = shapes
-        elif shapes != self._shapes:  # The native code would read past the end.
-            raise ValueError(f"compiled for shapes {self._shapes}, called with {shapes}")
-        trace = self._trace
-        draws = [source.draw(request) for source, request in trace.requests]
-        results = self._run([*trace.state, *(argument.contiguous() for argument in arguments), *draws])
-        return trace.results.unflatten(results)
 
-    def _build(self, arguments: tuple[Tensor, ...]) -> None:
-        from rl_lab.core.native import native  # Importing the tracer takes a second that eager runs save.
-        from rl_lab.core.tracing import trace
-
-        self._trace = trace(self._function, self._modules, [argument.contiguous() for argument in arguments])
-        self._run = native(self._trace, self._device)
+def _one_line(error: Exception) -> str:
+    """A compiler's output has its cause on the first line that says "error:"."""
+    lines = str(error).strip().splitlines() or [""]
+    cause = next((line for line in lines if "error: " in line), lines[0])
+    return f"{type(error).__name__}: {cause.strip()[:300]}"

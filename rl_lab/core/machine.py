@@ -1,17 +1,24 @@
 """What this process may use of the machine that it runs on."""
 
+import contextlib
+import importlib.util
+import itertools
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 import torch
+from filelock import FileLock, Timeout
 
 from rl_lab.core.errors import UserError
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+MAX_RUNS_ON_A_GPU = 1000
 
 
 def core_share(parallel_jobs: int = 1) -> int:
@@ -46,7 +53,7 @@ def require_memory(needed: int, what: str, device: torch.device | None = None) -
 
 def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return all(torch.cuda.get_device_capability(gpu) >= (8, 0) for gpu in usable_gpus())
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
@@ -58,6 +65,54 @@ def cpp_compiler() -> str:
 
 def has_cpp_compiler() -> bool:
     return shutil.which(cpp_compiler()) is not None
+
+
+def missing_to_compile(device: str) -> str | None:
+    """What must be installed before graphs compile for this kind of device."""
+    if device == "cpu":
+        return None if has_cpp_compiler() else f"a C++ compiler ({cpp_compiler()})"
+    if importlib.util.find_spec("triton") is None:
+        return "Triton (pip install triton)"
+    if any(torch.cuda.get_device_capability(gpu) < (7, 0) for gpu in usable_gpus()):
+        return "a GPU of compute capability 7.0 or more"
+    # Triton builds its launchers with one.
+    return None if any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))) else "a C compiler (gcc)"
+
+
+def usable_gpus() -> list[int]:
+    """The visible GPUs that this build of PyTorch has kernels for."""
+    return [
+        gpu for gpu in range(torch.cuda.device_count()) if torch.cuda.is_available() and _has_kernels(gpu)
+    ]
+
+
+def _has_kernels(gpu: int) -> bool:
+    """Machine code (sm_86) runs on later minor versions, and PTX (compute_86) on all later versions."""
+    if torch.version.hip:
+        return True
+    major, minor = torch.cuda.get_device_capability(gpu)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return any(
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    )
+
+
+@contextlib.contextmanager
+def least_busy_gpu() -> Iterator[int]:
+    """Holds a place on the usable GPU that has the fewest of this user's runs, by a lock file."""
+    folder = Path(tempfile.gettempdir(), f"rl-lab-gpus-{os.getuid()}")
+    for place, gpu in itertools.product(range(MAX_RUNS_ON_A_GPU), usable_gpus()):
+        # An index means another card under another CUDA_VISIBLE_DEVICES.
+        lock = FileLock(folder / f"{torch.cuda.get_device_properties(gpu).uuid}-{place}.lock")
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        with held:
+            yield gpu
+        return
+    raise UserError(f"device=cuda: no GPU has room for another run; {MAX_RUNS_ON_A_GPU} is the most on one.")
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

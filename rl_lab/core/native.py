@@ -1,31 +1,60 @@
 """Native code for a traced graph, built by TorchInductor and shared between runs."""
 
 import hashlib
-import logging
 import os
+import platform
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock
-from torch import Tensor
+from torch import Tensor, nn
 
 from rl_lab.core import products
-from rl_lab.core.tracing import Trace
+from rl_lab.core.tracing import Trace, trace, undone
 
-log = logging.getLogger(__name__)
+Kernel = Callable[[list[Tensor]], list[Tensor]]
 
-_OPTIONS: dict[str, object] = {
+_CPU_OPTIONS: dict[str, Any] = {
     "compile_threads": 1,  # No pool of workers: a job may have a single core.
     "cpp.enable_tiling_heuristics": False,  # They leave loops over a few action dimensions unvectorised.
     "aot_inductor.compile_wrapper_opt_level": "O0",  # It only calls kernels, and is slow to optimise.
 }
+_CUDA_OPTIONS: dict[str, Any] = {
+    "compile_threads": 1,
+    "triton.cudagraphs": True,
+    "deterministic": True,  # Or a resumed run, timing its kernels anew, might sum in another order.
+}
+DRY_RUNS = 3
+"""A CUDA graph is compiled at its first call, recorded at its second and replayed from its third."""
 
 
-def native(trace: Trace, device: torch.device) -> Callable[[list[Tensor]], list[Tensor]]:
-    return _cuda_graph(trace) if device.type == "cuda" else _shared_library(trace)
+def compiled(
+    function: Callable[..., Any],
+    modules: nn.Module,
+    arguments: Sequence[Tensor],
+    device: torch.device,
+    announce: Callable[[], None],
+) -> Callable[..., Any]:
+    """`function` as native code that has been seen to run. Calls `announce` before any long wait."""
+    traced = trace(function, modules, [argument.contiguous() for argument in arguments])
+    with undone(modules):
+        kernel = (_cuda_graph if device.type == "cuda" else _shared_library)(traced, announce)
+        for _ in range(DRY_RUNS):
+            kernel(list(traced.example))
+    shapes = [argument.shape for argument in arguments]
+
+    def call(*arguments: Tensor) -> Any:
+        if (given := [argument.shape for argument in arguments]) != shapes:  # It would read past the end.
+            raise ValueError(f"compiled for shapes {shapes}, called with {given}")
+        draws = [source.draw(request) for source, request in traced.requests]
+        results = kernel([*traced.state, *(argument.contiguous() for argument in arguments), *draws])
+        return traced.results.unflatten(results)
+
+    return call
 
 
 def cache_folder() -> Path:
@@ -33,53 +62,79 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RL_LAB_CACHE") or caches / "rl-lab")
 
 
-def _shared_library(trace: Trace) -> Callable[[list[Tensor]], list[Tensor]]:
-    if products.reroute(trace.graph):
-        products.load(_cached(products.SOURCE.read_bytes(), ".so", products.build))
+def _shared_library(traced: Trace, announce: Callable[[], None]) -> Kernel:
+    if products.reroute(traced.graph):
+        products.load(_cached(products.SOURCE.read_bytes(), ".so", products.build, announce))
     identity = (
-        trace.graph.code,
-        [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in trace.example],
-        [constant.tolist() for constant in trace.graph.buffers()],
+        traced.graph.code,
+        [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in traced.example],
+        [constant.tolist() for constant in traced.graph.buffers()],
         torch.get_num_threads(),
-        _OPTIONS,
+        _CPU_OPTIONS,
     )
-    package = _cached(identity, ".pt2", partial(_build, trace))
+    package = _cached(identity, ".pt2", partial(_build, traced), announce)
     # The public loader would import the whole compiler, and check the inputs in Python at every call.
     return torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1).boxed_run
 
 
-def _cached(identity: object, suffix: str, build: Callable[[Path], None]) -> Path:
+def _cached(
+    identity: object, suffix: str, build: Callable[[Path], None], announce: Callable[[], None]
+) -> Path:
     """The file for this identity, built once. Nodes of a cluster may share a cache, but not a processor."""
     features = sorted(name for name, present in torch.cpu.get_capabilities().items() if present is True)
-    key = repr((identity, torch.__version__, features, torch.backends.cpu.get_cpu_capability()))
-    file = cache_folder() / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)
-    if not file.exists():
+    system = (torch.__version__, platform.libc_ver(), features, torch.backends.cpu.get_cpu_capability())
+    file = cache_folder() / (_digest(repr((identity, system)).encode()) + suffix)
+    if _is_intact(file):
+        return file
+    try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(file.with_suffix(".lock")):  # Parallel jobs wait for the first, then load its work.
-            if not file.exists():
-                build(unfinished := file.with_suffix(f".partial{suffix}"))
-                unfinished.replace(file)
+        (lock := file.with_suffix(".lock")).touch()
+    except OSError as error:
+        advice = "Set RL_LAB_CACHE to a folder that can be written."
+        raise OSError(f"{file.parent}: {error.strerror}. {advice}") from None
+    announce()
+    with FileLock(lock):  # Parallel jobs wait for the first, then load its work.
+        if not _is_intact(file):
+            unfinished = file.with_suffix(f".partial{suffix}")
+            try:
+                build(unfinished)
+            except Exception:  # A signal to stop also ends the C++ compiler. An eager step would be inexact.
+                build(unfinished)
+            file.with_suffix(".sha256").write_text(_digest(unfinished.read_bytes()))
+            unfinished.replace(file)
     return file
 
 
-def _build(trace: Trace, package: Path) -> None:
+def _is_intact(file: Path) -> bool:
+    """Loading a truncated library may end the process, and not raise."""
+    try:
+        return file.with_suffix(".sha256").read_bytes() == _digest(file.read_bytes()).encode()
+    except OSError:
+        return False
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _build(traced: Trace, package: Path) -> None:
     from torch._inductor import aoti_compile_and_package
 
-    log.info("Compiling a graph; later runs of this shape reuse it.")
-    options = _OPTIONS | products.INDUCTOR_OPTIONS
-    with warnings.catch_warnings(action="ignore"), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        program = torch.export.export(trace.graph, tuple(tensor.clone() for tensor in trace.example))
+    options = _CPU_OPTIONS | products.INDUCTOR_OPTIONS
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.export.export(traced.graph, tuple(tensor.clone() for tensor in traced.example))
         aoti_compile_and_package(program, package_path=str(package), inductor_configs=options)
 
 
-def _cuda_graph(trace: Trace) -> Callable[[list[Tensor]], list[Tensor]]:
-    for tensor in trace.state:  # CUDA graphs may change in place only inputs that never move.
+def _cuda_graph(traced: Trace, announce: Callable[[], None]) -> Kernel:
+    announce()
+    for tensor in traced.state:  # CUDA graphs may change in place only inputs that never move.
         torch._dynamo.mark_static_address(tensor)
-    compiled = torch.compile(trace.graph, mode="reduce-overhead", fullgraph=True, dynamic=False)
+    graph = torch.compile(traced.graph, fullgraph=True, dynamic=False, options=_CUDA_OPTIONS)
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
         torch.compiler.cudagraph_mark_step_begin()
         with torch.no_grad():
-            return [result.clone() for result in compiled(*inputs)]  # The next replay overwrites them.
+            return [result.clone() for result in graph(*inputs)]  # The next replay overwrites them.
 
     return run

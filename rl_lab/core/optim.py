@@ -67,13 +67,13 @@ class Adam(nn.Module):
     def _step(self, gradients: list[Tensor]) -> None:
         self.remaining.mul_(self.decays)
         correction = (1 - self.remaining[1]).sqrt()
-        step_size = self.lr * self.lr_scale * correction / (1 - self.remaining[0])
+        rate = self.lr * self.lr_scale * correction / (1 - self.remaining[0])
         epsilon = self.epsilon * correction
         for index, (parameter, gradient) in enumerate(zip(self.trained, gradients, strict=True)):
             mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")
             mean.mul_(0.9).add_(gradient, alpha=0.1)
             square.mul_(0.999).add_(gradient * gradient, alpha=0.001)
-            parameter.sub_(step_size * mean / (square.sqrt() + epsilon))
+            parameter.sub_(rate * mean / (square.sqrt() + epsilon))
 
 
 def frozen_copy(module: M) -> M:
@@ -82,7 +82,10 @@ def frozen_copy(module: M) -> M:
 
 
 @torch.no_grad()
-def track(target: nn.Module, source: nn.Module, rate: Tensor | float) -> None:
+def polyak_update(target: nn.Module, source: nn.Module, rate: Tensor | float) -> None:
     """Move each of `target`'s weights the fraction `rate` of the way to `source`'s."""
     for old, new in zip(target.parameters(), source.parameters(), strict=True):
         old.add_(rate * (new - old))
+
+
+track = polyak_update

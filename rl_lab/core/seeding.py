@@ -20,6 +20,11 @@ def stream(seed: int, name: str) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(name.encode()),)))
 
 
+def episode_stream(seed: int, name: str) -> np.random.Generator:
+    """The stream of one part of an env, from an episode's seed. Stored episodes replay by this formula."""
+    return np.random.default_rng([zlib.crc32(name.encode()), seed])
+
+
 def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
@@ -43,7 +48,8 @@ class GlobalStreams:
 
     def state_dict(self) -> dict[str, Any]:
         numpy = np.random.get_state(legacy=False)
-        return pack({"python": random.getstate(), "numpy": numpy, "torch": torch.get_rng_state()})
+        state = {"python": random.getstate(), "numpy": numpy, "torch": torch.get_rng_state()}
+        return pack(state | ({"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         state = unpack(state)
@@ -51,6 +57,8 @@ class GlobalStreams:
         random.setstate((version, tuple(words), gauss))
         np.random.set_state(state["numpy"])
         torch.set_rng_state(state["torch"].clone())
+        if "cuda" in state and torch.cuda.is_initialized():
+            torch.cuda.set_rng_state(state["cuda"].clone())
 
 
 class Noise(nn.Module):

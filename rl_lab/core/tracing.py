@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.seeding import Noise, Request
+from rl_lab.core.seeding import GlobalStreams, Noise, Request
 
 _WAY_OUT = "Keep whatever changes in a parameter or a buffer, and change it in place; or set compile=false."
 
@@ -31,10 +31,10 @@ class Trace:
 def trace(function: Callable[..., Any], modules: nn.Module, arguments: Sequence[Tensor]) -> Trace:
     """Record `function(*arguments)`, gradients and optimiser steps included, leaving `modules` as it was."""
     state = [*modules.parameters(), *modules.buffers()]
-    sources = [module for module in modules.modules() if isinstance(module, Noise)]
+    sources = _noise_sources(modules)
     arguments = [argument.clone() for argument in arguments]  # The same tensor twice would become one input.
 
-    with _undone(modules, sources):
+    with undone(modules):
         before = _python_state(modules)
         for source in sources:
             source.requests = []
@@ -64,15 +64,23 @@ def trace(function: Callable[..., Any], modules: nn.Module, arguments: Sequence[
 
 
 @contextlib.contextmanager
-def _undone(modules: nn.Module, sources: list[Noise]) -> Iterator[None]:
+def undone(modules: nn.Module) -> Iterator[None]:
+    """Puts the modules' tensors and every random stream back as they were."""
+    tensors = [(tensor.detach(), tensor.detach().clone()) for tensor in modules.buffers()]
     saved = copy.deepcopy(modules.state_dict())
     try:
-        with torch.random.fork_rng(devices=[]):
+        with GlobalStreams().undisturbed():
             yield
     finally:
         modules.load_state_dict(saved)
-        for source in sources:
+        for tensor, before in tensors:  # Not every buffer is in the state dict.
+            tensor.copy_(before)
+        for source in _noise_sources(modules):
             source.requests = source.supplied = None
+
+
+def _noise_sources(modules: nn.Module) -> list[Noise]:
+    return [module for module in modules.modules() if isinstance(module, Noise)]
 
 
 def _python_state(modules: nn.Module) -> dict[tuple[str, str], Any]:

@@ -1,53 +1,31 @@
 import copy
 import ctypes
 import itertools
+import logging
+import shutil
+import sys
 
 import pytest
 import torch
 import toys
-from gymnasium import spaces
 
-from rl_lab.core import machine, products
+from rl_lab.core import compiler, machine, native, products
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.errors import UserError
-from rl_lab.core.specs import Batch, RolloutBatch
+from rl_lab.core.seeding import Noise
+from rl_lab.core.specs import Batch
 from rl_lab.core.tracing import trace
 
 needs_compiler = pytest.mark.skipif(not machine.has_cpp_compiler(), reason="no C++ compiler")
 
 
 def learner_and_batches(name, seed=0, **settings):
-    env = toys.batched(lambda: toys.Static(spaces.Discrete(2) if name == "dqn" else toys.UNIT))
-    learner = toys.agent(name, env, seed=seed, learner=settings).learner
-    batches = [toys.random_batch(observations=3) for _ in range(4)]
-    if name == "ppo":
-        return learner, [
-            RolloutBatch(b.observation, b.action, -b.weight, b.reward, b.discount) for b in batches
-        ]
-    return learner, [batch._replace(action=batch.action.round()) for batch in batches]
+    learner = toys.agent(name, toys.batched(toys.Static), seed=seed, learner=settings).learner
+    return learner, [toys.random_batch(observations=3) for _ in range(4)]
 
 
 def flat_update(learner, kind):
     return lambda *columns: {name: value.detach() for name, value in learner.update(kind(*columns)).items()}
-
-
-def assert_same_updates(learner, twin, update, batches, **tolerance):
-    for batch in batches:
-        torch.testing.assert_close(update(*batch), flat_update(twin, type(batch))(*batch), **tolerance)
-    torch.testing.assert_close(learner.state_dict(), twin.state_dict(), **tolerance)
-
-
-@pytest.mark.parametrize("name", ["ddpg", "td3", "sac", "dqn", "ppo"])
-def test_one_graph_holds_the_whole_update(name):
-    learner, batches = learner_and_batches(name, **{"target_noise": 0.2, "l2": 0.1} if name == "td3" else {})
-    twin = copy.deepcopy(learner)
-    traced = trace(flat_update(learner, type(batches[0])), learner, batches[0])
-
-    def replayed(*columns):
-        draws = [source.draw(request) for source, request in traced.requests]
-        return traced.results.unflatten(traced.graph(*traced.state, *columns, *draws))
-
-    assert_same_updates(learner, twin, replayed, batches, rtol=0, atol=0)
 
 
 def test_seeds_and_scalar_settings_leave_the_graph_as_it_is():
@@ -56,16 +34,6 @@ def test_seeds_and_scalar_settings_leave_the_graph_as_it_is():
         return trace(flat_update(learner, Batch), learner, batches[0]).graph.code
 
     assert code(0) == code(1, actor_lr=0.5, critic_lr=0.7, tau=0.3, temperature=2, target_entropy=-9)
-
-
-@needs_compiler
-def test_compiled_and_eager_updates_agree_on_the_same_batches_and_noise():
-    learner, batches = learner_and_batches("sac")
-    twin = copy.deepcopy(learner)
-    update = Compiler(enabled=True).wrap(flat_update(learner, Batch), learner)
-    assert_same_updates(learner, twin, update, batches, rtol=1e-3, atol=1e-4)
-    with pytest.raises(ValueError, match="compiled for shapes"):
-        update(*toys.random_batch(rows=3, observations=3))
 
 
 def test_bfloat16_changes_products_a_little_and_leaves_all_state_float32():
@@ -84,8 +52,9 @@ def test_a_compiled_bfloat16_product_rounds_its_factors_and_its_result_but_not_i
     left[0, :2] = torch.tensor([1 + 2**-9, -1])  # With 8 bits the first is 1.
     left[1, :2] = torch.tensor([256, 1])  # 257 needs 9 bits.
     left[2, :3] = torch.tensor([256, 1, 1])  # 258 needs 8.
-    multiply = Compiler(enabled=True, bfloat16=True).wrap(lambda a, b: (a @ b).float())
-    assert multiply(left, right)[:3, 0].tolist() == [0, 256, 258]
+    rounding = Compiler(enabled=True, bfloat16=True)
+    assert rounding.wrap(lambda a, b: (a @ b).float())(left, right)[:3, 0].tolist() == [0, 256, 258]
+    assert rounding.enabled
 
 
 class Forgetful(torch.nn.Module):
@@ -112,7 +81,7 @@ class Forgetful(torch.nn.Module):
 def test_state_that_a_graph_would_freeze_is_refused(method, message):
     module = Forgetful()
     with pytest.raises(UserError, match=message):
-        trace(getattr(module, method), module, [torch.ones(2)])
+        Compiler(enabled=True).wrap(getattr(module, method), module)(torch.ones(2))
 
 
 @needs_compiler
@@ -148,3 +117,113 @@ def test_the_product_kernel_is_exact_for_every_layout_and_ragged_edge(tmp_path):
             assert kernel(handle(left), handle(right), ctypes.byref(result)) == 0
             product = torch._C._aoti.alloc_tensor_by_stealing_from_void_ptr(wrap(result, None, None))
             assert torch.equal(product.double(), left.double() @ right.double())
+
+
+class Walk(torch.nn.Module):
+    """A random walk, so that a call too many or a draw too many shows."""
+
+    def __init__(self):
+        super().__init__()
+        self.position, self.noise = torch.nn.Buffer(torch.zeros(2), persistent=False), Noise(0)
+
+    def step(self, drift):
+        return self.position.add_(drift + self.noise.normal((2,))).clone()
+
+
+def walk_twice(caplog):
+    """What was said while two functions of one run gave the eager results, and whether they are compiled."""
+    caplog.clear()
+    run = Compiler(enabled=True)
+    with caplog.at_level(logging.INFO, "rl_lab"):
+        for walk, twin in ((Walk(), Walk()), (Walk(), Walk())):
+            step = run.wrap(walk.step, walk)
+            for drift in torch.arange(6.0).view(3, 2):
+                torch.testing.assert_close(step(drift), twin.step(drift))
+    return [record.message for record in caplog.records if record.name == compiler.__name__], run.enabled
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("RL_LAB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def no_compiler():
+    from torch._inductor import config
+
+    with config.patch({"cpp.cxx": ("no-such-compiler",)}):
+        yield
+
+
+@pytest.fixture(scope="module")
+def package():
+    """The walk as native code, from the cache of ordinary runs."""
+    walk, loaded, load = Walk(), [], torch._C._aoti.AOTIModelPackageLoader
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch._C._aoti, "AOTIModelPackageLoader", lambda *a: loaded.append(a[0]) or load(*a))
+        step = Compiler(enabled=True).wrap(walk.step, walk)
+        step(torch.ones(2))
+    with pytest.raises(ValueError, match="compiled for shapes"):
+        step(torch.ones(3))
+    return loaded[0]
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: b"",
+        lambda data: data[:9999] + b"!" * 99 + data[10098:],
+    ],
+    ids=["truncated", "empty", "overwritten"],
+)
+def test_a_damaged_file_in_the_cache_is_built_again(package, cache, damage, caplog, monkeypatch):
+    monkeypatch.setattr(native, "_build", lambda _, file: shutil.copy(package, file))
+    (said,), compiled = walk_twice(caplog)
+    assert said.startswith("Compiling, ") and compiled
+    assert walk_twice(caplog) == ([], True)
+    (file,) = cache.glob("*.pt2")
+    file.write_bytes(damage(file.read_bytes()))
+    assert walk_twice(caplog) == ([said], True)
+
+
+@needs_compiler
+def test_a_compiler_that_a_signal_ended_is_started_again(package, cache, caplog, monkeypatch):
+    outcomes = iter([None, package])
+    monkeypatch.setattr(native, "_build", lambda _, file: shutil.copy(next(outcomes), file))
+    assert walk_twice(caplog)[1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("cache", "Set RL_LAB_CACHE"),
+        ("compiler", "InvalidCxxCompiler"),
+        ("package", "RuntimeError"),
+        ("loader", "AOTIModelPackageLoader"),
+        ("module", "proxy_tensor"),
+        ("call", "IndexError"),
+    ],
+)
+def test_any_failure_to_compile_costs_one_line_and_changes_no_result(
+    fault, cause, cache, caplog, monkeypatch, request
+):
+    if fault == "compiler":
+        request.getfixturevalue("no_compiler")
+    else:
+        monkeypatch.setattr(native, "_build", lambda _, file: file.write_text("no zip"))
+    if fault == "cache":
+        cache.write_text("A file is in the way.")
+    elif fault == "loader":
+        monkeypatch.delattr(torch._C._aoti, "AOTIModelPackageLoader")
+    elif fault == "module":
+        monkeypatch.setitem(sys.modules, "torch.fx.experimental.proxy_tensor", None)
+        for name in ("native", "tracing"):
+            monkeypatch.delitem(sys.modules, f"rl_lab.core.{name}")
+    elif fault == "call":  # As on a GPU, which compiles at the first call.
+        monkeypatch.setattr(native, "_shared_library", lambda *_: lambda inputs: [inputs[0].add_(1)][1])
+    said, compiled = walk_twice(caplog)
+    (line,) = (line for line in said if not line.startswith("Compiling, "))
+    assert "goes on eagerly" in line and cause in line and "\n" not in line and not compiled

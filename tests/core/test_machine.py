@@ -71,9 +71,8 @@ def test_only_a_long_run_compiles(monkeypatch):
     assert [resolve("cpu", "auto", "auto", 1, updates=n, work=1).compile for n in (100, 1e6)] == [False, True]
 
 
-def test_without_a_compiler_auto_says_so_once_and_true_is_refused(monkeypatch, caplog):
+@pytest.mark.parametrize("asked", ["auto", True])
+def test_without_a_compiler_the_run_is_eager_and_says_so(asked, monkeypatch, caplog):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert not resolve("cpu", "auto", "auto", 1, updates=1e6, work=1).compile
-    assert ["No C++ compiler" in message for message in caplog.messages] == [True]
-    with pytest.raises(UserError, match="compile=false"):
-        resolve("cpu", "auto", True, 1, updates=1, work=1)
+    assert not resolve("cpu", "auto", asked, 1, updates=1e6, work=1).compile
+    assert ["a C++ compiler (no-such-compiler)" in message for message in caplog.messages] == [True]

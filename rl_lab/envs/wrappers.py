@@ -190,7 +190,7 @@ def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
     boxes = [path for path, (space, _) in parts.items() if isinstance(space, Box)]
     for key in keys or []:
         if not any(_covers(key, dotted(path)) for path in boxes):
-            valid = ", ".join(filter(None, map(_name, boxes))) or "none, so leave keys out"
+            valid = ", ".join(filter(None, map(dotted, boxes))) or "none, so leave keys out"
             raise UserError(f"env.wrappers: keys=[{key}] names no Box of the observation. Its keys: {valid}.")
     if keys is None:
         chosen = [path for path in boxes if not is_privileged(path)]

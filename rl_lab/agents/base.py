@@ -22,6 +22,7 @@ from rl_lab.core.specs import Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
+from rl_lab.models.controller import Controller
 
 BatchSize = Annotated[int, Field(ge=1, le=2**20)]
 
@@ -58,6 +59,8 @@ class Agent(Stateful, ABC):
     ) -> None:
         self.parts = parts
         self.learner = parts.learner
+        self.controller: Controller = parts.actor
+        """What is evaluated."""
         self.normalizer = parts.actor.normalizer
         self._gamma = gamma
         self.final_lr_fraction = final_lr_fraction

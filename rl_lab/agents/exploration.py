@@ -34,8 +34,7 @@ class Exploration(Stateful):
 
     @torch.no_grad()
     def _draw(self, observation: Tensor) -> Tensor:
-        distribution = self.actor(observation)
-        return distribution.action(distribution.draw(self.noise))
+        return self.actor.act(observation, None, self.noise)[0]
 
     def act(self, observation: np.ndarray, step: int) -> np.ndarray:
         return self._sample(torch.as_tensor(observation, device=self.device)).cpu().numpy()

@@ -15,8 +15,9 @@ from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.flat import Episode, FlatEnv
+from rl_lab.models.controller import Driver
 from rl_lab.runtime import video
-from rl_lab.runtime.evaluation import choose, play
+from rl_lab.runtime.evaluation import Act, play
 from rl_lab.runtime.loop import EvalSettings
 
 
@@ -59,7 +60,8 @@ class Player:
         with self.env("rgb_array") as env:
             video.record(env, self._act(), stream(self.seed, "evaluation"), file, seconds)
 
-    def _act(self) -> video.Act:
+    def _act(self) -> Act:
         noise = Noise(draw_seed(stream(self.seed, "sampling"))) if self.sample else None
         visible = self.policy.codec.observations.policy_size
-        return lambda observation: choose(self.policy.actor, observation[:, :visible], noise)
+        driver = Driver(self.policy.actor, noise)
+        return lambda observation, first: driver(observation[:, :visible], first)

@@ -17,8 +17,8 @@ from rl_lab.data.replay import first_observations
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.learned import LearnedEnv
 from rl_lab.models.actor import Actor
+from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
-from rl_lab.runtime.evaluation import choose
 from rl_lab.runtime.folder import read_config
 
 
@@ -28,13 +28,13 @@ class TrainedPolicy:
 
     actor: Actor
     codec: Codec
-    noise: Noise | None
+    driver: Driver
     step: int
 
     def __call__(self, observation: Any) -> Any:
         row = np.empty(self.codec.observations.policy_size, np.float32)
         self.codec.observations.encode(observation, row)
-        return self.codec.actions.decode(choose(self.actor, row[None], self.noise)[0])
+        return self.codec.actions.decode(self.driver(row[None])[0])
 
 
 def load_policy(
@@ -46,7 +46,7 @@ def load_policy(
         actor, _ = build_models(model, codec.spec())
     actor.load_state_dict(state["actor"])
     noise = None if deterministic else Noise(draw_seed(np.random.default_rng()))
-    return TrainedPolicy(actor, codec, noise, state["step"])
+    return TrainedPolicy(actor, codec, Driver(actor, noise), state["step"])
 
 
 def load_dynamics(run_dir: str | PathLike[str]) -> gymnasium.Env[Any, Any]:

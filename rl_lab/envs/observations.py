@@ -34,17 +34,21 @@ class Part:
         return is_privileged(self.path)
 
     @cached_property
-    def groups(self) -> list[int]:
-        """The sizes of its one-hot groups."""
+    def categories(self) -> list[int]:
+        """How many values each of its discrete entries takes. Each is one-hot in the row."""
         if isinstance(self.space, spaces.Discrete):
             return [int(self.space.n)]
         return self.space.nvec.ravel().tolist() if isinstance(self.space, spaces.MultiDiscrete) else []
 
+    @property
+    def groups(self) -> list[int]:  # TEMPORARY
+        return self.categories
+
     def flatten(self, batch: np.ndarray) -> np.ndarray:
         """Its columns of the row. Gymnasium's `flatten` would first round a Box to its declared dtype."""
-        if not self.groups:
+        if not self.categories:
             return batch.reshape(len(batch), self.stop - self.start)
-        sizes = np.array(self.groups)
+        sizes = np.array(self.categories)
         indices = batch.reshape(len(batch), len(sizes)).astype(int) - np.ravel(self.space.start)
         if (outside := ((indices < 0) | (indices >= sizes)).any(1)).any():
             raise UserError(f"The observation {self.name} is {batch[outside][0]}, outside its {self.space}.")
@@ -103,7 +107,7 @@ class ObservationLayout:
             return low, np.concatenate([box.high.astype(np.float32) for box in flat])
 
     def one_hot(self) -> tuple[tuple[int, int], ...]:
-        edges = [(part.start + np.cumsum([0, *part.groups])).tolist() for part in self.parts]
+        edges = [(part.start + np.cumsum([0, *part.categories])).tolist() for part in self.parts]
         return tuple(pair for edge in edges for pair in itertools.pairwise(edge))
 
     def whole(self) -> tuple[int, ...]:

@@ -2,12 +2,14 @@
 
 from torch import Tensor, nn
 
+from rl_lab.core.seeding import Noise
 from rl_lab.data.normalizer import Normalizer
+from rl_lab.models.controller import Carry, Controller
 from rl_lab.models.distributions import Distribution
 
 
-class Actor(nn.Module):
-    """A policy together with the normaliser that it was trained behind."""
+class Actor(Controller):
+    """A policy together with the normaliser that it was trained behind. It remembers nothing."""
 
     def __init__(self, normalizer: Normalizer, policy: nn.Module) -> None:
         super().__init__()
@@ -16,3 +18,7 @@ class Actor(nn.Module):
 
     def forward(self, observation: Tensor) -> Distribution:
         return self.policy(self.normalizer(observation))
+
+    def act(self, observation: Tensor, carry: Carry, noise: Noise | None = None) -> tuple[Tensor, Carry]:
+        distribution = self(observation)
+        return distribution.mode if noise is None else distribution.action(distribution.draw(noise)), carry

@@ -28,7 +28,7 @@ class WholePolicy(nn.Module):
     def forward(self, *readings: Tensor) -> tuple[Tensor, ...]:
         parts, actions = self.codec.observations.visible, self.codec.actions
         row = torch.cat([_flat(part, reading) for part, reading in zip(parts, readings, strict=True)], 1)
-        unit = self.actor(row).mode
+        unit, _ = self.actor.act(row, None)
         outputs = []
         for where, held in actions.parts.values():
             centre, scale = actions.centre[where], actions.scale[where]
@@ -46,13 +46,13 @@ class WholePolicy(nn.Module):
 
 
 def _flat(part: Part, reading: Tensor) -> Tensor:
-    if not part.groups:
+    if not part.categories:
         return reading.float().reshape(reading.shape[0], part.stop - part.start)
-    indices = reading.long().reshape(reading.shape[0], len(part.groups))
-    owners = np.repeat(np.arange(len(part.groups)), part.groups)
+    indices = reading.long().reshape(reading.shape[0], len(part.categories))
+    owners = np.repeat(np.arange(len(part.categories)), part.categories)
     starts = np.ravel(part.space.start).tolist()
     values = [
-        start + offset for start, size in zip(starts, part.groups, strict=True) for offset in range(size)
+        start + offset for start, size in zip(starts, part.categories, strict=True) for offset in range(size)
     ]
     return (indices.index_select(1, torch.tensor(owners)) == torch.tensor(values)).float()
 

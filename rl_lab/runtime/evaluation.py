@@ -3,25 +3,21 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from rl_lab.core.averages import Averages
-from rl_lab.core.seeding import Noise, draw_seed
+from rl_lab.core.seeding import draw_seed
 from rl_lab.envs.flat import Episode, FlatEnv
-from rl_lab.models.actor import Actor
+from rl_lab.models.controller import Controller, Driver
+
+Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""A `Driver`, or the like."""
 
 
-@torch.inference_mode()
-def choose(actor: Actor, observation: np.ndarray, noise: Noise | None = None) -> np.ndarray:
-    """The policy's flat action: its mode, or with `noise` a sample."""
-    distribution = actor(torch.as_tensor(observation, device=actor.normalizer.mean.device))
-    action = distribution.mode if noise is None else distribution.action(distribution.draw(noise))
-    return action.cpu().numpy()
+def choose(actor: Controller, observation: np.ndarray) -> np.ndarray:  # TEMPORARY
+    return Driver(actor)(observation)
 
 
-def play(
-    env: FlatEnv, act: Callable[[np.ndarray], np.ndarray], episodes: int, rng: np.random.Generator
-) -> list[Episode]:
+def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
     """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
 
     Episodes get the same seeds, and come back in the same order, however many envs play them.
@@ -34,7 +30,7 @@ def play(
     played: dict[int, Episode] = {}
     numbers = list(range(env.num_envs))
     while len(played) < episodes:
-        env.step(act(env.observation))
+        env.step(act(env.observation, env.lengths == 0))
         for episode in env.finished:
             if numbers[episode.env_index] < episodes:
                 played[numbers[episode.env_index]] = episode

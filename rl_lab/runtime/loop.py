@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -19,8 +18,9 @@ from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.settings import Count
 from rl_lab.core.state import Stateful
 from rl_lab.envs.flat import FlatEnv
+from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
-from rl_lab.runtime.evaluation import choose, play, summarise
+from rl_lab.runtime.evaluation import play, summarise
 from rl_lab.runtime.folder import write_record
 
 RECENT_EPISODES = 20
@@ -115,12 +115,9 @@ class Training(Stateful):
         self.agent.learn()
 
     def _evaluate(self, checkpoints: Checkpoints) -> dict[str, float]:
-        parts = self.agent.parts
         with self.streams.undisturbed():
-            starts = stream(parts.seed, "evaluation")
-            metrics = summarise(
-                play(self.eval_env, partial(choose, parts.actor), self.cadence.evaluation.episodes, starts)
-            )
+            driver, starts = Driver(self.agent.controller), stream(self.agent.parts.seed, "evaluation")
+            metrics = summarise(play(self.eval_env, driver, self.cadence.evaluation.episodes, starts))
         for name, exhibit in self.agent.exhibits().items():
             write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **exhibit})
         self.eval_return = metrics["eval/mean_reward"]

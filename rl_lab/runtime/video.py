@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ from gymnasium.error import DependencyNotInstalled
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.quiet import quiet
+from rl_lab.runtime.evaluation import Act
 
 SUFFIXES = (".mp4", ".gif")
 MAX_FPS = 30
 """Frames are slow to draw without a GPU, so faster envs skip some."""
-
-Act = Callable[[np.ndarray], np.ndarray]
 
 
 def record(env: FlatEnv, act: Act, rng: np.random.Generator, file: Path, seconds: float = math.inf) -> None:
@@ -37,7 +35,7 @@ def record(env: FlatEnv, act: Act, rng: np.random.Generator, file: Path, seconds
     with imageio.get_writer(file.resolve(), **options) as writer:
         writer.append_data(first)
         while True:
-            env.step(act(env.observation))
+            env.step(act(env.observation, env.lengths == 0))
             if not 0 < env.lengths[0] < seconds * rate:
                 return
             if env.lengths[0] % stride == 0:
@@ -49,13 +47,13 @@ def paced(env: FlatEnv, act: Act) -> Act:
     period, follow = 1 / _steps_per_second(env), env.vector.attribute("camera_adjust")
     due = 0.0
 
-    def wait_and_act(observation: np.ndarray) -> np.ndarray:
+    def wait_and_act(observation: np.ndarray, first: np.ndarray) -> np.ndarray:
         nonlocal due
         if follow:
             follow()
         time.sleep(max(due - time.monotonic(), 0))
         due = time.monotonic() + period
-        return act(observation)
+        return act(observation, first)
 
     return wait_and_act
 

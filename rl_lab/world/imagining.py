@@ -30,8 +30,7 @@ class Imagination(torch.nn.Module):
 
     @torch.no_grad()
     def step(self, observation: Tensor) -> tuple[Tensor, ...]:
-        distribution = self.actor(observation)
-        action = distribution.action(distribution.draw(self.noise))
+        action, _ = self.actor.act(observation, None, self.noise)
         if choices := self.model.spec.choices:
             random = (self.noise.uniform(action.shape) * choices).floor()
             action = torch.where(self.noise.uniform(action.shape) < self.action_noise, random, action)

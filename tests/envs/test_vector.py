@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 import toys
 from gymnasium import spaces
 
@@ -9,6 +10,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.envs.build import EnvSettings, build_eval_env
 from rl_lab.envs.vector import SingleEnv
 from rl_lab.envs.wrappers import Select
+from rl_lab.models.controller import Controller, Driver
 from rl_lab.runtime.evaluation import play
 
 
@@ -51,7 +53,7 @@ def test_episodes_of_different_ages_resume_exactly(saves, loads, steps):
 def test_a_batch_evaluates_the_episodes_that_one_env_would(eval_batch, num_envs):
     def episodes(eval_batch):
         env = build_eval_env(partial(toys.Walkers, eval_batch=eval_batch), EnvSettings(), 7)
-        played = play(env, lambda rows: rows[:, :1], 7, np.random.default_rng(0))
+        played = play(env, lambda rows, first: rows[:, :1], 7, np.random.default_rng(0))
         return env.num_envs, [(episode.reward, episode.length, episode.totals) for episode in played]
 
     expected = episodes(1)[1]
@@ -69,3 +71,22 @@ def test_a_discrete_observation_outside_its_space_is_named(value):
 
     with pytest.raises(UserError, match=f"cue is {value}, outside"):
         toys.batched(Faulty)
+
+
+def test_a_controllers_carry_lasts_for_one_episode_of_its_own_env():
+    class Clock(Controller):
+        def __init__(self):
+            super().__init__()
+            self.tick = torch.nn.Buffer(torch.full((2, 1), 0.25))
+
+        def act(self, observation, carry, noise=None):
+            carry = self.tick + (0 if carry is None else carry)
+            return carry.clone(), carry
+
+    lengths = iter([2, 3])
+    env = toys.batched(lambda: toys.Constant(ends_at=next(lengths)), num_envs=2)
+    play(env, Driver(Clock()), 4, np.random.default_rng(0))
+    assert [(4 * np.ravel(each.unwrapped.received)).tolist() for each in env.vector.envs] == [
+        [1, 2, 1, 2, 1, 2],
+        [1, 2, 3, 1, 2, 3],
+    ]

@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from rl_lab.results.comparison import default_target
 from rl_lab.results.figures import COLOURS
-from rl_lab.results.statistics import first_reaching
+from rl_lab.results.records import first_reaching
 
 # SAC's and the best return in benchmark.md of the RL Baselines3 Zoo.
 ZOO = {
@@ -68,7 +69,7 @@ def cost(group):
 
 
 def target(runs, env):
-    return RANDOM[env] + 0.9 * (seeds(runs, env, DYNA[env][0])["return"].mean() - RANDOM[env])
+    return default_target(RANDOM[env], seeds(runs, env, DYNA[env][0])["return"].mean())
 
 
 def reaching(group, axis, level):

@@ -17,17 +17,8 @@ from rl_lab.results.tables import as_text, is_number
 matplotlib = import_extra("matplotlib", "report")
 styles, figures, ticker = (import_extra(f"matplotlib.{m}", "report") for m in ("style", "figure", "ticker"))
 
-COLOURS = (
-    *(
-        "#0072b2",
-        "#d55e00",
-        "#009e73",
-        "#cc79a7",
-        "#e69f00",
-        "#56b4e9",
-    ),  # Okabe and Ito's, colour-blind safe.
-    *("#332288", "#882255", "#999933", "#000000"),
-)
+_OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Colour-blind safe.
+COLOURS = (*_OKABE_ITO, "#332288", "#882255", "#999933", "#000000")
 GREY = "#8a8f98"
 WIDTH, DPI = 7.0, 170
 """Inches: the width of two columns."""

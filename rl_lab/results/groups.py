@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
-from rl_lab.results.records import Record
+import numpy as np
+
+from rl_lab.results.records import RETURN, Record, first_reaching, is_finite
 from rl_lab.results.tables import as_text
 
 T = TypeVar("T")
@@ -13,12 +16,13 @@ T = TypeVar("T")
 UNSET = "(unset)"
 _BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
 """Top-level keys that do not change what is learned, or only as a seed does."""
+FAILED_STATES = ("failed", "dead", "unreadable")
 WHICH_ENV = ("env.id", "env.urdf", "env.factory", "env._target_")
 
 
 @dataclass(eq=False)
 class Group:
-    """`settings` is the flat config that its runs share; `values` is the part of it that labels them."""
+    """`settings` is the flat config that its runs share; `values` labels them. Only finished runs count."""
 
     env: str
     settings: dict[str, Any]
@@ -45,6 +49,50 @@ class Group:
                 return UNSET
             node = node[name]
         return node
+
+    @cached_property
+    def finals(self) -> np.ndarray:
+        return np.array([run.result["eval_return"] for run in self.finished], float)
+
+    @property
+    def failed(self) -> int:
+        return sum(run.state in FAILED_STATES for run in self.runs)
+
+    @property
+    def unfinished(self) -> int:
+        return sum(run.state not in ("finished", "repeat", *FAILED_STATES) for run in self.runs)
+
+    @property
+    def uncounted(self) -> str:
+        counts = {"failed": self.failed, "unfinished": self.unfinished}
+        return "".join(f", {count} {state}" for state, count in counts.items() if count)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Those at which every finished run was evaluated."""
+        each = [set(run.column("step").tolist()) for run in self.finished]
+        return np.array(sorted(set.intersection(*each)) if each else [])
+
+    def history(self, name: str) -> np.ndarray:
+        """A metric, with a row for each of `steps` and a column for each seed."""
+        columns = [run.column(name)[np.isin(run.column("step"), self.steps)] for run in self.finished]
+        return np.transpose(columns).reshape(len(self.steps), len(columns))
+
+    def final_means(self, prefix: str) -> dict[str, float]:
+        """The mean over seeds of each metric with this prefix, at the last evaluation."""
+        found = defaultdict(list)
+        for name, value in (item for run in self.finished for item in run.evaluations[-1].items()):
+            if name.startswith(prefix) and is_finite(value):
+                found[name.removeprefix(prefix)].append(value)
+        return {name: float(np.mean(values)) for name, values in found.items()}
+
+    def reaching(self, target: float, axis: str) -> list[float]:
+        return [first_reaching(run.column(axis), run.column(RETURN), target) for run in self.finished]
+
+    @property
+    def caption(self) -> str:
+        seeds = f"{len(self.finals)} seed{'s' * (len(self.finals) != 1)}"
+        return f"{self.label} ({seeds}{self.uncounted})"
 
 
 def group_runs(records: Sequence[Record]) -> list[Group]:

@@ -112,6 +112,11 @@ def _evaluations(file: Path) -> list[dict[str, Any]]:
     return [rows[step] for step in sorted(rows)]
 
 
+def first_reaching(positions: np.ndarray, returns: np.ndarray, target: float) -> float:
+    """The position of the first evaluation at or above `target`; infinite if there is none."""
+    return float(min(positions[returns >= target], default=math.inf))
+
+
 def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in node.items():

@@ -10,9 +10,10 @@ from importlib import resources
 from pathlib import Path
 
 from rl_lab.core.errors import import_extra
-from rl_lab.results.comparison import Comparison
+from rl_lab.results.comparison import Comparison, EnvComparison
 from rl_lab.results.figures import save
-from rl_lab.results.sections import Section, sections
+from rl_lab.results.sections import ablation, across_envs, model, returns, runs, verdict
+from rl_lab.results.sections.blocks import Section
 from rl_lab.results.tables import write_csv
 
 jinja2 = import_extra("jinja2", "report")
@@ -51,6 +52,20 @@ def write_report(comparison: Comparison, title: str, folder: Path) -> list[Secti
     )
     (folder / "index.html").write_text(page, encoding="utf-8", errors="backslashreplace")
     return content
+
+
+def sections(comparison: Comparison) -> list[Section]:
+    found = [_env_section(env) for env in comparison.envs]
+    if blocks := list(across_envs.across_envs(comparison.envs)):
+        found.insert(0, Section("Across envs", blocks))
+    return [*found, Section("Runs", list(runs.run_tables(comparison)))]
+
+
+def _env_section(env: EnvComparison) -> Section:
+    parts = [returns.ranking, returns.learning_curves, ablation.search_trials, returns.final_returns]
+    parts += [returns.improvement, ablation.sensor_ablation, returns.reward_terms, model.model_errors]
+    blocks = [block for part in (*parts, ablation.differing_settings) for block in part(env)]
+    return Section(env.name, blocks, verdict.verdict(env), list(verdict.cautions(env)))
 
 
 def _anchors(content: list[Section]) -> list[str]:

@@ -1,6 +1,5 @@
 """Estimates over seeds, after Agarwal et al., "Deep RL at the Edge of the Statistical Precipice" (2021)."""
 
-import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -54,15 +53,9 @@ def difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     return _estimate(gap, (first, second))
 
 
-def first_reaching(positions: np.ndarray, returns: np.ndarray, target: float) -> float:
-    """The position of the first evaluation at or above `target`; infinite if there is none."""
-    reached = positions[returns >= target]
-    return float(reached[0]) if len(reached) else math.inf
-
-
 def _estimate(statistic: Callable[..., np.ndarray], samples: Sequence[ArrayLike]) -> Estimate:
     arrays = [np.asarray(sample, float) for sample in samples]
-    value = statistic(*arrays, axis=-1)
+    value = statistic(*arrays, axis=-1) if arrays[0].size else None
     if min(array.shape[-1] for array in arrays) < 2:
         return Estimate(value)
     with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):

@@ -15,7 +15,7 @@ from rl_lab.app.verbs import report
 from rl_lab.core.errors import UserError
 from rl_lab.results import figures
 from rl_lab.results.comparison import compare
-from rl_lab.results.sections import sections
+from rl_lab.results.report import sections
 from rl_lab.runtime.folder import SWEEP, write_record
 
 MARKUP = '<img src=x onerror="alert(1)"></td><script>alert(2)</script>'

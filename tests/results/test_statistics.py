@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
+from rl_lab.results.records import first_reaching
 from rl_lab.results.statistics import (
     difference,
-    first_reaching,
     interquartile_mean,
     probability_of_improvement,
 )

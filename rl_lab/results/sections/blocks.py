@@ -1,0 +1,71 @@
+"""What the sections are made of."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rl_lab.results import figures
+from rl_lab.results.comparison import EnvComparison
+from rl_lab.results.groups import Group
+from rl_lab.results.statistics import Estimate
+
+MAX_DRAWN, MAX_COMPARED, MAX_POINTS = 20, 6, 100
+
+
+@dataclass(frozen=True)
+class Block:
+    """A heading with any of a figure, a table and a note.
+
+    text_columns: How many of the table's first columns hold text. The others hold numbers.
+    colours: A swatch for each of the table's first rows.
+    """
+
+    title: str
+    note: str = ""
+    figure: tuple[str, Callable[[Any], None]] | None = None
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    text_columns: int = 1
+    colours: Sequence[str] = ()
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+    verdict: str = ""
+    cautions: list[str] = field(default_factory=list)
+
+
+def coloured(env: EnvComparison) -> list[tuple[Group, str]]:
+    """The best groups. Colours go by label, so that they stay put when the ranking changes."""
+    drawn = env.groups[: len(figures.COLOURS)]
+    colours = dict(zip(sorted(drawn, key=lambda group: group.label), figures.COLOURS, strict=False))
+    return [(group, colours[group]) for group in drawn]
+
+
+def cut_note(limit: int, items: Sequence[Any]) -> str:
+    return f" The best {limit} of {len(items)} groups are shown." * (len(items) > limit)
+
+
+def thinned(count: int, limit: int = MAX_POINTS) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
+
+
+def estimated(estimate: Estimate, decimals: int | None = None) -> str:
+    value, low, high = (number(part, decimals) for part in estimate)
+    return value if estimate.low is None else f"{value} [{low}, {high}]"
+
+
+def number(value: float | None, decimals: int | None = None) -> str:
+    """Three significant digits, or more before the point."""
+    if value is None:
+        return "\N{EN DASH}"
+    if decimals is None:
+        whole = isinstance(value, int) or not value
+        decimals = 0 if whole else min(max(2 - math.floor(math.log10(abs(value))), 0), 6)
+    return f"{value:,.{decimals}f}"

@@ -1,0 +1,66 @@
+"""The learned model's errors and predictions."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from rl_lab.results import figures
+from rl_lab.results.comparison import EnvComparison
+from rl_lab.results.groups import Group
+from rl_lab.results.sections.blocks import Block, coloured, number, thinned
+from rl_lab.results.statistics import interquartile_mean
+
+MAX_CHANNELS = 12
+PREDICTIONS = "model_predictions.json"
+
+
+def model_errors(env: EnvComparison) -> Iterator[Block]:
+    modelled = [(g, colour) for g, colour in coloured(env) if g.final_means("model/error_")]
+    if not modelled:
+        return
+    best = modelled[0][0]
+    errors, baselines = best.final_means("model/error_"), best.final_means("model/baseline_")
+    horizons = sorted((name for name in errors if name.isdigit()), key=int)
+    panels: dict[str, list[figures.Curve]] = {}
+    for horizon, (group, colour) in itertools.product(horizons, modelled):
+        history = group.history(f"model/error_{horizon}")
+        known = np.flatnonzero(np.isfinite(history).all(1))
+        known = known[thinned(len(known))]
+        if len(history := history[known]):
+            curve = figures.Curve(group.caption, colour, [group.steps[known]], interquartile_mean(history))
+            panels.setdefault(f"{horizon} step{'s' * (horizon != '1')} ahead", []).append(curve)
+    if panels:
+        note = 'On transitions that it was never fitted to. At 1 it is no better than "nothing changes".'
+        yield Block("The model's error", note, ("model-error", partial(figures.model_errors, panels)))
+    yield from _predictions(best)
+    if channels := list(dict.fromkeys(name.partition("/")[2] for name in errors if "/" in name)):
+        cells = list(itertools.product(horizons, (errors, baselines)))
+        yield Block(
+            "The model's error in each channel",
+            f"Root mean square, in the channel's own unit, at the end of {best.caption}.",
+            columns=["Channel", *(f"{kind}, {h} ahead" for h in horizons for kind in ("Model", "Unchanged"))],
+            rows=[[name, *(number(table.get(f"{h}/{name}")) for h, table in cells)] for name in channels],
+            folded=True,
+        )
+
+
+def _predictions(group: Group) -> Iterator[Block]:
+    title, run = "The model's predictions against the truth", group.finished[0]
+    try:
+        saved = json.loads((run.folder / PREDICTIONS).read_bytes())
+        step, channels = int(saved["step"]), [str(name) for name in saved["channels"]]
+        truth, predicted = np.array([saved["truth"], saved["predicted"]], float).reshape(2, -1, len(channels))
+    except FileNotFoundError:
+        return
+    except (OSError, ValueError, KeyError, TypeError):
+        yield Block(title, f"{run.path}/{PREDICTIONS} cannot be read.")
+        return
+    kept = thinned(len(channels), MAX_CHANNELS)
+    note = f"One rollout along real actions, from {run.path} at step {step:,}."
+    if len(kept) < len(channels):
+        note += f" {len(kept)} of its {len(channels)} channels are shown, evenly spaced."
+    draw = partial(figures.predictions, [channels[i] for i in kept], truth[:, kept], predicted[:, kept])
+    yield Block(title, note, ("model-predictions", draw))

@@ -12,9 +12,10 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
     """`returns` are the evaluations', 1,000 steps and 10 seconds apart. The last is the final return.
 
     `settings` maps dotted keys to values, `typed` holds the command line's overrides, and `metrics`
-    is added to every evaluation.
+    is added to every evaluation. `every` spaces the evaluations otherwise.
     """
     returns = returns if isinstance(returns, list) else [0.0, returns]
+    every = more.get("every", 1000)
     config = {
         "name": f"{env}-{algorithm}",
         "seed": seed,
@@ -34,12 +35,12 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
     write_record(folder / ORIGIN, {"overrides": overrides, "group": more.get("sweep", "sweep")})
     rows = []
     for number, value in enumerate(returns, 1):
-        rows.append({"step": 1000 * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})
+        rows.append({"step": every * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})
         evaluation = {"eval/mean_reward": value, "time/time_elapsed": 10.0 * number}
-        rows.append({"step": 1000 * number} | evaluation | more.get("metrics", {}))
+        rows.append({"step": every * number} | evaluation | more.get("metrics", {}))
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     if status != "pending":
-        result = {"status": status, "step": 1000 * len(returns), "wall_seconds": 10.0 * len(returns)}
+        result = {"status": status, "step": every * len(returns), "wall_seconds": 10.0 * len(returns)}
         write_record(folder / RESULT, result | {"eval_return": returns[-1], "error": more.get("error")})
     return folder
 

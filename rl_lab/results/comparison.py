@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,30 +13,68 @@ import numpy as np
 from rl_lab.core.errors import UserError, import_extra, suggest
 from rl_lab.results.groups import UNSET, Group, by, group_runs
 from rl_lab.results.records import RETURN, SECONDS, Record, is_finite, read_records
-from rl_lab.results.statistics import interquartile_mean
+from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, interquartile_mean, sample
 from rl_lab.results.tables import as_cell
 
 TARGET_SHARE = 0.9
 """The default target lies this far from the lowest first evaluation to the best group's final return."""
+STEP_TOLERANCE = 0.02
+"""Counts of steps this close are equal, since rollouts and vector envs round them."""
 
 Target = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
 class EnvComparison:
-    """The groups of one env, best first, and the return that counts as reaching its target."""
+    """The groups of one env, highest mean first, and the return that counts as reaching its target."""
 
     name: str
     groups: list[Group]
     target: float | None
 
-    @property
+    @cached_property
     def scored(self) -> list[Group]:
         return [group for group in self.groups if len(group.finals)]
 
-    def row(self, group: Group) -> dict[str, Any]:
-        finals, final = group.finals, interquartile_mean(group.finals)
+    @cached_property
+    def final(self) -> PairwiseTest:
+        return PairwiseTest({group: sample(group.finals) for group in self.scored})
+
+    @cached_property
+    def shortest(self) -> Record:
+        return min((run for group in self.scored for run in group.finished), key=lambda run: run.step)
+
+    @cached_property
+    def unequal_steps(self) -> bool:
+        return any(group.final_step > (1 + STEP_TOLERANCE) * self.shortest.step for group in self.scored)
+
+    @cached_property
+    def shared_steps(self) -> np.ndarray:
+        """Those at which every finished run of every group was evaluated."""
+        steps = self.shortest.column("step")
+        for group in self.scored:
+            steps = steps[np.isclose(group.near(steps, "step"), steps[:, None], STEP_TOLERANCE).all(1)]
+        return steps
+
+    @cached_property
+    def equal_step(self) -> np.ndarray:
+        """The last shared step, or else the end of the shortest run; as an array of one."""
+        return (self.shared_steps if len(self.shared_steps) else self.shortest.column("step"))[-1:]
+
+    @cached_property
+    def at_equal_step(self) -> PairwiseTest:
+        if not self.unequal_steps:
+            return self.final
+        return PairwiseTest({group: sample(group.near(self.equal_step)[0]) for group in self.scored})
+
+    @cached_property
+    def rows(self) -> dict[Group, dict[str, Any]]:
+        return {group: self._row(group) for group in self.groups}
+
+    def _row(self, group: Group) -> dict[str, Any]:
+        finals = group.finals
         steps, seconds = (group.reaching(self.target or 0.0, axis) for axis in ("step", SECONDS))
+        _, low, high = self.final.samples[group].estimate if len(finals) else (None,) * 3
         metrics = group.final_means("eval/").items()
         return {
             "env": self.name,
@@ -45,7 +84,7 @@ class EnvComparison:
             "seeds": len(finals),
             "failed": group.failed,
             "unfinished": group.unfinished,
-            **dict(zip(("iqm", "iqm_low", "iqm_high"), (x and float(x) for x in final), strict=True)),
+            **dict(zip(("iqm", "iqm_low", "iqm_high"), bootstrapped_iqm(finals), strict=True)),
             "mean": float(finals.mean()) if len(finals) else None,
             "std": float(finals.std(ddof=1)) if len(finals) > 1 else None,
             "min": min(finals.tolist(), default=None),
@@ -56,6 +95,10 @@ class EnvComparison:
             "reached": int(np.isfinite(steps).sum()),
             "steps_to_target": _median(steps),
             "seconds_to_target": _median(seconds),
+            "mean_low": low and float(low),
+            "mean_high": high and float(high),
+            "behind_best": bool(self.final.behind.get(group)),
+            "behind_at_equal_steps": bool(self.at_equal_step.behind.get(group)),
         } | {f"eval/{name}": value for name, value in metrics if not name.endswith("_reward") or "/" in name}
 
 
@@ -65,7 +108,12 @@ class Comparison:
     envs: list[EnvComparison]
 
     def group_rows(self) -> list[dict[str, Any]]:
-        return [env.row(group) for env in self.envs for group in env.groups]
+        """Each env's by falling interquartile mean."""
+        return [
+            row
+            for env in self.envs
+            for row in sorted(env.rows.values(), key=lambda row: -row["iqm"] if row["seeds"] else math.inf)
+        ]
 
     def run_rows(self) -> list[dict[str, Any]]:
         groups = {run: group for env in self.envs for group in env.groups for run in group.runs}
@@ -95,7 +143,7 @@ def compare(roots: Sequence[Path], target: Target = None) -> Comparison:
         raise UserError(f"target {env}={targets[env]}: no run has this env. {suggest(env, envs)}")
     compared = []
     for env, groups in sorted(envs.items()):
-        groups.sort(key=lambda g: -interquartile_mean(g.finals).value if len(g.finals) else math.inf)
+        groups.sort(key=lambda g: -g.finals.mean() if len(g.finals) else math.inf)
         given = targets.get(env)
         compared.append(EnvComparison(env, groups, _target_of(groups) if given is None else given))
     return Comparison(records, compared)
@@ -117,7 +165,8 @@ def default_target(start: float, final: float) -> float:
 
 def _target_of(groups: Sequence[Group]) -> float | None:
     firsts = [run.evaluations[0][RETURN] for group in groups for run in group.finished]
-    return default_target(min(firsts), interquartile_mean(groups[0].finals).value) if firsts else None
+    finals = [interquartile_mean(group.finals) for group in groups if len(group.finals)]
+    return default_target(min(firsts), max(finals)) if firsts else None
 
 
 def _median(values: Sequence[Any]) -> float | None:

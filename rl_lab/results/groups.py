@@ -13,9 +13,10 @@ from rl_lab.results.tables import as_text
 
 T = TypeVar("T")
 
-UNSET = "(unset)"
+UNSET, _ECHO = "(unset)", "${seed}"
 _BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
 """Top-level keys that do not change what is learned, or only as a seed does."""
+_PASSED_TO_THE_ENV = ("env.kwargs.", "env.wrappers.")
 FAILED_STATES = ("failed", "dead", "unreadable")
 WHICH_ENV = ("env.id", "env.urdf", "env.factory", "env._target_")
 
@@ -55,6 +56,10 @@ class Group:
         return np.array([run.result["eval_return"] for run in self.finished], float)
 
     @property
+    def final_step(self) -> int:
+        return min(run.step for run in self.finished)
+
+    @property
     def failed(self) -> int:
         return sum(run.state in FAILED_STATES for run in self.runs)
 
@@ -86,6 +91,10 @@ class Group:
                 found[name.removeprefix(prefix)].append(value)
         return {name: float(np.mean(values)) for name, values in found.items()}
 
+    def near(self, steps: np.ndarray, name: str = RETURN) -> np.ndarray:
+        """A metric at the evaluation nearest to each of `steps`, with a column for each seed."""
+        return np.transpose([run.column(name)[run.nearest(steps)] for run in self.finished])
+
     def reaching(self, target: float, axis: str) -> list[float]:
         return [first_reaching(run.column(axis), run.column(RETURN), target) for run in self.finished]
 
@@ -101,9 +110,8 @@ def group_runs(records: Sequence[Record]) -> list[Group]:
     envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
 
     def shared(run: Record) -> dict[str, Any]:
-        return {
-            k: v for k, v in run.settings.items() if k.split(".")[0] not in _BOOKKEEPING and k not in echoes
-        }
+        kept = (item for item in run.settings.items() if item[0].split(".")[0] not in _BOOKKEEPING)
+        return {key: _ECHO if key in echoes else value for key, value in kept}
 
     groups = []
     for alike in by(
@@ -177,12 +185,16 @@ def _env_names(runs: Sequence[Record]) -> dict[Record, str]:
 
 
 def _echoes_of_the_seed(runs: Sequence[Record]) -> set[str]:
-    """Keys set to `${seed}`."""
-    if len(by(runs, _seed)) < 2:
-        return set()
-    return {
-        key for key in runs[0].settings if all(run.settings.get(key) == run.settings["seed"] for run in runs)
-    }
+    """Keys set to `${seed}`. A stored config is resolved, and equal numbers alone may be coincidence."""
+    echoes = set()
+    for key in {key for run in runs for key, value in run.settings.items() if value == run.config["seed"]}:
+        holders = [run for run in runs if key in run.settings]
+        typed = [run.typed[key] for run in holders if key in run.typed]
+        likely = all(_ECHO in text for text in typed) if typed else key.startswith(_PASSED_TO_THE_ENV)
+        follows = all(run.settings[key] == run.config["seed"] for run in holders)
+        if follows and len(by(holders, _seed)) > 1 and (likely or "seed" in key.rpartition(".")[2]):
+            echoes.add(key)
+    return echoes
 
 
 def _name(run: Record) -> str:

@@ -26,7 +26,7 @@ class Record:
 
     path: The folder, from the first of the folders given.
     chosen: The option picked in each config group.
-    typed: The keys that were overridden on the command line.
+    typed: The overrides of the command line.
     """
 
     folder: Path
@@ -38,7 +38,7 @@ class Record:
     settings: dict[str, Any] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
     chosen: dict[str, str] = field(default_factory=dict)
-    typed: list[str] = field(default_factory=list)
+    typed: dict[str, str] = field(default_factory=dict)
     trial: int | None = None
     evaluations: list[dict[str, Any]] = field(default_factory=list)
 
@@ -54,6 +54,11 @@ class Record:
     def column(self, name: str) -> np.ndarray:
         """A metric at each evaluation; NaN where it was not logged."""
         return np.array([row[name] if is_finite(row.get(name)) else math.nan for row in self.evaluations])
+
+    def nearest(self, steps: np.ndarray) -> np.ndarray:
+        """The index of the evaluation nearest to each of `steps`."""
+        own = self.column("step")
+        return np.searchsorted((own[1:] + own[:-1]) / 2, steps)
 
 
 def read_records(roots: Iterable[Path]) -> list[Record]:
@@ -87,7 +92,7 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
         raise UserError("config.yaml lacks env or seed.")
     record.config, record.settings = config, flatten(config)
     origin = read_record(record.folder / ORIGIN)
-    record.origin, record.chosen, record.typed = origin, choices(origin, config), list(overridden(origin))
+    record.origin, record.chosen, record.typed = origin, choices(origin, config), overridden(origin)
     trial = re.fullmatch(r"trial-(\d+)", record.folder.name)
     if trial and "search" in read_record(record.folder.parent / SWEEP):
         record.trial = int(trial[1])

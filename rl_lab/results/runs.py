@@ -31,14 +31,14 @@ class Run:
 
 
 def find_runs(root: Path) -> list[Run]:
-    """Every run at or below `root`, in the order of their paths."""
+    """Every run at or below `root`, in another run's folder too, in the order of their paths."""
     if not root.is_dir():
         raise UserError(f"{root}: there is no such folder.")
     folders = []
     for folder, children, files in os.walk(root):
         if len({CONFIG, ORIGIN, RESULT}.intersection(files)) > 1:  # One may be missing.
             folders.append(Path(folder))
-            children.clear()
+            children[:] = set(children) - {"wandb"}  # It holds copies of the run's own files.
         children[:] = [name for name in children if not name.startswith(".")]
     return [read_run(folder) for folder in sorted(folders)]
 

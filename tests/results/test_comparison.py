@@ -69,6 +69,42 @@ def test_what_follows_the_seed_or_only_keeps_books_splits_no_group(tmp_path):
     assert table(tmp_path)["seeds"].tolist() == [2]
 
 
+@pytest.mark.parametrize(
+    ("key", "typed", "groups"),
+    [
+        ("algorithm.n_step", "{}", 2),
+        ("algorithm.n_step", None, 2),
+        ("algorithm.n_step", "${{seed}}", 1),
+        ("env.kwargs.level", "{}", 2),
+        ("env.kwargs.level", None, 1),
+        ("env.kwargs.maze_seed", "{}", 1),
+    ],
+)
+def test_a_setting_that_happens_to_equal_the_seed_is_still_a_setting(tmp_path, key, typed, groups):
+    for seed in (1, 3):
+        overrides = {key: typed.format(seed)} if typed else {}
+        fake_run(tmp_path / str(seed), 1, seed=seed, settings={key: seed}, typed=overrides)
+    assert len(table(tmp_path)) == groups
+
+
+def test_only_a_group_that_the_seeds_show_to_be_worse_is_behind_its_own_envs_best(tmp_path):
+    finals = {"top": [99, 100, 101], "close": [97, 99, 101], "far": [0, 1, 2], "lone": [-500]}
+    for name, values in finals.items():
+        fake_seeds(tmp_path, name, values, algorithm=name)
+    fake_seeds(tmp_path, "other", [-9, -8, -7], algorithm="other", env="pond")
+    fake_run(tmp_path / "late", 0, algorithm="late", status="interrupted")
+    groups = table(tmp_path)
+    assert groups["behind_best"].dtype == bool
+    assert groups[groups["behind_best"]].index.tolist() == ["algorithm=far"]
+    # Student's t with 2 degrees of freedom is 4.303, and the standard error is 1 / sqrt(3).
+    assert groups.iloc[0][["mean_low", "mean_high"]].tolist() == pytest.approx([97.516, 102.484], abs=1e-3)
+
+
+def test_a_run_inside_another_runs_folder_is_found(tmp_path):
+    fake_run(fake_run(tmp_path / "outer", 1) / "inner", 3, seed=1)
+    assert table(tmp_path)["seeds"].tolist() == [2]
+
+
 def test_a_seed_counts_once_unless_the_runs_are_named_apart(tmp_path):
     first, _ = fake_seeds(tmp_path / "sweep", "a", [1, 3], settings={"name": "before"})
     shutil.copytree(first, tmp_path / "sweep" / "copy")

@@ -1,6 +1,7 @@
 """The page, its figures and its tables."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -45,7 +46,7 @@ def written(tmp_path_factory):
         root / "broken", 0, seed=5, env="../up", settings={"name": MARKUP}, status="failed", error=MARKUP
     )
     (root / "report" / "figures").mkdir(parents=True)
-    (root / "report" / "figures" / "stale.png").touch()
+    (root / "report" / "figures" / "mine.png").touch()
     script = (
         "import sys; from rl_lab.app.cli import main\ntry: main()\nfinally: print('torch' in sys.modules)"
     )
@@ -55,11 +56,11 @@ def written(tmp_path_factory):
     return root / "report"
 
 
-def test_the_figures_are_files_with_safe_names(written):
+def test_the_figures_are_files_with_safe_names_beside_the_users_own(written):
     files = {file.name: file.read_bytes() for file in (written / "figures").iterdir()}
     assert set(files) == {
         f"up-{n}.{kind}" for n in ("curves", "final", "reward-terms") for kind in ("png", "pdf")
-    }
+    } | {"mine.png"}
     assert files["up-curves.png"].startswith(b"\x89PNG")
     assert b"/FontFile2" in files["up-curves.pdf"]
     assert b"/Type3" not in files["up-curves.pdf"]
@@ -93,7 +94,7 @@ def test_in_a_browser_the_page_stands_alone_and_shows_names_as_text(written, tmp
         assert groups.nth(0).locator("td").all_inner_texts()[:3] == [
             f"name={MATHS}",
             "2",
-            "3.00 [2.00, 4.00]",
+            "3.00 [-9.71, 15.7]",
         ]
         assert groups.nth(2).locator("td").all_inner_texts()[:2] == [f"name={MARKUP}", "2, 1 failed"]
         assert page.locator("tr", has_text="broken").locator("td").nth(3).inner_text() == MARKUP
@@ -139,10 +140,57 @@ def test_the_verdict_and_the_matrix_do_not_claim_more_than_the_seeds_show(tmp_pa
     fake_seeds(tmp_path, "a", [1, 3, 8])
     fake_seeds(tmp_path, "b", [2, 2, 5], algorithm="ddpg", settings={"env.task.rewards.speed.weight": 2})
     (section, _) = sections(compare([tmp_path]))
-    assert "do not separate them" in section.verdict
+    assert section.verdict[0].startswith("These seeds do not separate algorithm=sac from algorithm=ddpg.")
     assert any("env.task.rewards.speed.weight" in caution for caution in section.cautions)
     first, second = blocks(tmp_path)["Probability of improvement"].rows
     assert (first[0], first[2][:4], second[1][:4]) == ("1. algorithm=sac", "0.56", "0.44")  # 5 pairs of 9.
+
+
+@pytest.mark.parametrize(
+    ("finals", "said"),
+    [
+        ({"a": [20, 21, 22], "b": [0, 1, 2]}, r"algorithm=a is best: .* 21.0 against 1.00, a gap of 20.0 \["),
+        (
+            {"a": [18, 16], "b": [9, 4]},
+            r"These seeds do not separate .* About 1 more seed each \(3 in all\)",
+        ),
+        ({"a": [9, 21], "b": [8, 21]}, "These seeds do not separate .* even 100 seeds"),
+        ({"a": [900], "b": [1, 2, 3]}, "These seeds do not separate .* One seed cannot .* 2 more"),
+        (
+            {"a": [20, 21, 22], "b": [19, 20, 21], "c": [0, 1, 2]},
+            "These seeds do not separate algorithm=a from algorithm=b. .* show algorithm=c to be behind",
+        ),
+    ],
+)
+def test_the_verdict_names_a_best_group_only_if_all_others_are_shown_behind(tmp_path, finals, said):
+    for name, values in finals.items():
+        fake_seeds(tmp_path, name, values, algorithm=name)
+    (verdict,) = sections(compare([tmp_path]))[0].verdict
+    assert re.match(said, verdict)
+
+
+@pytest.mark.parametrize(
+    ("every", "when"),
+    [(2000, r"At equal steps \(2,000\)"), (5000, r"No evaluation is at equal steps.*3,000 to 5,000\)")],
+)
+def test_groups_trained_for_unequal_steps_are_compared_at_equal_steps_too(tmp_path, every, when):
+    fake_seeds(tmp_path, "long", [[e, e, 100 + e] for e in (0, 1, 2)], algorithm="ddpg", every=every)
+    fake_seeds(tmp_path, "short", [[0, 50 + e, 50 + e] for e in (0, 1, 2)], algorithm="dyna")
+    final, equal = sections(compare([tmp_path]))[0].verdict
+    assert re.match(rf"algorithm=ddpg is best.* unequal steps, from 3,000 .* to {3 * every:,} ", final)
+    assert re.match(f"{when}: algorithm=dyna is best.* 51.0 against 1.00", equal)
+    assert [row[-1] for row in blocks(tmp_path)["At equal steps"].rows] == ["", "✓"]
+    flags = rl_lab.summary(tmp_path)[["behind_best", "behind_at_equal_steps"]]
+    assert flags.to_numpy().tolist() == [[False, True], [True, False]]
+
+
+def test_sample_efficiency_is_tested_on_the_evaluations_that_all_runs_share(tmp_path):
+    fake_seeds(tmp_path, "slow", [[e, 100 + e] for e in (0, 1, 2)], algorithm="ddpg", every=2020)
+    fake_seeds(tmp_path, "quick", [[0, 80 + e, 99, 99 + e] for e in (0, 1, 2)], algorithm="dyna")
+    assert len(sections(compare([tmp_path]))[0].verdict) == 1, "4,040 steps are as many as 4,000"
+    slow, quick = blocks(tmp_path)["Sample efficiency"].rows
+    assert (slow[2], slow[4][:4], slow[5]) == ("4,040", "51.0", "✓")
+    assert (quick[2], quick[4][:4], quick[5]) == ("3,000", "90.5", "")
 
 
 def test_across_envs_each_counts_equally_whatever_its_scale(tmp_path):
@@ -152,11 +200,11 @@ def test_across_envs_each_counts_equally_whatever_its_scale(tmp_path):
     fake_seeds(tmp_path, "lone", [1e6, 1e6], env="big", algorithm="ppo")
     across = blocks(tmp_path, "Across envs")
     # Scaled, SAC has 0.9, 1, 0, 0 and DDPG has 0, 0.1, 1, 1.
-    assert [(label, score[:4]) for label, score in across["Score"].rows] == [
-        ("algorithm=ddpg (4 runs)", "0.55"),
-        ("algorithm=sac (4 runs)", "0.45"),
+    assert [(label, score[:4]) for label, score, _ in across["Score"].rows] == [
+        ("algorithm=ddpg (4 runs)", "0.53"),
+        ("algorithm=sac (4 runs)", "0.47"),
     ]
-    assert across["Probability of improvement"].rows[0][2] == "0.50 [0.50, 0.50]"
+    assert across["Probability of improvement"].rows[0][2] == "0.50"
 
 
 def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_path):
@@ -168,13 +216,18 @@ def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_pat
         settings = {f"env.sensors.{name}.noise": 0 for name in names.split()} | {"env.sensors.gone": None}
         choice = {"env/sensors": f"[{names.replace(' ', ',')}]"}
         fake_seeds(
-            tmp_path, algorithm + names, [final] * 2, algorithm=algorithm, settings=settings, typed=choice
+            tmp_path,
+            algorithm + names,
+            [final - 1, final, final + 1],
+            algorithm=algorithm,
+            settings=settings,
+            typed=choice,
         )
     table = blocks(tmp_path)["Sensors"]
     assert table.columns == ["Group", "imu", "Seeds", "Final return", "Change"]
     assert [(row[0], row[1], row[-1]) for row in table.rows] == [
         ("algorithm=sac, env/sensors=[motors,imu]", "●", ""),
-        ("algorithm=sac, env/sensors=[motors]", "", "-6.00 [-6.00, -6.00]"),
+        ("algorithm=sac, env/sensors=[motors]", "", "-6.00 [-9.97, -2.03]"),
         ("algorithm=td3, env/sensors=[motors,imu]", "●", ""),
     ]
 

@@ -21,22 +21,17 @@ def main(argv: list[str]) -> int:
         metavar="[ENV=]RETURN",
         help="the return to reach, once or for each env; default: 90%% of the way to the best group's",
     )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead")
     options = parser.parse_intermixed_args(argv)
 
     from rl_lab.results.comparison import compare
     from rl_lab.results.report import write_report
 
     comparison = compare(options.folders, _target(options.target))
-    folder = options.folders[0] / "report"
-    try:
-        sections = write_report(comparison, ", ".join(f.resolve().name for f in options.folders), folder)
-    except OSError as error:
-        raise UserError(
-            f"{folder} cannot be written: {error.strerror}. Name a writable folder first."
-        ) from None
-    for section in sections:
+    folder = options.out or options.folders[0] / "report"
+    for section in write_report(comparison, ", ".join(f.resolve().name for f in options.folders), folder):
         if section.verdict:
-            print(f"{section.title}: {section.verdict}")
+            print(f"{section.title}:", "\n  ".join([*section.verdict, *section.cautions]))
     if uncounted := sum(not record.finished for record in comparison.records):
         print(f"Not counted: {uncounted} of {len(comparison.records)} runs. The report lists them.")
     print(f"Open {folder / 'index.html'}")

@@ -7,7 +7,6 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import UNSET, Group, by, differing_keys
 from rl_lab.results.sections.blocks import MAX_COMPARED, Block, cut_note, estimated
-from rl_lab.results.statistics import difference, interquartile_mean
 from rl_lab.results.tables import as_text
 
 _ABLATED = ("env.sensors.", "name")
@@ -32,15 +31,17 @@ def sensor_ablation(env: EnvComparison) -> Iterator[Block]:
     for alike in by(env.scored, rest).values():
         fullest, *others = sorted(alike, key=lambda group: -len(sets[group]))
         for group in (fullest, *others):
-            change = "" if group is fullest else estimated(difference(group.finals, fullest.finals))
+            change = "" if group is fullest else estimated(env.final.gap(group, fullest))
             marks = ["●" if name in sets[group] else "" for name in varied]
-            seeds, final = f"{len(group.finals)}{group.uncounted}", interquartile_mean(group.finals)
+            seeds, final = f"{len(group.finals)}{group.uncounted}", env.final.samples[group].estimate
             rows.append([group.label, *marks, seeds, estimated(final), change])
     names = [name.replace("_", "_\N{ZERO WIDTH SPACE}") for name in varied]
     yield Block(
         "Sensors",
-        "The change is from the group with the most sensors and otherwise the same settings."
-        + f" Every group has {', '.join(sorted(always))}." * bool(always),
+        "The change is from the group with the most sensors and otherwise the same settings. Its 95% "
+        "intervals hold together, and one that spans 0 shows no effect either way."
+        + f" Every group has {', '.join(sorted(always))}."
+        * bool(always),
         columns=["Group", *names, "Seeds", "Final return", "Change"],
         rows=rows,
     )

@@ -1,4 +1,4 @@
-"""The groups that ran in every env."""
+"""The groups that finished in every env."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,12 +7,13 @@ import numpy as np
 
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
-from rl_lab.results.sections.blocks import MAX_COMPARED, MAX_DRAWN, Block, cut_note, estimated
+from rl_lab.results.sections.blocks import MAX_COMPARED, MAX_DRAWN, SHOWN, Block, Section, cut_note, estimated
 from rl_lab.results.sections.returns import improvement_matrix
-from rl_lab.results.statistics import interquartile_mean
+from rl_lab.results.sections.verdict import verdict
+from rl_lab.results.statistics import PairwiseTest, sample
 
 
-def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Block]:
+def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Section]:
     """Returns of different envs are never mixed: each env's are first scaled to lie between 0 and 1."""
     envs = [env for env in all_envs if env.scored]
     tables = [{group.label: group.finals for group in env.scored} for env in envs]
@@ -24,20 +25,25 @@ def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Block]:
         returns = np.concatenate([table[label] for label in labels])
         for label in labels:
             scaled[label].append((table[label] - returns.min()) / (np.ptp(returns) or 1))
-    scores = {label: interquartile_mean(*strata) for label, strata in scaled.items()}
-    labels.sort(key=lambda label: -scores[label].value)
-    rows = [
-        figures.Interval(f"{label} ({len(runs)} runs)", figures.COLOURS[0], scores[label], runs)
-        for label, runs in ((label, np.concatenate(scaled[label])) for label in labels)
-    ]
-    yield Block(
+    test = PairwiseTest({label: sample(*strata) for label, strata in scaled.items()})
+    labels.sort(key=lambda label: -test.samples[label].mean)
+    rows = {
+        label: figures.Interval(f"{label} ({len(runs)} runs)", figures.COLOURS[0], own.estimate, runs)
+        for label, own, runs in ((key, test.samples[key], np.concatenate(scaled[key])) for key in labels)
+    }
+    score = Block(
         "Score",
-        f"The groups that finished in each of {', '.join(env.name for env in envs)}. "
-        "In each env, 0 is their worst run and 1 their best. "
-        "Intervals resample seeds within each env, and need two in each." + cut_note(MAX_DRAWN, rows),
-        ("score", partial(figures.intervals, rows[:MAX_DRAWN], "Scaled final return")),
-        columns=["Group", "Interquartile mean"],
-        rows=[[row.label, estimated(row.estimate, 2)] for row in rows],
+        f"The groups that finished in each of {', '.join(env.name for env in envs)}. In each env, 0 is their "
+        "worst run and 1 their best. Intervals need two seeds in each, and speak of these envs alone."
+        + cut_note(MAX_DRAWN, labels),
+        ("score", partial(figures.intervals, list(rows.values())[:MAX_DRAWN], "Scaled final return")),
+        columns=["Group", "Mean over envs", "Behind the best"],
+        rows=[[r.label, estimated(r.estimate, 2), SHOWN * bool(test.behind[key])] for key, r in rows.items()],
     )
     note = f" It is the mean over envs.{cut_note(MAX_COMPARED, labels)}"
-    yield improvement_matrix({label: scaled[label] for label in labels[:MAX_COMPARED]}, note)
+    matrix = improvement_matrix(
+        {label: (label, scaled[label]) for label in labels[:MAX_COMPARED]}, test, note
+    )
+    unequal = ", ".join(env.name for env in envs if env.unequal_steps)
+    but = f" But the groups trained for unequal steps in {unequal}." * bool(unequal)
+    yield Section("Across envs", [score, matrix], [verdict(test, measure="score") + but])

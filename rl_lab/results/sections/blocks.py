@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
-from rl_lab.results.statistics import Estimate
+from rl_lab.results.statistics import Estimate, sample
 
 MAX_DRAWN, MAX_COMPARED, MAX_POINTS = 20, 6, 100
+FEW_SEEDS = 5
+SHOWN = "\N{CHECK MARK}"
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,30 @@ class Block:
 class Section:
     title: str
     blocks: list[Block]
-    verdict: str = ""
-    cautions: list[str] = field(default_factory=list)
+    verdict: Sequence[str] = ()
+    cautions: Sequence[str] = ()
 
 
 def coloured(env: EnvComparison) -> list[tuple[Group, str]]:
-    """The best groups. Colours go by label, so that they stay put when the ranking changes."""
+    """The highest groups. Colours go by label, so that they stay put when the ranking changes."""
     drawn = env.groups[: len(figures.COLOURS)]
     colours = dict(zip(sorted(drawn, key=lambda group: group.label), figures.COLOURS, strict=False))
     return [(group, colours[group]) for group in drawn]
 
 
+def band(history: np.ndarray) -> Estimate:
+    """The mean over seeds. A few seeds' interval would dwarf the curves, so their range stands in."""
+    if 1 < history.shape[-1] < FEW_SEEDS:
+        return Estimate(history.mean(-1), history.min(-1), history.max(-1))
+    return sample(history).estimate
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def cut_note(limit: int, items: Sequence[Any]) -> str:
-    return f" The best {limit} of {len(items)} groups are shown." * (len(items) > limit)
+    return f" The highest {limit} of {len(items)} groups are shown." * (len(items) > limit)
 
 
 def thinned(count: int, limit: int = MAX_POINTS) -> np.ndarray:

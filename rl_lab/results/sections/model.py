@@ -11,7 +11,7 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
 from rl_lab.results.sections.blocks import Block, coloured, number, thinned
-from rl_lab.results.statistics import interquartile_mean
+from rl_lab.results.statistics import Estimate
 
 MAX_CHANNELS = 12
 PREDICTIONS = "model_predictions.json"
@@ -30,10 +30,11 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
         known = np.flatnonzero(np.isfinite(history).all(1))
         known = known[thinned(len(known))]
         if len(history := history[known]):
-            curve = figures.Curve(group.caption, colour, [group.steps[known]], interquartile_mean(history))
+            curve = figures.Curve(group.caption, colour, [group.steps[known]], _spread(history))
             panels.setdefault(f"{horizon} step{'s' * (horizon != '1')} ahead", []).append(curve)
     if panels:
-        note = 'On transitions that it was never fitted to. At 1 it is no better than "nothing changes".'
+        note = "The median and the range over seeds, on transitions that the model was never fitted to. "
+        note += 'At 1 it is no better than "nothing changes".'
         yield Block("The model's error", note, ("model-error", partial(figures.model_errors, panels)))
     yield from _predictions(best)
     if channels := list(dict.fromkeys(name.partition("/")[2] for name in errors if "/" in name)):
@@ -45,6 +46,11 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
             rows=[[name, *(number(table.get(f"{h}/{name}")) for h, table in cells)] for name in channels],
             folded=True,
         )
+
+
+def _spread(errors: np.ndarray) -> Estimate:
+    """An interval could reach below 0, which a log scale cannot show."""
+    return Estimate(np.median(errors, 1), errors.min(1), errors.max(1))
 
 
 def _predictions(group: Group) -> Iterator[Block]:

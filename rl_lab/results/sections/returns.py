@@ -1,8 +1,9 @@
 """Each group's return: the ranking, learning curves, and what the return is made of."""
 
-import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,41 +11,91 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.records import RETURN, SECONDS
 from rl_lab.results.sections.blocks import (
+    FEW_SEEDS,
     MAX_COMPARED,
     MAX_DRAWN,
+    SHOWN,
     Block,
+    band,
     coloured,
     cut_note,
     estimated,
     number,
     thinned,
 )
-from rl_lab.results.statistics import Estimate, interquartile_mean, probability_of_improvement
+from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
 
 
 def ranking(env: EnvComparison) -> Iterator[Block]:
+    columns = ["Group", "Seeds", "Final return", "Behind the best", "Steps", "Seconds"]
+    numbers = ["final_step", "wall_seconds"]
+    if any(len(group.finals) > 3 for group in env.groups):  # Below that it is the mean.
+        columns, numbers = [*columns, "Interquartile mean"], [*numbers, "iqm"]
     rows = [
         [
             group.label,
-            f"{len(group.finals)}{group.uncounted}",
-            estimated(interquartile_mean(group.finals)),
-            *(number(row[name]) for name in ("final_step", "wall_seconds")),
-            f"{row['reached']} of {row['seeds']}",
-            *(number(row[name]) for name in ("steps_to_target", "seconds_to_target")),
+            f"{row['seeds']}{group.uncounted}",
+            estimated(Estimate(row["mean"], row["mean_low"], row["mean_high"])),
+            SHOWN * row["behind_best"],
+            *(number(row[name]) for name in numbers),
         ]
-        for group, row in ((group, env.row(group)) for group in env.groups)
+        for group, row in env.rows.items()
     ]
-    target = "a target" if env.target is None else number(env.target)
-    columns = ["Group", "Seeds", "Final return", "Steps", "Seconds"]
-    yield Block(
-        "Groups",
-        "Final return is the interquartile mean over seeds, with its 95% bootstrap interval. Steps and "
-        f"seconds are medians. A seed reaches {target} at its first evaluation at or above it; the median is "
-        "shown if more than half do.",
-        columns=[*columns, f"Reached {target}", "at step", "at second"],
-        rows=rows,
-        colours=[colour for _, colour in coloured(env)],
+    note = (
+        "Final return is the mean over seeds, with its 95% interval; steps and seconds are medians. "
+        f"{SHOWN} marks what Welch's t-test shows, at 5% for all pairs of groups together. "
+        "A group without it may still be worse."
     )
+    yield Block("Groups", note, columns=columns, rows=rows, colours=[colour for _, colour in coloured(env)])
+
+
+def equal_steps(env: EnvComparison) -> Iterator[Block]:
+    if env.unequal_steps:
+        rows = [
+            [
+                group.label,
+                number(int(group.near(env.equal_step, "step").max())),
+                estimated(own.estimate),
+                SHOWN * bool(env.at_equal_step.behind[group]),
+            ]
+            for group, own in sorted(env.at_equal_step.samples.items(), key=lambda item: -item[1].mean)
+        ]
+        note = "A longer run is caught early in any schedule, such as a decaying learning rate. "
+        note += "Give all groups the same steps= to rule that out."
+        yield Block("At equal steps", note, columns=["Group", "Step", "Return", "Behind the best"], rows=rows)
+
+
+def sample_efficiency(env: EnvComparison) -> Iterator[Block]:
+    """Steps to a target are censored, and fall on each run's own grid, so the test is of the curve's area."""
+    if env.target is None:
+        return
+    shared, target = env.shared_steps, number(env.target)
+    columns = ["Group", f"Reached {target}", "at step", "at second"]
+    rows = {
+        group: [
+            group.label,
+            f"{env.rows[group]['reached']} of {len(group.finals)}",
+            *(_median_and_range(group.reaching(env.target, axis)) for axis in ("step", SECONDS)),
+        ]
+        for group in env.scored
+    }
+    note = f"A seed reaches {target} at its first evaluation at or above it. The median, the soonest and the "
+    note += "latest describe these seeds, and are not tested."
+    if len(shared) > 1 and len(rows) > 1:
+        test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows})
+        columns += [f"Mean return to step {shared[-1]:,.0f}", "Behind the best"]
+        for group, row in rows.items():
+            row += [estimated(test.samples[group].estimate), SHOWN * bool(test.behind[group])]
+        note += f" The mean return over the {len(shared)} evaluations that all runs share is tested."
+    yield Block("Sample efficiency", note, columns=columns, rows=list(rows.values()))
+
+
+def _median_and_range(values: list[float]) -> str:
+    low, middle, high = (
+        number(int(x) if x.is_integer() else x) if math.isfinite(x) else "never"
+        for x in (min(values), float(np.median(values)), max(values))
+    )
+    return middle if low == high else f"{middle} ({low} to {high})"
 
 
 def learning_curves(env: EnvComparison) -> Iterator[Block]:
@@ -55,12 +106,13 @@ def learning_curves(env: EnvComparison) -> Iterator[Block]:
         if len(group.steps):
             kept = thinned(len(group.steps))
             xs = group.steps[kept], np.median(group.history(SECONDS)[kept], 1)
-            estimate = interquartile_mean(group.history(RETURN)[kept])
+            estimate = band(group.history(RETURN)[kept])
             curves.append(figures.Curve(group.caption, colour, xs, estimate, strays))
         elif strays:
             curves.append(figures.Curve(group.caption, colour, [np.empty(0)] * 2, Estimate([]), strays))
     if curves:
-        note = "Interquartile mean over finished seeds, with its 95% interval, at their median wall time."
+        note = "The mean over finished seeds, at their median wall time. A band is the range of the seeds, "
+        note += f"or from {FEW_SEEDS} seeds on the mean's 95% interval."
         note += " Dotted lines are runs that have not finished." * any(curve.strays for curve in curves)
         note += cut_note(len(figures.COLOURS), env.groups)
         yield Block("Learning curves", note, ("curves", partial(figures.learning_curves, curves)))
@@ -69,11 +121,11 @@ def learning_curves(env: EnvComparison) -> Iterator[Block]:
 def final_returns(env: EnvComparison) -> Iterator[Block]:
     colours = dict(coloured(env))
     rows = [
-        figures.Interval(g.caption, colours.get(g, figures.GREY), interquartile_mean(g.finals), g.finals)
+        figures.Interval(g.caption, colours.get(g, figures.GREY), env.final.samples[g].estimate, g.finals)
         for g in env.scored[:MAX_DRAWN]
     ]
     if len(rows) > 1:
-        note = "Dots are seeds, the line is their interquartile mean, and the bar is its 95% interval."
+        note = "Dots are seeds, the line is their mean, and the bar is its 95% interval."
         draw = partial(figures.intervals, rows, "Final return")
         yield Block("Final return", note + cut_note(MAX_DRAWN, env.scored), ("final", draw))
 
@@ -82,26 +134,27 @@ def improvement(env: EnvComparison) -> Iterator[Block]:
     seeded = [group for group in env.scored if len(group.finals) > 1]
     if len(seeded) > 1:
         note = " Groups with one seed are left out." * (len(seeded) < len(env.scored))
-        yield improvement_matrix(
-            {s.label: [s.finals] for s in seeded[:MAX_COMPARED]}, note + cut_note(MAX_COMPARED, seeded)
-        )
+        shown = {group: (group.label, [group.finals]) for group in seeded[:MAX_COMPARED]}
+        yield improvement_matrix(shown, env.final, note + cut_note(MAX_COMPARED, seeded))
 
 
-def improvement_matrix(finals: dict[str, list[np.ndarray]], note: str) -> Block:
-    """`finals` has, for each label, the final returns in each env."""
-    cells = {}
-    for first, second in itertools.combinations(finals, 2):
-        chance = probability_of_improvement(list(zip(finals[first], finals[second], strict=True)))
-        rest = (None if value is None else 1 - value for value in (chance.value, chance.high, chance.low))
-        cells[first, second], cells[second, first] = estimated(chance, 2), estimated(Estimate(*rest), 2)
+def improvement_matrix(
+    groups: Mapping[Any, tuple[str, list[np.ndarray]]], test: PairwiseTest, note: str
+) -> Block:
+    """`groups` has, for each of the test's keys, a label and the final returns in each env."""
+
+    def cell(first: Any, second: Any) -> str:
+        share = np.mean([*map(probability_of_improvement, groups[first][1], groups[second][1])])
+        return "" if first == second else f"{SHOWN} " * test.above(first, second) + f"{share:.2f}"
+
     return Block(
         "Probability of improvement",
-        "The chance that a run of the row's group ends above one of the column's, with its 95% interval."
-        + note,
-        columns=["Group", *(f"over {place}" for place in range(1, len(finals) + 1))],
+        "The share of pairs of runs in which the row's ends above the column's. A few seeds often give 1.00 "
+        f"by chance: only {SHOWN} says that the row's mean is shown to be higher.{note}",
+        columns=["Group", *(f"over {place}" for place in range(1, len(groups) + 1))],
         rows=[
-            [f"{place}. {first}", *(cells.get((first, second), "") for second in finals)]
-            for place, first in enumerate(finals, 1)
+            [f"{place}. {groups[first][0]}", *(cell(first, second) for second in groups)]
+            for place, first in enumerate(groups, 1)
         ],
     )
 
@@ -120,5 +173,5 @@ def reward_terms(env: EnvComparison) -> Iterator[Block]:
             "Episodes",
             "Means at the last evaluation. Distance is in metres forward.",
             columns=["Group", *shown],
-            rows=[[s.label, *(number(means.get(name)) for name in shown)] for s, means in totals.items()],
+            rows=[[g.label, *(number(means.get(name)) for name in shown)] for g, means in totals.items()],
         )

@@ -11,9 +11,11 @@ Conventions, for every array here:
   picked. Arguments are broadcast to their shapes. Results are float64 and the caller's to keep.
 """
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -23,11 +25,18 @@ from pydantic import Field
 from rl_lab.core.settings import NonNegative
 from rl_lab.physics.description import Description
 
+log = logging.getLogger(__name__)
+
 Copies = np.ndarray | None
+Rows = np.ndarray | slice
 Point = tuple[float, float, float]
 
 DEFAULT_SPEED_LIMIT = 100.0
 """In rad/s or m/s, for a joint that has no speed limit. Much faster, and a time step cannot follow it."""
+RUNAWAY_SPEED = 99.0
+"""In m/s along any axis. A base as fast as this has been thrown by the solver."""
+DEFAULT_FRICTION = 0.5
+"""Of a link whose <contact> gives no `lateral_friction`, as in PyBullet."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +78,25 @@ class Body:
     rest: np.ndarray
     self_collision: bool = False
     loops: Sequence[Loop] = ()
+
+    @property
+    def speed_limits(self) -> np.ndarray:
+        limits = np.array([joint.velocity for joint in self.description.movable])
+        return np.where(np.isfinite(limits), limits, DEFAULT_SPEED_LIMIT)
+
+    def neighbours(self) -> list[tuple[int, int]]:
+        """The pairs of links with shapes that at most one movable joint separates."""
+        moves, links = self.description.moves, self.description.links
+        solid = [index for index, link in enumerate(links) if link.collisions]
+        return [(a, b) for a, b in combinations(solid, 2) if (moves[:, a] != moves[:, b]).sum() <= 1]
+
+
+class Targets(NamedTuple):
+    """What the motors are told for one call of `Engine.step`. Each broadcasts to (n, joints)."""
+
+    position: np.ndarray
+    velocity: np.ndarray
+    torque: np.ndarray
 
 
 class JointState(NamedTuple):
@@ -113,28 +141,41 @@ class Engine(ABC):
     `set_mass_factors`, `set_ground_friction`) and on the calls that picked it since its last `reset`: bit for
     bit, whatever the number of copies or threads.
 
+    Parameters outlast resets. Changing them costs about as much as a reset.
+
     The node `env.engine` is called as `engine(body, physics, num_copies, threads)`. It may use fewer threads.
     """
 
     def __init__(self, body: Body, physics: Physics, num_copies: int, threads: int = 1) -> None:
         self.body, self.physics, self.num_copies = body, physics, num_copies
+        per_joint = (num_copies, len(body.description.movable))
+        self._kp, self._kd = np.zeros(per_joint), np.zeros(per_joint)
+        self._max_torque = np.full(per_joint, np.inf)
+        self._mass_factors = np.ones((num_copies, len(body.description.links)))
+        self._ground_friction = np.full(num_copies, physics.friction)
+        self._start_position, self._start_rotation = np.zeros((num_copies, 3)), np.zeros((num_copies, 3, 3))
+        self._start_joints = np.zeros(per_joint)
+        self._torque = np.zeros(per_joint)
+        self._all = np.arange(num_copies)
+        self._changed = np.ones(num_copies, bool)
+        self._divergences = 0
 
-    @abstractmethod
     def set_gains(self, kp: ArrayLike, kd: ArrayLike, max_torque: ArrayLike, copies: Copies = None) -> None:
-        """Set the motors of `step`; each is (n, joints). At first the gains are zero and the limit infinite.
+        """Set the motors of `step`; each is (n, joints). At first, gains are zero and the limit infinite."""
+        rows = self._rows(copies)
+        self._kp[rows], self._kd[rows], self._max_torque[rows] = kp, kd, max_torque
+        self._changed[rows] = True
 
-        Parameters outlast resets. They are meant to change between episodes, just before `reset`.
-        """
-
-    @abstractmethod
     def set_mass_factors(self, factors: ArrayLike, copies: Copies = None) -> None:
         """Make each link's mass and inertia the description's times its factor, (n, links)."""
+        rows = self._rows(copies)
+        self._mass_factors[rows], self._changed[rows] = factors, True
 
-    @abstractmethod
     def set_ground_friction(self, coefficient: ArrayLike, copies: Copies = None) -> None:
         """Use this, (n,), in place of `physics.friction`."""
+        rows = self._rows(copies)
+        self._ground_friction[rows], self._changed[rows] = coefficient, True
 
-    @abstractmethod
     def reset(
         self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, copies: Copies = None
     ) -> None:
@@ -144,8 +185,14 @@ class Engine(ABC):
         rotation: (n, 3, 3) The base link's.
         joint_positions: (n, joints) A mimic's entry is not read: it follows its leader's.
         """
+        rows = self._rows(copies)
+        self._start_position[rows], self._start_rotation[rows] = position, rotation
+        self._start_joints[rows] = joint_positions
+        self._start_joints[rows] = self.body.description.with_mimics(self._start_joints[rows])
+        self._torque[rows] = 0.0
+        self._apply_changes()
+        self._restart(self._all[rows])
 
-    @abstractmethod
     def step(
         self,
         steps: int,
@@ -165,6 +212,17 @@ class Engine(ABC):
         Returns (n,) booleans: which copies diverged. Those are logged and put back where their last reset
         put them, so that all readings stay finite. The caller must end their episodes.
         """
+        rows = self._rows(copies)
+        targets = Targets(np.asarray(position, float), np.asarray(velocity, float), np.asarray(torque, float))
+        self._apply_changes()
+        diverged = self._advance(steps, targets, rows)
+        if diverged.any():
+            lost = self._all[rows][diverged]
+            self._torque[lost] = 0.0
+            self._apply_parameters(lost)
+            self._restart(lost)
+            self._warn_of_divergence(len(lost))
+        return diverged
 
     @abstractmethod
     def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
@@ -182,7 +240,6 @@ class Engine(ABC):
     def contacts(self, copies: Copies = None) -> Contacts:
         """The contacts with the ground."""
 
-    @abstractmethod
     def cast_rays(
         self, origins: ArrayLike, directions: np.ndarray, reach: float, copies: Copies = None
     ) -> np.ndarray:
@@ -191,6 +248,8 @@ class Engine(ABC):
         origins: (n, rays, 3) In the world's frame.
         directions: (n, rays, 3) Unit vectors in the world's frame.
         """
+        heights = np.maximum(np.asarray(origins)[..., 2], 0.0)
+        return np.minimum(heights / np.maximum(-directions[..., 2], 1e-300), reach)
 
     def state_dict(self) -> dict[str, np.ndarray] | None:
         """All the copies' state and parameters; None if the engine cannot give them exactly, so replay."""
@@ -203,3 +262,46 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Free the engine's memory. It may be called twice."""
+
+    @abstractmethod
+    def _apply_parameters(self, copies: np.ndarray) -> None:
+        """Give these copies their gains, masses and friction."""
+
+    @abstractmethod
+    def _restart(self, copies: np.ndarray) -> None:
+        """Put these copies at their start."""
+
+    @abstractmethod
+    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
+        """Step, set `_torque`, and return which copies diverged."""
+
+    @staticmethod
+    def _rows(copies: Copies) -> Rows:
+        return slice(None) if copies is None else copies
+
+    def _apply_changes(self) -> None:
+        if self._changed.any():
+            self._apply_parameters(self._all[self._changed])
+            self._changed[:] = False
+
+    def _motor_law(
+        self, targets: Targets, position: np.ndarray, velocity: np.ndarray, rows: Rows
+    ) -> np.ndarray:
+        """The torques of the step that ended at this position and velocity."""
+        error = targets.position - position + self.physics.time_step * velocity
+        torque = self._kp[rows] * error + self._kd[rows] * (targets.velocity - velocity) + targets.torque
+        return clip(torque, self._max_torque[rows])
+
+    def _warn_of_divergence(self, count: int) -> None:
+        before, self._divergences = self._divergences, self._divergences + count
+        if not before or len(str(self._divergences)) > len(str(before)):
+            log.warning(
+                f"The simulation diverged, which ended an episode ({self._divergences} so far; said again at "
+                f"each power of ten). Lower the motors' gains or torque, or set env.physics.time_step="
+                f"{self.physics.time_step / 2:g} and double env.action.repeat."
+            )
+
+
+def clip(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """Limit to ±`limit`. Several times faster than `np.clip` on a few numbers."""
+    return np.minimum(np.maximum(values, -limit), limit)

@@ -1,0 +1,3 @@
+# PyBullet. It needs no extra.
+_target_: rl_lab.physics.bullet.BulletEngine
+drag: 0.0

@@ -1,0 +1,161 @@
+"""The engine protocol on PyBullet."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.machine import require_memory
+from rl_lab.core.settings import NonNegative
+from rl_lab.physics.bullet.client import BASE, MAX_CLIENTS
+from rl_lab.physics.bullet.loading import urdf_file
+from rl_lab.physics.bullet.servos import Servos
+from rl_lab.physics.bullet.world import World
+from rl_lab.physics.engine import (
+    RUNAWAY_SPEED,
+    Body,
+    Contacts,
+    Copies,
+    Engine,
+    JointState,
+    LinkState,
+    Physics,
+    Rows,
+    Targets,
+)
+from rl_lab.physics.rotations import cross, to_matrices, to_quaternions
+
+BYTES_PER_COPY = 32 * 2**20
+"""Nearly all of it is the buffers of a client."""
+
+
+class BulletEngine(Engine):
+    """PyBullet: one client for each copy, stepped in turn on one thread.
+
+    drag: Slows every link by this share of its velocity a second, times one plus its speed. No file asks for
+        it, but PyBullet's own default is 0.04.
+    """
+
+    def __init__(
+        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, *, drag: NonNegative = 0.0
+    ) -> None:
+        if num_copies > MAX_CLIENTS:
+            raise UserError(
+                f"env.num_envs={num_copies}: PyBullet holds {MAX_CLIENTS:,} copies at most. "
+                "Lower it, or set env/engine=mujoco."
+            )
+        require_memory(
+            num_copies * BYTES_PER_COPY,
+            f"env.num_envs={num_copies}, on PyBullet (env/engine=mujoco needs a hundredth of this),",
+        )
+        super().__init__(body, physics, num_copies)
+        self._drag = drag
+        self._worlds = self._build(num_copies)
+        self._servos = Servos(body, physics.time_step, num_copies)
+        self._motion = np.zeros((4, *self._torque.shape))
+        """The joints' position, velocity, velocity a step before, and whole torque in that step."""
+        self._inertial = np.array([link.inertial.origin.matrix for link in body.description.links])
+
+    def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
+        worlds = self._picked(self._rows(copies))
+        for world, change in zip(worlds, np.broadcast_to(velocity_change, (len(worlds), 3)), strict=True):
+            if not self.body.fixed_base:
+                linear, angular = world.client.getBaseVelocity(world.robot)
+                world.client.resetBaseVelocity(world.robot, (linear + change).tolist(), angular)
+
+    def joints(self, copies: Copies = None) -> JointState:
+        rows = self._rows(copies)
+        return JointState(
+            self._motion[0, rows].copy(), self._motion[1, rows].copy(), self._torque[rows].copy()
+        )
+
+    def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
+        worlds, links = self._picked(self._rows(copies)), list(links)
+        others = [link - 1 for link in links if link]
+        numbers: list[float] = []
+        for world in worlds:
+            client, robot = world.client, world.robot
+            states = iter(client.getLinkStates(robot, others, True, True) if others else ())
+            for link in links:
+                state = (
+                    next(states)
+                    if link
+                    else client.getBasePositionAndOrientation(robot) + client.getBaseVelocity(robot)
+                )
+                numbers += state[0] + state[1] + state[-2] + state[-1]
+        values = np.array(numbers).reshape(len(worlds), len(links), 13)
+        # PyBullet's own link frames have single precision, so they are worked out from the inertial ones.
+        inertial = self._inertial[links]
+        rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[:, :3, :3].swapaxes(1, 2)
+        arm, spin = (rotation @ inertial[:, :3, 3:])[..., 0], values[..., 10:]
+        return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
+
+    def contacts(self, copies: Copies = None) -> Contacts:
+        worlds, count = self._picked(self._rows(copies)), len(self._inertial)
+        numbers: list[float] = []
+        for row, world in enumerate(worlds):
+            # Asked for one pair of bodies, PyBullet may swap them, and then turns only the normal round.
+            for p in world.client.getContactPoints():
+                if p[9] > 0 and p[1] != p[2]:
+                    link, point, sign = (p[3], p[5], 1) if p[1] == world.robot else (p[4], p[6], -1)
+                    numbers += (row * count + link + 1, sign * p[9], sign * p[10], sign * p[12])
+                    numbers += point + p[7] + p[11] + p[13]
+        points = np.array(numbers).reshape(-1, 16)
+        sizes, directions = points[:, 1:4, None], points[:, 7:].reshape(-1, 3, 3)
+        normal = np.abs(points[:, 1:2])
+        sums = np.zeros((len(worlds) * count, 7))
+        parts = np.hstack(((sizes * directions).sum(axis=1), normal * points[:, 4:7], normal))
+        np.add.at(sums, points[:, 0].astype(int), parts)
+        force, moment, weight = np.split(sums.reshape(len(worlds), count, 7), (3, 6), axis=2)
+        return Contacts(force, moment / np.maximum(weight, 1e-300))
+
+    def close(self) -> None:
+        for world in self._worlds:
+            world.client.close()
+
+    def _build(self, count: int) -> list[World]:
+        with urdf_file(self.body.description) as file:
+            return [World(self.body, self.physics, file, self._drag) for _ in range(count)]
+
+    def _picked(self, rows: Rows) -> list[World]:
+        return self._worlds[rows] if isinstance(rows, slice) else [self._worlds[i] for i in self._all[rows]]
+
+    def _apply_parameters(self, copies: np.ndarray) -> None:
+        gains = self._kp[copies], self._kd[copies], self._max_torque[copies]
+        for index, armature in zip(copies, self._servos.set_gains(*gains, copies), strict=True):
+            world = self._worlds[index]
+            world.client.changeDynamics(world.ground, BASE, lateralFriction=self._ground_friction[index])
+            world.set_mass_factors(self._mass_factors[index].tolist())
+            world.set_armature(armature, self._motion[1, index])
+
+    def _restart(self, copies: np.ndarray) -> None:
+        rotations, inertial = self._start_rotation[copies], self._inertial[0]
+        positions = self._start_position[copies] + rotations @ inertial[:3, 3]
+        orientations = to_quaternions(rotations @ inertial[:3, :3])[:, [1, 2, 3, 0]]
+        starts = positions.tolist(), orientations.tolist(), self._start_joints[copies].tolist()
+        for world, *start in zip(self._picked(copies), *starts, strict=True):
+            world.place(*start)
+        self._motion[:, copies] = 0.0
+        self._motion[0, copies] = self._start_joints[copies]
+
+    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
+        worlds = self._picked(rows)
+        q, v, v_before, applied = self._motion[:, rows]
+        for _ in range(steps):
+            command = self._servos.command(targets, q, v, v_before, applied, rows)
+            orders = command.torque.tolist(), command.brake.tolist(), command.velocity.tolist()
+            states = np.array(list(map(World.step, worlds, *orders))).reshape(*q.shape, 3)
+            q, v, v_before = states[..., 0], states[..., 1], v
+            # For a joint with no brake, PyBullet repeats the torque of its last one.
+            applied = command.torque + states[..., 2] * (command.brake != 0)
+        delivered = applied + self._servos.damping * v_before
+        self._torque[rows] = np.where(command.predicted, delivered, self._motor_law(targets, q, v, rows))
+        self._motion[:, rows] = q, v, v_before, applied
+
+        speeds = np.array([world.client.getBaseVelocity(world.robot)[0] for world in worlds]).reshape(-1, 3)
+        diverged = ~((np.abs(speeds) < RUNAWAY_SPEED).all(axis=1) & np.isfinite(q + applied).all(axis=1))
+        for index in self._all[rows][diverged]:  # PyBullet switches off for good what it has thrown too far.
+            self._worlds[index].client.close()
+            self._worlds[index] = self._build(1)[0]
+        return diverged

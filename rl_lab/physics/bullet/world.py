@@ -1,0 +1,164 @@
+"""One copy of the robot, on flat ground, in a PyBullet client of its own."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rl_lab.physics.bullet.client import BASE, Client, pybullet
+from rl_lab.physics.bullet.loading import load
+from rl_lab.physics.engine import DEFAULT_SPEED_LIMIT, Body, Physics
+
+GROUND_REACH = 1000.0
+_ZERO, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
+_UNLIMITED = 1e12
+_ROBOT_GROUP, _GROUND_GROUP = 1, 2
+
+
+class World:
+    """Positions, orientations (scalar last) and velocities here are those of links' inertial frames."""
+
+    def __init__(self, body: Body, physics: Physics, file: Path, drag: float) -> None:
+        self._body = body
+        self.client = client = Client()
+        client.setGravity(0, 0, -physics.gravity)
+        client.setPhysicsEngineParameter(
+            fixedTimeStep=physics.time_step,
+            numSolverIterations=physics.iterations,
+            deterministicOverlappingPairs=1,  # Or the solver's rounding would depend on earlier episodes.
+            splitImpulsePenetrationThreshold=-_UNLIMITED,  # Or a joint far past its stop would stay there.
+        )
+        # A slab, since flat feet that slide on PyBullet's endless plane bounce.
+        slab = client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(GROUND_REACH, GROUND_REACH, 5))
+        self.ground = client.createMultiBody(0, slab, basePosition=(0, 0, -5), useMaximalCoordinates=True)
+        flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_SELF_COLLISION * body.self_collision
+        self.robot = load(client, file, body.fixed_base, flags)
+        description = body.description
+        self._joints = [index for index, joint in enumerate(description.joints) if joint.kind != "fixed"]
+        # PyBullet has one speed limit for a whole body. The servos keep each joint to its own.
+        fastest = body.speed_limits.max(initial=DEFAULT_SPEED_LIMIT)
+        self._free(self.robot, self._joints, drag, fastest)
+        if body.self_collision:
+            for a, b in body.neighbours():
+                client.setCollisionFilterPair(self.robot, self.robot, a - 1, b - 1, False)
+        self._constrain()
+        self._mass_factors: list[float] = []
+        self._geared: list[int] = []
+        self._rotors = -1
+        self._gears: list[int] = []
+        self._braking = False
+
+    def set_mass_factors(self, factors: list[float]) -> None:
+        if factors == self._mass_factors:
+            return
+        self._mass_factors = factors
+        for index, (link, factor) in enumerate(zip(self._body.description.links, factors, strict=True), BASE):
+            if index != BASE or not self._body.fixed_base:  # A new mass would unbolt the base.
+                moments = [moment * factor for moment in link.inertial.moments]
+                mass = link.inertial.mass * factor
+                self.client.changeDynamics(self.robot, index, mass=mass, localInertiaDiagonal=moments)
+
+    def set_armature(self, armature: np.ndarray, joint_velocities: np.ndarray) -> None:
+        """Add inertia to joints alone. PyBullet has no such setting, so each is geared to a rotor."""
+        if (geared := np.flatnonzero(armature).tolist()) != self._geared:
+            self._replace_rotors(geared)
+            self._spin_rotors(joint_velocities[geared].tolist())
+        for rotor, inertia in enumerate(armature[geared].tolist()):
+            self.client.changeDynamics(self._rotors, rotor, localInertiaDiagonal=[inertia] * 3)
+
+    def place(self, position: list[float], orientation: list[float], joint_positions: list[float]) -> None:
+        """Put the robot down, motionless, with no trace of the last episode."""
+        client, robot = self.client, self.robot
+        client.resetBasePositionAndOrientation(robot, position, orientation)
+        client.resetBaseVelocity(robot, _ZERO, _ZERO)
+        for joint, value in zip(self._joints, joint_positions, strict=True):
+            client.resetJointState(robot, joint, value, 0.0)
+        self._spin_rotors([0.0] * len(self._geared))
+        # Setting a link's filter drops its pairs, and with them the cached contact points and impulses.
+        mask = _GROUND_GROUP | _ROBOT_GROUP * self._body.self_collision
+        for index, link in enumerate(self._body.description.links, BASE):
+            solid = bool(link.collisions)
+            client.setCollisionFilterGroupMask(robot, index, _ROBOT_GROUP * solid, mask * solid)
+
+    def step(self, torques: list[float], brakes: list[float], velocities: list[float]) -> list[float]:
+        """Apply `torques`, and let the solver add up to ±`brakes` to bring each joint to its velocity.
+
+        Returns each joint's position, velocity and the torque of its brake, if it had one, in one list.
+        """
+        client, robot, joints = self.client, self.robot, self._joints
+        control = client.setJointMotorControlArray
+        if self._geared:
+            # Through the rotors, a gear that the solver leaves unsettled only weakens the motor for a step.
+            forces = [torques[index] for index in self._geared]
+            control(self._rotors, range(len(forces)), pybullet.TORQUE_CONTROL, forces=forces)
+            for index in self._geared:
+                torques[index] = 0.0
+        control(robot, joints, pybullet.TORQUE_CONTROL, forces=torques)
+        was_braking, self._braking = self._braking, any(brakes)
+        if self._braking or was_braking:
+            control(robot, joints, pybullet.VELOCITY_CONTROL, targetVelocities=velocities, forces=brakes)
+        client.stepSimulation()
+        return [x for q, v, _, brake in client.getJointStates(robot, joints) or () for x in (q, v, brake)]
+
+    def _free(self, body: int, joints: list[int], drag: float, fastest: float) -> None:
+        """Every body starts with drag, and every joint with a motor that holds it still."""
+        client = self.client
+        client.changeDynamics(body, BASE, linearDamping=drag, angularDamping=drag, maxJointVelocity=fastest)
+        client.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=[0] * len(joints))
+
+    def _constrain(self) -> None:
+        description, robot = self._body.description, self.robot
+        for index, joint in zip(self._joints, description.movable, strict=True):
+            if joint.friction:  # A gear to nothing, which slips at this torque.
+                self._gear(index, robot, index, gearRatio=0, maxForce=joint.friction)
+            if mimic := joint.mimic:
+                leader = self._joints[description.joint_index[mimic.joint]]
+                ratio, offset = -mimic.multiplier, mimic.offset
+                self._gear(index, robot, leader, gearRatio=ratio, relativePositionTarget=offset, erp=1)
+        for loop in self._body.loops:
+            first, second = (
+                np.linalg.solve(description.links[link].inertial.origin.matrix, (*point, 1))[:3].tolist()
+                for link, point in (loop[:2], loop[2:])
+            )
+            kind = pybullet.JOINT_POINT2POINT
+            self.client.createConstraint(
+                robot, loop.link - 1, robot, loop.other_link - 1, kind, _ZERO, first, second
+            )
+
+    def _replace_rotors(self, geared: list[int]) -> None:
+        client, count = self.client, len(geared)
+        if self._geared:
+            for gear in self._gears:
+                client.removeConstraint(gear)
+            client.removeBody(self._rotors)
+        self._geared = geared
+        if not geared:
+            return
+        self._rotors = client.createMultiBody(
+            linkMasses=[1.0] * count,
+            linkCollisionShapeIndices=[-1] * count,
+            linkVisualShapeIndices=[-1] * count,
+            linkPositions=[_ZERO] * count,
+            linkOrientations=[_UPRIGHT] * count,
+            linkInertialFramePositions=[_ZERO] * count,
+            linkInertialFrameOrientations=[_UPRIGHT] * count,
+            linkParentIndices=[0] * count,
+            linkJointTypes=[pybullet.JOINT_REVOLUTE] * count,
+            linkJointAxis=[(0, 0, 1)] * count,
+        )
+        self._free(self._rotors, list(range(count)), 0.0, _UNLIMITED)
+        for rotor in range(BASE, count):
+            client.setCollisionFilterGroupMask(self._rotors, rotor, 0, 0)
+        joints = [self._joints[index] for index in geared]
+        self._gears = [self._gear(joint, self._rotors, i, gearRatio=-1) for i, joint in enumerate(joints)]
+
+    def _spin_rotors(self, velocities: list[float]) -> None:
+        for rotor, velocity in enumerate(velocities):
+            self.client.resetJointState(self._rotors, rotor, 0.0, velocity)
+
+    def _gear(self, joint: int, other_body: int, other_joint: int, **settings: float) -> int:
+        """Hold the joint's velocity at minus `gearRatio` times the other's."""
+        gear = self.client.createConstraint(
+            self.robot, joint, other_body, other_joint, pybullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO
+        )
+        self.client.changeConstraint(gear, **{"maxForce": _UNLIMITED, **settings})
+        return gear

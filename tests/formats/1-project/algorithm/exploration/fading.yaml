@@ -1,0 +1,2 @@
+_target_: mine.Fading
+scale: 0.4

@@ -1,0 +1,3 @@
+_target_: mine.SinePolicy
+gain: 2.0
+hidden: [4]

@@ -11,9 +11,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from turns import Turns
 
-from rl_lab.app.assemble import assemble, build_agent, rehearse
-from rl_lab.app.composer import Composer
-from rl_lab.app.plan import plan
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.build import assemble, build_agent, rehearse
+from rl_lab.app.runs.schema import plan
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rl_lab.app.composer import Composer
+from rl_lab.app.hydra.composer import Composer
 from rl_lab.runtime.folder import METRICS, ORIGIN, RESULT, write_config, write_record
 
 RUNS, SEEDS, CHANNELS = 200, 5, [f"channel_{index}" for index in range(40)]

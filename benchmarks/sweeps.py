@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rl_lab.app.assemble import assemble, rehearse
-from rl_lab.app.composer import Composer
-from rl_lab.app.plan import plan
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.build import assemble, rehearse
+from rl_lab.app.runs.schema import plan
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints
 

@@ -11,8 +11,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rl_lab.app.trained import load_dynamics, load_policy
-    from rl_lab.app.training import train
+    from rl_lab.app.api import train
+    from rl_lab.app.runs.load import load_dynamics, load_policy
     from rl_lab.envs.actions import constant_action
     from rl_lab.results.comparison import summary
 
@@ -21,10 +21,10 @@ __all__ = ["constant_action", "load_dynamics", "load_policy", "summary", "train"
 # Imported when first used, so that `rl-lab --help` does not wait for PyTorch.
 _MODULES = {
     "constant_action": "rl_lab.envs.actions",
-    "load_dynamics": "rl_lab.app.trained",
-    "load_policy": "rl_lab.app.trained",
+    "load_dynamics": "rl_lab.app.runs.load",
+    "load_policy": "rl_lab.app.runs.load",
     "summary": "rl_lab.results.comparison",
-    "train": "rl_lab.app.training",
+    "train": "rl_lab.app.api",
 }
 
 

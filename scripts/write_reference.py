@@ -15,8 +15,8 @@ from typing import Annotated, Any, Literal
 
 import yaml
 
-from rl_lab.app.plan import RunSettings
-from rl_lab.app.sources import FRAGMENTS
+from rl_lab.app.hydra.sources import FRAGMENTS
+from rl_lab.app.runs.schema import RunSettings
 from rl_lab.core.settings import TARGET, schema
 from rl_lab.envs import wrappers
 from rl_lab.envs.copies import EnvSettings

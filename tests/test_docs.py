@@ -10,7 +10,9 @@ import pytest
 from lab_kit import ROOT
 
 import rl_lab
-from rl_lab.app import checking, cli, single
+from rl_lab.app import cli
+from rl_lab.app.runs import preflight
+from rl_lab.app.runs.execute import execute_here
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORT = ["steps=30", "eval.episodes=1", "env.max_episode_steps=10", "compile=false"]
@@ -42,13 +44,13 @@ def quick(here, monkeypatch):
     monkeypatch.setattr(
         rl_lab, "train", lambda words: train(shortened(words) + fitted * ("fit_model" in words[0]))
     )
-    monkeypatch.setattr("rl_lab.app.launching.Launch.require_launcher", lambda _: None)
+    monkeypatch.setattr("rl_lab.app.hydra.launchers.Launcher.require_installed", lambda _: None)
     monkeypatch.setattr(
-        "rl_lab.app.launching.Launch.run", lambda _, __, jobs, ___: list(map(single.finish, jobs))
+        "rl_lab.app.sweeps.sweep.Sweep._launch", lambda _, jobs: list(map(execute_here, jobs))
     )
-    for module in ("sweep", "search"):
+    for module in ("grid", "search"):
         monkeypatch.setattr(
-            f"rl_lab.app.{module}.check_all", lambda orders, elsewhere: checking.check(orders[0])
+            f"rl_lab.app.sweeps.{module}.check_all", lambda jobs, elsewhere: preflight.check(jobs[0])
         )
 
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import gymnasium
 import yaml
-from hydra import compose, initialize_config_module
-from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
+from rl_lab.app.hydra.composer import Composer
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import configure
 from rl_lab.envs.bullet.env import RobotEnv
@@ -33,13 +32,8 @@ make.metadata = RobotEnv.metadata  # type: ignore[attr-defined]
 
 
 def _compose(robot: str, overrides: Sequence[str]) -> Any:
-    state = GlobalHydra.instance()
-    callers, state.hydra = state.hydra, None  # The caller may be a Hydra app of its own.
-    try:
-        with initialize_config_module("rl_lab.conf", version_base="1.3"):
-            return OmegaConf.to_container(compose(None, [f"+env={robot}", *overrides]).env, resolve=True)
-    finally:
-        GlobalHydra.instance().hydra = callers
+    composed = Composer().compose_group([f"+env={robot}", *overrides])
+    return OmegaConf.to_container(composed.env, resolve=True)
 
 
 def _time_limit(robot: str) -> int:

@@ -16,7 +16,7 @@ class NonFiniteError(UserError):
 
 def suggest(name: object, valid: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest valid one, or all of them."""
-    names = sorted(valid)
+    names = sorted(set(valid))
     if nearest := difflib.get_close_matches(str(name), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Valid names: {', '.join(names) or 'none'}."

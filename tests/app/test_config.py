@@ -8,8 +8,8 @@ from hydra.core.config_store import ConfigStore
 from lab_kit import ROOT, result, tiny
 
 from rl_lab import train
-from rl_lab.app.composer import Composer
-from rl_lab.app.plan import plan
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import as_yaml, read_config
 
@@ -97,12 +97,12 @@ class Checked(Exception):
     "choice", [f"{group}={option}" for group in ("experiment", "search") for option in options(group)]
 )
 def test_every_job_of_every_experiment_and_search_is_valid(choice, monkeypatch):
-    def check(orders, **_):
-        for order in orders if isinstance(orders, list) else [orders]:
-            plan(order.config)
+    def check(jobs, **_):
+        for job in jobs if isinstance(jobs, list) else [jobs]:
+            plan(job.config)
         raise Checked
 
-    for name in ("single.check", "sweep.check_all", "search.check_all"):
+    for name in ("verbs.train.check", "sweeps.grid.check_all", "sweeps.search.check_all"):
         monkeypatch.setattr(f"rl_lab.app.{name}", check)
     with pytest.raises(Checked):
         train([choice, "seed=0"])

@@ -120,8 +120,8 @@ def test_a_sweep_may_grow_and_be_extended_in_its_folder_but_not_change(capsys):
 
 
 def test_jobs_are_composed_as_hydra_would(monkeypatch):
-    monkeypatch.setattr("rl_lab.app.sweep.check_all", lambda *_, **__: None)
-    monkeypatch.setattr("rl_lab.app.launching.Launch.run", lambda *_: None)
+    monkeypatch.setattr("rl_lab.app.sweeps.grid.check_all", lambda *_, **__: None)
+    monkeypatch.setattr("rl_lab.app.sweeps.sweep.Sweep._launch", lambda *_: None)
     # target_noise is a key of both algorithms, but not of the default one.
     swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "+env.kwargs.g=${seed}"]
     unnamed = "hydra.job.config.override_dirname.exclude_keys=[env.kwargs.g]"

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from rl_lab.app.console import shorten
-from rl_lab.app.origin import Origin
-from rl_lab.app.playing import Player
-from rl_lab.app.trained import TrainedPolicy, load_policy
-from rl_lab.app.variants import Variant, require_same_layout, variants
+from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
+from rl_lab.app.runs.load import TrainedPolicy, load_policy
+from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
 from rl_lab.envs.batched import Episode
 from rl_lab.results.tables import as_cell, as_text, write_csv

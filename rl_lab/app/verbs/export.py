@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from rl_lab.app.origin import Origin
-from rl_lab.app.playing import Player
-from rl_lab.app.trained import load_policy
-from rl_lab.app.variants import require_same_layout
+from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.eval_overrides import require_same_layout
+from rl_lab.app.runs.load import load_policy
+from rl_lab.app.runs.origin import Origin
 from rl_lab.results.export import export
 from rl_lab.runtime.folder import read_config
 

@@ -6,14 +6,10 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import Override
-
-from rl_lab.app import single
-from rl_lab.app.composer import Composer
-from rl_lab.app.launching import Launch
-from rl_lab.app.origin import Origin
-from rl_lab.app.sweep import Sweep
-from rl_lab.app.training import compose_first
+from rl_lab.app.hydra.composer import Composer, Override
+from rl_lab.app.hydra.launchers import Launcher
+from rl_lab.app.runs.origin import Origin
+from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.results.runs import Run, find_runs, read_run
 from rl_lab.runtime.folder import RESULT, SWEEP, locked, read_record, write_config, write_record
@@ -39,7 +35,7 @@ def main(argv: list[str]) -> int:
         _resume_search(folder, record, arguments.overrides)
     elif record:
         _refuse_others(overrides, "steps", "hydra/launcher", "hydra.launcher.")
-        sweep = Sweep(folder, _changed(Launch(record["launcher"], record["callbacks"]), overrides))
+        sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
         with sweep.underway():
             _extend(runs, overrides)
             sweep.save()
@@ -47,7 +43,9 @@ def main(argv: list[str]) -> int:
     elif runs and runs[0].folder == folder:
         _refuse_others(overrides, "steps")
         _extend(runs, overrides)
-        single.finish(folder)
+        from rl_lab.app.runs.execute import execute_here  # A sweep's jobs import PyTorch for themselves.
+
+        execute_here(folder)
     else:
         raise UserError(
             f"{folder} is neither a run's folder nor a sweep's. `rl-lab status` lists those below it."
@@ -80,14 +78,14 @@ def _extend(runs: list[Run], overrides: list[Override]) -> None:
                 write_config(run.folder, config | {"steps": int(steps)})
 
 
-def _changed(launch: Launch, overrides: list[Override]) -> Launch:
+def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:
     composer = Composer()
     lines = [str(override.input_line) for override in overrides if override.is_hydra_override()]
     if any(override.key_or_group == "hydra/launcher" for override in overrides):
-        return dataclasses.replace(launch, launcher=Launch.of(composer, composer.compose(lines)).launcher)
-    config = launch.config(Path())
+        return dataclasses.replace(launcher, launcher=Launcher.of(composer, composer.compose(lines)).launcher)
+    config = launcher.config(Path())
     composer.apply(lines, config)
-    return Launch.of(composer, config)
+    return Launcher.of(composer, config)
 
 
 def _resume_search(folder: Path, record: dict[str, Any], more: list[str]) -> None:
@@ -102,6 +100,6 @@ def _resume_search(folder: Path, record: dict[str, Any], more: list[str]) -> Non
                 for line in earlier
                 if not line.lstrip("+").startswith(("hydra/launcher", "hydra.launcher"))
             ]
-        master = compose_first(composer, overrides := [*earlier, *more])
-        search = import_extra("rl_lab.app.search", "sweeps")
-        search.start(composer, master, overrides, Sweep(folder, Launch.of(composer, master)))
+        master = composer.compose_first(overrides := [*earlier, *more])
+        search = import_extra("rl_lab.app.sweeps.search", "sweeps")
+        search.start(composer, master, overrides, Sweep(folder, Launcher.of(composer, master)))

@@ -1,6 +1,8 @@
 """From overrides to configs, with Hydra."""
 
+import itertools
 import logging
+import math
 import re
 import secrets
 from collections.abc import Iterator, Sequence
@@ -9,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from hydra import version
+
+# Internal: hydra.compose keeps one global search path, and offers no --help, --cfg or grid of overrides.
 from hydra._internal.config_loader_impl import get_overrides_dirname
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
@@ -19,9 +24,9 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf
 
-from rl_lab.app.mistakes import explained
+from rl_lab.app.hydra.errors import explained
+from rl_lab.app.hydra.sources import FRAGMENTS, FolderSource, Loader
 from rl_lab.app.naming import slug
-from rl_lab.app.sources import FRAGMENTS, FolderSource, Loader
 from rl_lab.core.errors import UserError, suggest
 
 log = logging.getLogger(__name__)
@@ -68,6 +73,38 @@ class Composer(Hydra):
                 "hydra.job.chdir=true: runs work in the folder they were started from. Remove it."
             )
         return composed
+
+    def compose_first(self, overrides: Sequence[str]) -> DictConfig:
+        """With the first value of each swept key. Hydra takes the defaults, which may lack other keys."""
+        first = []
+        for override in self.parse(overrides):
+            if not override.is_sweep_override():
+                first.append(str(override.input_line))
+            elif override.is_hydra_override():
+                raise UserError(
+                    f"{override.input_line}: Hydra's own settings cannot be swept. Give one value."
+                )
+            elif override.is_discrete_sweep() and (value := next(override.sweep_string_iterator(), None)):
+                first.append(f"{override.get_key_element()}={value}")
+        return self.compose(first)
+
+    def compose_group(self, overrides: Sequence[str]) -> DictConfig:
+        """Only what the overrides add, as in `+env=a1`, with no primary config."""
+        with explained(self.config_loader):
+            return self.compose_config(None, list(overrides), RunMode.RUN)
+
+    def grid(self, overrides: Sequence[str], limit: int) -> list[list[str]]:
+        """Every combination of the swept values, of which there may be from 1 to `limit`."""
+        parsed, sizes = self.parse(overrides), {}
+        for override in parsed:
+            if override.is_interval_sweep():
+                raise UserError(f"{override.input_line}: an interval needs a search. Add search=ALGORITHM.")
+            values = override.sweep_iterator() if override.is_sweep_override() else [None]
+            sizes[override.get_key_element()] = len(list(itertools.islice(values, limit + 1)))
+        if not 1 <= math.prod(sizes.values()) <= limit:
+            swept = ", ".join(key for key, size in sizes.items() if size != 1)
+            raise UserError(f"There may be from 1 to {limit:,} combinations. Change the values of {swept}.")
+        return BasicSweeper.split_arguments(parsed, None)[0]
 
     def apply(self, overrides: Sequence[str], composed: DictConfig) -> None:
         """Set values, not groups, in a config that is composed already."""
@@ -131,6 +168,10 @@ class Composer(Hydra):
             if misspelt or ("/" in str(option) and str(option).partition("/")[0] in FRAGMENTS):
                 options = self.config_loader.get_group_options(str(group))
                 raise UserError(f"{group!s}={option}: no such option. {suggest(option, options)}")
+
+
+def sweeper_params(composed: DictConfig) -> list[str]:
+    return [f"{key}={value}" for key, value in (composed.hydra.sweeper.params or {}).items()]
 
 
 def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

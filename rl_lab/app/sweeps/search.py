@@ -11,21 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import optuna
-from hydra._internal.callbacks import Callbacks
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn, JobStatus
-from hydra.types import HydraContext
-from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
 from omegaconf import DictConfig
 from optuna.trial import TrialState
 
-from rl_lab.app.checking import check_all
-from rl_lab.app.composer import Composer, escape, flatten
 from rl_lab.app.console import command
-from rl_lab.app.mistakes import explained
-from rl_lab.app.orders import Order, refuse_differences
-from rl_lab.app.origin import Origin
-from rl_lab.app.sweep import MAX_JOBS, Sweep, sweeper_params
+from rl_lab.app.hydra.composer import Composer, escape, flatten, sweeper_params
+from rl_lab.app.hydra.optuna_sweeper import run_sweeper, search_space
+from rl_lab.app.runs.job import Job, refuse_differences
+from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.preflight import check_all
+from rl_lab.app.sweeps.sweep import MAX_JOBS, Sweep, open_sweep
 from rl_lab.core.errors import UserError
 from rl_lab.results.runs import Run, find_runs, read_run
 from rl_lab.runtime.folder import as_yaml, write_atomically
@@ -39,9 +34,11 @@ class _Unfinished(Exception):
     """A trial has no outcome yet, so the study must not be told of one."""
 
 
-def start(composer: Composer, master: DictConfig, overrides: Sequence[str], sweep: Sweep) -> Path:
+def start(
+    composer: Composer, master: DictConfig, overrides: Sequence[str], sweep: Sweep | None = None
+) -> Path:
     """Finish the trials that were under way, then run new ones until there are `n_trials`."""
-    settings = master.hydra.sweeper
+    sweep, settings = sweep or open_sweep(composer, master), master.hydra.sweeper
     for key in ("n_trials", "n_jobs"):
         if not 1 <= settings[key] <= MAX_JOBS:
             raise UserError(f"hydra.sweeper.{key}={settings[key]}: give a number from 1 to {MAX_JOBS:,}.")
@@ -51,16 +48,13 @@ def start(composer: Composer, master: DictConfig, overrides: Sequence[str], swee
         composer, sweep, [o.input_line or "" for o in composer.parse(overrides) if o.is_hydra_override()]
     )
     arguments = [override for override in overrides if override not in trials.hydra_overrides]
-    composer.parse(sweeper_params(master))
-    with explained(composer.config_loader):
-        space, fixed = create_params_from_overrides([*sweeper_params(master), *arguments])
-    space = {key: values for key, values in space.items() if key not in fixed}
-    probes = [trials.order(probe, 0) for probe in _probes(space, fixed)]
+    space, fixed = search_space(composer, [*sweeper_params(master), *arguments])
+    probes = [trials.job(probe, 0) for probe in _probes(space, fixed)]
     # As text, since that is what JSON keeps unchanged.
     summary = {key: str(value) for key, value in [*flatten(probes[0].config), *space.items()]}
     if sweep.folder.is_dir() and (find_runs(sweep.folder) or "search" in sweep.record):
         refuse_differences(sweep.folder, sweep.record.get("search", {}).get("summary", {}), summary)
-    check_all(probes, elsewhere=sweep.launch.on_slurm)
+    check_all(probes, elsewhere=sweep.launcher.on_slurm)
     with sweep.underway():
         origin = dataclasses.replace(probes[0].origin, overrides=list(overrides))
         sweep.save(
@@ -104,15 +98,8 @@ def _search(trials: "_Trials", master: DictConfig, arguments: list[str]) -> None
     if "seed" in settings.sampler:  # Moved on, or a resumed search would draw its first trials again.
         settings.sampler.seed = (settings.sampler.seed or 0) + len(study.trials)
     master.hydra.sweep.dir = escape(str(sweep.folder))
-    sweeper: Any = Plugins.instance().instantiate_sweeper(
-        hydra_context=HydraContext(trials.composer.config_loader, Callbacks()),
-        task_function=id,
-        config=master,
-    )
-    sweeper.sweeper.launcher, sweeper.sweeper.storage = trials, storage
-    sweeper.sweeper.job_idx = len(study.trials)
     try:
-        sweeper.sweep(arguments)
+        run_sweeper(trials.composer, master, arguments, storage, len(study.trials), trials.run)
     except (ValueError, ChildProcessError):
         # The sweeper's way to say that every trial failed, or more than `max_failure_rate`.
         if not any(run.state == "failed" for run in find_runs(sweep.folder)):
@@ -125,22 +112,22 @@ def _search(trials: "_Trials", master: DictConfig, arguments: list[str]) -> None
 
 @dataclass(frozen=True)
 class _Trials:
-    """Stands in for the sweeper's launcher."""
+    """The sweep's jobs, as the study's trials."""
 
     composer: Composer
     sweep: Sweep
     hydra_overrides: list[str]
 
-    def order(self, overrides: Sequence[str], number: int) -> Order:
+    def job(self, overrides: Sequence[str], number: int) -> Job:
         composed = self.composer.compose([*self.hydra_overrides, *overrides])
         composed.hydra.sweep.subdir = self._folder(number).name
-        return self.sweep.order(self.composer, composed, number, self._folder(number).name)
+        return self.sweep.job(self.composer, composed, number, self._folder(number).name)
 
-    def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
-        orders = [self.order(overrides, number) for number, overrides in enumerate(batch, initial_job_idx)]
-        for order in orders:
-            order.write()
-        return [_outcome(run) for run in self._finish([order.folder for order in orders])]
+    def run(self, batch: Sequence[Sequence[str]], first: int) -> list[Run]:
+        jobs = [self.job(overrides, number) for number, overrides in enumerate(batch, first)]
+        for job in jobs:
+            job.write()
+        return self._finish([job.folder for job in jobs])
 
     def catch_up(self, study: optuna.Study) -> None:
         begun = {
@@ -163,13 +150,6 @@ class _Trials:
 
     def _folder(self, number: int) -> Path:
         return self.sweep.folder / f"trial-{number:04}"
-
-
-def _outcome(run: Run) -> JobReturn:
-    if run.state == "finished":
-        return JobReturn(status=JobStatus.COMPLETED, _return_value=run.result["eval_return"])
-    failure = ChildProcessError(f"{run.folder.name} {run.state}")
-    return JobReturn([run.folder.name], status=JobStatus.FAILED, _return_value=failure)
 
 
 def _write_best(folder: Path, direction: str) -> None:

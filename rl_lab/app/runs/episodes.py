@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rl_lab.app.plan import plan_env
-from rl_lab.app.trained import TrainedPolicy
+from rl_lab.app.runs.load import TrainedPolicy
+from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check

@@ -13,7 +13,7 @@ from rl_lab.runtime.signals import Interruption
 def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: int) -> None:
     with Interruption() as interruption:
         from rl_lab.app.console import show_log
-        from rl_lab.app.origin import Origin
+        from rl_lab.app.runs.origin import Origin
         from rl_lab.core.errors import UserError
         from rl_lab.results.runs import read_run
         from rl_lab.runtime.folder import LOG, BusyError
@@ -22,9 +22,9 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: in
         try:
             with (folder / LOG).open("ab") as log, Origin.read(folder).restored():
                 faulthandler.enable(log, all_threads=False)  # Where in Python a crash in C happened.
-                from rl_lab.app.job import work
+                from rl_lab.app.runs.execute import execute
 
-                work(
+                execute(
                     folder,
                     lambda: bool(interruption) or os.getppid() != supervisor,
                     parallel_jobs,

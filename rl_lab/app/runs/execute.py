@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rl_lab.app.assemble import assemble, rehearse
-from rl_lab.app.origin import Origin
-from rl_lab.app.plan import plan
-from rl_lab.app.playing import Player
-from rl_lab.app.trained import load_policy
+from rl_lab.app.console import farewell
+from rl_lab.app.runs.build import assemble, rehearse
+from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.load import load_policy
+from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
 from rl_lab.results.runs import read_run
@@ -28,6 +29,7 @@ from rl_lab.runtime.loop import Training
 from rl_lab.runtime.metrics import MetricsFile
 from rl_lab.runtime.progress import Progress
 from rl_lab.runtime.provenance import provenance
+from rl_lab.runtime.signals import Interruption
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,17 @@ RESULT_SECONDS = 2.0
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def work(
+def execute_here(folder: Path) -> float | None:
+    """Train in this process, which saves on a signal, and say how it ended."""
+    with Interruption() as interruption:
+        with Origin.read(folder).restored():
+            execute(folder, interruption.__bool__)
+        run = read_run(folder)
+        print(farewell(run), flush=True)
+    return run.result["eval_return"]
+
+
+def execute(
     folder: Path, stop: Callable[[], bool], parallel_jobs: int = 1, shared_terminal: bool = False
 ) -> None:
     """Train until the end or until `stop()`. Whatever is raised is in result.json too.
@@ -47,12 +59,14 @@ def work(
         with locked(folder):
             if read_run(folder).state != "finished":
                 with _log_file(folder), GlobalStreams().undisturbed():
-                    _Job(folder, stop, parallel_jobs, shared_terminal).run()
+                    _Segment(folder, stop, parallel_jobs, shared_terminal).run()
     except OSError as error:
         raise _as_user_error(error, folder) from None
 
 
-class _Job:
+class _Segment:
+    """One process's stretch of work on a run."""
+
     def __init__(
         self, folder: Path, stop: Callable[[], bool], parallel_jobs: int, shared_terminal: bool
     ) -> None:

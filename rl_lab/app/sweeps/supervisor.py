@@ -7,10 +7,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hydra.core.hydra_config import HydraConfig
-
-from rl_lab.app import slurm
-from rl_lab.app.children import python
+from rl_lab.app.runs.subprocesses import python
+from rl_lab.app.sweeps import slurm
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BLANK_RESULT, LOG, RESULT, BusyError, is_locked, locked, write_record
 from rl_lab.runtime.signals import STOP_SIGNALS, Interruption
@@ -27,8 +25,7 @@ class Supervisor:
     on_slurm: bool
     launcher: int = field(default_factory=os.getpid)
 
-    def __call__(self, _: object) -> float | None:
-        folder = self.sweep / HydraConfig.get().sweep.subdir
+    def __call__(self, folder: Path) -> float | None:
         if os.getpid() != self.launcher:
             _outlive_signals()
         with Interruption() as interruption:
@@ -46,7 +43,7 @@ class Supervisor:
 
     def _supervise(self, folder: Path, interruption: Interruption) -> None:
         child = python(
-            "rl_lab.app.worker", folder, self.parallel_jobs, os.getpid() != self.launcher, os.getpid()
+            "rl_lab.app.sweeps.worker", folder, self.parallel_jobs, os.getpid() != self.launcher, os.getpid()
         )
         stopping = False
         while child.returncode is None:

@@ -9,7 +9,6 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from rl_lab.app.verbs import VERBS
 from rl_lab.core.errors import UserError, import_extra, suggest
 
 PLUGINS = {
@@ -51,8 +50,6 @@ def _no_such_option(error: MissingConfigException, loader: ConfigLoader) -> str:
 
 
 def _unparsed(error: OverrideParseException) -> str:
-    if "=" not in error.override:
-        return f"{error.override[:200]}: neither a verb nor KEY=VALUE. {suggest(error.override, VERBS)}"
     key = error.override.partition("=")[0]
     return (
         f"{error.override[:200]}: Hydra cannot read this ({error.message.splitlines()[0][:200]}). "

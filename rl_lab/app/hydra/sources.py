@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
+
+# Internal: Hydra has no public hook between reading a file and merging it.
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import IConfigRepository
 from hydra._internal.core_plugins.file_config_source import FileConfigSource

@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_lab.app.assemble import build_models
-from rl_lab.app.origin import Origin
-from rl_lab.app.plan import ModelSettings, plan_model
+from rl_lab.app.runs.build import build_models
+from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.schema import ModelSettings, plan_model
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed
 from rl_lab.data.replay import first_observations

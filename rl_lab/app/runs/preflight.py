@@ -10,33 +10,33 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from rl_lab.app.children import python
-from rl_lab.app.orders import Order
+from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.subprocesses import python
 from rl_lab.core.errors import UserError
 
 
-def check(order: Order, rehearsed: bool = False, elsewhere: bool = False) -> None:
+def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> None:
     """`elsewhere`: it will run on another machine, whose GPU and compiler this one may lack."""
-    with order.origin.restored():
-        from rl_lab.app.assemble import rehearse
-        from rl_lab.app.plan import plan
+    with job.origin.restored():
+        from rl_lab.app.runs.build import rehearse
+        from rl_lab.app.runs.schema import plan
 
-        checked = plan(order.config)
+        checked = plan(job.config)
         if elsewhere:
             checked = dataclasses.replace(
                 checked, run=dataclasses.replace(checked.run, device="cpu", compile=False)
             )
-        if not rehearsed:
+        if not schema_only:
             rehearse(checked)
 
 
-def check_all(orders: Sequence[Order], elsewhere: bool) -> None:
+def check_all(jobs: Sequence[Job], elsewhere: bool) -> None:
     """In another process: an env that raises or crashes is one job's failure, which that job will record."""
     kinds: set[str] = set()
     waiting = []
-    for order in orders:
-        kind = repr(order.config | {"seed": None, "name": None})
-        waiting.append((order, kind in kinds, elsewhere))
+    for job in jobs:
+        kind = repr(job.config | {"seed": None, "name": None})
+        waiting.append((job, kind in kinds, elsewhere))
         kinds.add(kind)
     while waiting:
         with tempfile.NamedTemporaryFile("r", encoding="utf-8") as report:
@@ -47,8 +47,8 @@ def check_all(orders: Sequence[Order], elsewhere: bool) -> None:
                     child.kill()
             verdicts = [json.loads(line) for line in report]
         if verdicts and verdicts[-1]:
-            order = waiting[len(verdicts) - 1][0]
-            raise UserError(f"In the job {' '.join(order.origin.overrides)}:\n{verdicts[-1]}")
+            job = waiting[len(verdicts) - 1][0]
+            raise UserError(f"In the job {' '.join(job.origin.overrides)}:\n{verdicts[-1]}")
         del waiting[: len(verdicts) + 1]
 
 

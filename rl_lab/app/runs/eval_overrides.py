@@ -1,17 +1,14 @@
 """A trained run's config under overrides, for trying its policy in other conditions."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra.core.override_parser.types import Override
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from rl_lab.app.composer import Composer, escape
-from rl_lab.app.mistakes import explained
-from rl_lab.app.origin import Origin
+from rl_lab.app.hydra.composer import Composer, Override, escape
+from rl_lab.app.hydra.errors import explained
+from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.envs.codec import Codec
 from rl_lab.results.tables import as_text
@@ -30,23 +27,19 @@ def variants(config: dict[str, Any], origin: Origin, arguments: Sequence[str]) -
     """One for each combination of the listed values, in Hydra's own grammar."""
     folders = [origin.home() / folder for folder in origin.config_dirs]
     composer = Composer([folder for folder in folders if folder.is_dir()])
-    listed = [_values(override) for override in composer.parse(arguments)]
-    combinations = list(itertools.islice(itertools.product(*listed), MAX_VARIANTS + 1))
-    if not 1 <= len(combinations) <= MAX_VARIANTS:
-        raise UserError(f"{' '.join(arguments)}: list from 1 to {MAX_VARIANTS:,} combinations of values.")
-    return [_variant(composer, config, composer.parse(combination)) for combination in combinations]
+    for override in composer.parse(arguments):
+        _refuse_fixed(override)
+    return [
+        _variant(composer, config, composer.parse(lines)) for lines in composer.grid(arguments, MAX_VARIANTS)
+    ]
 
 
-def _values(override: Override) -> list[str]:
+def _refuse_fixed(override: Override) -> None:
     key, line = override.key_or_group, str(override.input_line)
     if not key.startswith(("env.", "env/")) and key not in OTHER_KEYS:
         raise UserError(f"{line}: the policy is fixed. Override env.KEY, env/GROUP, eval.episodes or seed.")
-    if not override.is_sweep_override():
-        return [line]
-    if not override.is_discrete_sweep():
+    if override.is_interval_sweep():
         raise UserError(f"{line}: list the values, as in {key}=0,0.5,1 or {key}='range(0,1,0.1)'.")
-    values = itertools.islice(override.sweep_string_iterator(), MAX_VARIANTS + 1)
-    return [f"{override.get_key_element()}={value}" for value in values]
 
 
 def _variant(composer: Composer, config: dict[str, Any], overrides: list[Override]) -> Variant:
@@ -93,7 +86,7 @@ def _pick(composer: Composer, tree: DictConfig, override: Override) -> None:
     picked = None
     if not override.is_delete() and override.value():
         line = f"+{group}={override.get_value_element_as_str()}"
-        picked = OmegaConf.select(composer.compose_config(None, [line], RunMode.RUN), key)
+        picked = OmegaConf.select(composer.compose_group([line]), key)
     OmegaConf.update(tree, key, picked or {}, merge=override.is_add() or key == "env.action")
 
 

@@ -5,7 +5,7 @@ import contextlib
 from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
-from rl_lab.app.plan import ModelSettings, Plan
+from rl_lab.app.runs.schema import ModelSettings, Plan
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec

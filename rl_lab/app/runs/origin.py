@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-
-from hydra.core.utils import env_override
+from unittest import mock
 
 from rl_lab.runtime.folder import ORIGIN, read_record, write_record
 
@@ -58,5 +57,5 @@ class Origin:
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         self.allow_imports()
-        with contextlib.chdir(self.home()), env_override(self.environment):
+        with contextlib.chdir(self.home()), mock.patch.dict(os.environ, self.environment):
             yield

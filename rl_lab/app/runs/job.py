@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from omegaconf import DictConfig, OmegaConf
 
-from rl_lab.app.composer import Composer, flatten
-from rl_lab.app.origin import Origin
+from rl_lab.app.hydra.composer import Composer, flatten
+from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import CONFIG, SWEEP, locked, read_config, write_config
 
@@ -17,13 +17,15 @@ SHOWN_DIFFERENCES = 10
 
 
 @dataclass(frozen=True)
-class Order:
+class Job:
     folder: Path
     config: dict[str, Any]
     origin: Origin
 
     @classmethod
-    def of(cls, composer: Composer, composed: DictConfig, folder: Path, group: str = "") -> Self:
+    def of(cls, composer: Composer, composed: DictConfig, folder_key: str, group: str = "") -> Self:
+        config = composer.resolve(composed)  # First, since the folder's name is made from the config.
+        folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
         job, here = composed.hydra.job, Path.cwd()
         environment = composer.select(composed, "hydra.job.env_set")
         overrides: Any = OmegaConf.to_container(composed.hydra.overrides.task)
@@ -42,7 +44,7 @@ class Order:
             environment={name: value for name, value in environment.items() if name not in job.env_copy},
             group=group,
         )
-        return cls(folder, composer.resolve(composed), origin)
+        return cls(folder, config, origin)
 
     def refuse_other_run(self) -> None:
         if (self.folder / SWEEP).exists():

@@ -1,0 +1,19 @@
+"""`rl_lab.train`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rl_lab.app.hydra.flags import composer_for, parse_flags
+from rl_lab.app.verbs.train import launch
+from rl_lab.core.errors import UserError
+
+
+def train(overrides: Sequence[str] = ()) -> Path:
+    """Train as `rl-lab` would with these arguments, and return the run's folder, or the sweep's.
+
+    Raises what the run raises. Interrupted, it saves first.
+    """
+    if isinstance(overrides, str):
+        raise UserError(f"Give the overrides as a list, such as {overrides.split()}.")
+    flags = parse_flags(overrides)
+    return launch(composer_for(flags), flags.overrides, flags.multirun)

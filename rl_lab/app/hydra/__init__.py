@@ -1,0 +1,1 @@
+"""Every use of Hydra: composing configs, its flags, launchers and sweepers."""

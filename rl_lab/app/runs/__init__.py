@@ -1,0 +1,1 @@
+"""One run: its config checked, its objects built, trained, and loaded again."""

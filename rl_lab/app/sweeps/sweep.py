@@ -1,0 +1,94 @@
+"""A sweep's folder, and running the jobs in it."""
+
+import contextlib
+import dataclasses
+import logging
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+
+from rl_lab.app.console import command, shorten, table
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.hydra.launchers import Launcher
+from rl_lab.app.naming import slug
+from rl_lab.app.runs.job import Job, claimed
+from rl_lab.app.sweeps import slurm
+from rl_lab.app.sweeps.supervisor import Supervisor
+from rl_lab.core.errors import UserError
+from rl_lab.results.runs import find_runs, read_run
+from rl_lab.runtime.folder import RESULT, SWEEP, is_locked, read_record, write_record
+from rl_lab.runtime.signals import Interruption
+
+log = logging.getLogger(__name__)
+
+MAX_JOBS = 10_000
+
+
+class Sweep:
+    """A sweep's folder, and what its sweep.json holds."""
+
+    def __init__(self, folder: Path, launcher: Launcher) -> None:
+        launcher.require_installed()
+        if (folder / RESULT).exists():
+            raise UserError(f"{folder} holds a single run. Use another folder.")
+        self.folder, self.launcher = folder, launcher
+        self.record = read_record(folder / SWEEP)
+        self.group = self.record.get("group") or f"{slug(folder.name)}-{secrets.token_hex(2)}"
+        self.interruption = Interruption()
+
+    def job(self, composer: Composer, composed: DictConfig, number: int, name: str) -> Job:
+        composed.hydra.job.num, composed.hydra.job.id = number, name
+        job = Job.of(composer, composed, "hydra.sweep.dir", self.group)
+        subdir = composer.select(composed, "hydra.sweep.subdir")
+        if self.folder not in (folder := (self.folder / subdir).resolve()).parents:
+            raise UserError(f"hydra.sweep.subdir={subdir}: a job's folder must lie inside the sweep's.")
+        return dataclasses.replace(job, folder=folder)
+
+    def save(self, **more: Any) -> None:
+        self.record |= {"group": self.group, **dataclasses.asdict(self.launcher), **more}
+        write_record(self.folder / SWEEP, self.record)
+
+    @contextlib.contextmanager
+    def underway(self) -> Iterator[None]:
+        """Holds the folder, and ends with the table. A signal lets go of it, which stops local jobs."""
+        with contextlib.ExitStack() as hold:
+            hold.enter_context(claimed(self.folder))
+            if self.launcher.on_slurm and (jobs := slurm.jobs_of(self.folder)) and slurm.any_queued(jobs):
+                raise UserError(f"Slurm still has jobs of {self.folder}. Let them end, or scancel them.")
+            with Interruption(hold.close) as self.interruption:
+                with self.launcher.multirun_callbacks(self.folder):
+                    yield
+                runs = find_runs(self.folder)
+                verb = "report" if all(run.state == "finished" for run in runs) else "resume"
+                print(table(runs, self.folder), f"Sweep folder: {shorten(self.folder)}", sep="\n")
+                print(f"Next: {command(verb, self.folder)}", flush=True)
+
+    def finish(self, folders: Sequence[Path]) -> None:
+        waiting = [folder for folder in folders if read_run(folder).state != "finished"]
+        if waiting and not self.interruption:
+            log.info("Running %d of %d jobs in %s", len(waiting), len(folders), shorten(self.folder))
+            self._launch(waiting)
+
+    def _launch(self, folders: Sequence[Path]) -> None:
+        """Returns when no job is at work any more; on Slurm also at a signal, which leaves the jobs there."""
+        launcher = self.launcher
+        supervisor = Supervisor(self.folder, launcher.parallel_jobs(len(folders)), launcher.on_slurm)
+        if launcher.on_slurm:
+            slurm.submit_and_wait(launcher, self.folder, folders, supervisor, self.interruption.__bool__)
+            return
+        launch = launcher.prepare(self.folder, folders, supervisor)
+        try:
+            launch()
+        except Exception as error:
+            log.warning("The launcher failed: %s", error)
+        while any(map(is_locked, folders)) and not self.interruption:
+            time.sleep(0.2)
+
+
+def open_sweep(composer: Composer, master: DictConfig) -> Sweep:
+    folder = Path(composer.select(master, "hydra.sweep.dir")).expanduser().resolve()
+    return Sweep(folder, Launcher.of(composer, master))

@@ -1,0 +1,62 @@
+"""`rl-lab [train]`: one run, a grid of them, or a search."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.hydra.flags import composer_for, parse_flags, show
+from rl_lab.app.hydra.launchers import run_here
+from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.preflight import check
+from rl_lab.app.sweeps import grid
+from rl_lab.app.verbs import VERBS
+from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.results.runs import find_runs
+
+
+def main(argv: list[str]) -> int:
+    flags = parse_flags(argv)
+    composer = composer_for(flags)
+    if flags.help:
+        print("rl-lab trains robots in simulation.\n")
+        for word, verb in VERBS.items():
+            print(f"  rl-lab {f'{word} {verb.arguments}':<24}{verb.purpose}")
+    if show(composer, flags):
+        return 0
+    folder = launch(composer, flags.overrides, flags.multirun)
+    return int(any(run.state != "finished" for run in find_runs(folder)))
+
+
+def launch(composer: Composer, overrides: Sequence[str], multirun: bool) -> Path:
+    for word in overrides:
+        if "=" not in word and not word.startswith("~"):
+            raise UserError(f"{word[:200]}: neither a verb nor KEY=VALUE. {suggest(word, VERBS)}")
+    composer.announce_replacements()
+    master = composer.compose_first(overrides)
+    if not multirun and getattr(master.hydra.mode, "name", None) != "MULTIRUN":
+        for override in composer.parse(overrides):
+            if override.is_sweep_override():
+                raise UserError(
+                    f"{override.input_line}: to sweep over these values, add -m. A list is written [a,b]."
+                )
+        return _train_one(composer, master)
+    sweeper = master.hydra.sweeper._target_
+    if sweeper.endswith(".BasicSweeper"):
+        return grid.start(composer, master, overrides)
+    if sweeper.endswith(".OptunaSweeper"):
+        return import_extra("rl_lab.app.sweeps.search", "sweeps").start(composer, master, overrides)
+    raise UserError(f"{sweeper} is not supported. Use hydra/sweeper=basic or optuna.")
+
+
+def _train_one(composer: Composer, composed: DictConfig) -> Path:
+    composed.hydra.mode = "RUN"
+    job = Job.of(composer, composed, "hydra.run.dir")
+    job.refuse_other_run()
+    check(job)
+    job.write()
+    from rl_lab.app.runs.execute import execute_here  # Late, so that --help does not wait for PyTorch.
+
+    run_here(composer, composed, job.folder, execute_here)
+    return job.folder

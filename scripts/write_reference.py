@@ -19,7 +19,7 @@ from rl_lab.app.hydra.sources import FRAGMENTS
 from rl_lab.app.runs.schema import RunSettings
 from rl_lab.core.settings import TARGET, schema
 from rl_lab.envs import wrappers
-from rl_lab.envs.copies import EnvSettings
+from rl_lab.envs.build import EnvSettings
 from rl_lab.results.tables import as_text
 
 ROOT = Path(__file__).resolve().parents[1]

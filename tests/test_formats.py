@@ -1,11 +1,13 @@
-"""What a release stored opens, whole, in this one. Each folder of tests/formats is a sweep that one wrote.
+"""What a release stored opens, whole, in this one. The folders of tests/formats are never written again.
 
-Never write them again. They were made in an empty folder, with `rl-lab export` on each run afterwards, by:
-rl-lab -m env=pendulum algorithm=dyna,ppo hydra.sweep.dir=N, and the small sizes that their configs show.
+1: `rl-lab -m env=pendulum algorithm=dyna,ppo`, with the small sizes that its configs show.
+1-project: A user's project, with its runs, a sweep and a search. Each origin.json has the command.
+`rl-lab export` was run on the single runs and on those of `1`. Both folders have since moved.
 """
 
 import json
 import shutil
+import sys
 
 import numpy as np
 import onnxruntime
@@ -14,38 +16,102 @@ from lab_kit import ROOT, result, rows
 
 import rl_lab
 from rl_lab.app import cli
+from rl_lab.runtime.folder import read_config
 
-FORMATS = ["1"]
-
-
-@pytest.fixture(params=FORMATS)
-def sweep(request, here):
-    return shutil.copytree(ROOT / "tests/formats" / request.param, here / "sweep")
+FORMATS = ROOT / "tests/formats"
+EXPORTED = sorted(str(folder.parent.relative_to(FORMATS)) for folder in FORMATS.rglob("export"))
 
 
-def test_policies_act_as_their_exports_of_the_time_do(sweep):
-    observations = np.random.default_rng(0).uniform(-1, 1, (20, 3)).astype(np.float32)
-    for name in ("algorithm-dyna", "algorithm-ppo"):
-        stored = onnxruntime.InferenceSession(sweep / name / "export/policy.onnx")
-        (port,) = json.loads((sweep / name / "export/policy.json").read_text())["inputs"]
-        policy = rl_lab.load_policy(sweep / name)
-        (actions,) = stored.run(None, {port["name"]: observations})
-        assert np.array([policy(row) for row in observations]) == pytest.approx(actions, abs=1e-5)
-        assert cli.run(["export", str(sweep / name), "--checkpoint", "best"]) == 0
+@pytest.fixture
+def stored(here, monkeypatch):
+    """Copies a fixture's project, goes there, and gives the path within it."""
+
+    def copy(path):
+        project, _, within = path.partition("/")
+        monkeypatch.chdir(shutil.copytree(FORMATS / project, here / project))
+        return here / project / within
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield copy
+    sys.modules.pop("mine", None)
 
 
-def test_the_model_loads(sweep):
-    model = rl_lab.load_dynamics(sweep / "algorithm-dyna")
+def manifest(run):
+    return json.loads((run / "export/policy.json").read_text())
+
+
+def exported_actions(run):
+    rng = np.random.default_rng(0)
+    ports = manifest(run)["inputs"]
+    inputs = {p["name"]: rng.uniform(-1, 1, (20, *p["shape"][1:])).astype(p["dtype"]) for p in ports}
+    return inputs, onnxruntime.InferenceSession(run / "export/policy.onnx").run(None, inputs)[0]
+
+
+@pytest.mark.parametrize("path", EXPORTED)
+def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
+    run = stored(path)
+    (inputs, actions), before = exported_actions(run), manifest(run)
+    policy = rl_lab.load_policy(run)
+    for row, action in enumerate(actions):
+        observation = {name: values[row] for name, values in inputs.items()}
+        assert policy(observation.get("observation", observation)) == pytest.approx(action, abs=1e-5)
+    if path.endswith(("a1", "minitaur", "arm")):  # Their manifests hold the map from actions to joints.
+        assert cli.run(["export", str(run)]) == 0
+        assert exported_actions(run)[1] == pytest.approx(actions, abs=1e-5)
+        assert_holds(manifest(run), {key: before[key] for key in before.keys() - {"check", "format"}})
+
+
+def assert_holds(now, before):
+    """Everything in `before`, which `now` may add to."""
+    if isinstance(before, dict):
+        for key, value in before.items():
+            assert_holds(now[key], value)
+    elif isinstance(before, list):
+        for pair in zip(now, before, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == pytest.approx(before, abs=1e-6)
+
+
+@pytest.mark.parametrize("path", EXPORTED)
+def test_a_run_goes_on_from_where_it_was(path, stored):
+    run = stored(path)
+    earlier = rows(run)
+    assert rl_lab.summary(run)["iqm"].item() == result(run)["eval_return"]
+    assert cli.run(["resume", str(run), "steps=100"]) == 0
+    assert rows(run)[: len(earlier)] == earlier
+    assert rows(run)[-1]["step"] == 100
+    assert rows(run)[-1]["train/n_updates"] > earlier[-1]["train/n_updates"]
+
+
+def test_the_model_loads(stored):
+    model = rl_lab.load_dynamics(stored("1/algorithm-dyna"))
     model.reset(seed=0)
     assert model.observation_space.contains(model.step(np.float32([0]))[0])
 
 
-def test_runs_are_summarised_and_go_on_from_where_they_were(sweep):
-    runs = [sweep / "algorithm-dyna", sweep / "algorithm-ppo"]
-    assert sorted(rl_lab.summary(sweep)["iqm"]) == sorted(result(run)["eval_return"] for run in runs)
-    before = [rows(run) for run in runs]
-    assert cli.run(["resume", str(sweep), "steps=100"]) == 0
-    for run, earlier in zip(runs, before, strict=True):
-        assert rows(run)[: len(earlier)] == earlier
-        assert rows(run)[-1]["step"] == 100
-        assert rows(run)[-1]["train/n_updates"] > earlier[-1]["train/n_updates"]
+def test_dynas_keys_are_those_that_it_ran_with():
+    """It was also given +algorithm.n_step=3, which that release recorded and did not use."""
+    algorithm = read_config(FORMATS / "1-project/runs/dyna")["algorithm"]
+    assert [algorithm[key] for key in ("n_step", "gamma", "tau", "actor_lr")] == [1, 0.9, 0.02, 0.002]
+
+
+@pytest.mark.parametrize("name", ["dyna", "dqn", "own"])
+def test_a_stored_config_runs_again_and_joins_its_group(name, stored):
+    run = stored(f"1-project/runs/{name}")
+    again = rl_lab.train(["--config-path", str(run), "--config-dir", ".", "seed=1", "hydra.run.dir=again"])
+    assert list(rl_lab.summary(run, again)["seeds"]) == [2]
+
+
+def test_a_sweep_grows_by_the_command_that_made_it(stored):
+    sweep = stored("1-project/sweep")
+    overrides = json.loads((sweep / "seed-0/origin.json").read_text())["overrides"]
+    rl_lab.train(["-m", *overrides, "seed=0,1,2", "hydra.sweep.dir=sweep"])
+    assert [result(sweep / f"seed-{seed}")["segments"] for seed in range(3)] == [1, 1, 1]
+    assert list(rl_lab.summary(sweep)["seeds"]) == [3]
+
+
+def test_a_search_goes_on(stored):
+    search = stored("1-project/search")
+    assert cli.run(["resume", str(search), "hydra.sweeper.n_trials=3"]) == 0
+    assert [result(trial)["segments"] for trial in sorted(search.glob("trial-*"))] == [1, 1, 1]

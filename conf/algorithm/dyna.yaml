@@ -13,9 +13,3 @@ real_ratio: 0.1
 adaptive: true
 fit: {every: 250, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 1000, patience: 5}
 rollout: {length: 10, per_step: 40, capacity: 100_000, start_noise: 0.0, action_noise: 0.1, max_disagreement: 2.0}
-learner:
-  gamma: ${algorithm.gamma}
-  batch_size: ${algorithm.batch_size}
-  warmup_steps: ${algorithm.warmup_steps}
-  updates_per_step: ${algorithm.updates_per_step}
-  update_every: ${algorithm.update_every}

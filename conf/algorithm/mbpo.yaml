@@ -20,4 +20,4 @@ algorithm:
   adaptive: false
   fit: {every: 250, batch_size: 256, lr: 1.0e-3, max_updates: 5000, patience: 5}
   rollout: {length: 1, per_step: 400, capacity: 400_000, action_noise: 0.0, max_disagreement: null}
-  learner: {tau: 0.005}
+  tau: 0.005

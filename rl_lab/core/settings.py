@@ -75,7 +75,7 @@ def schema(target: Callable[..., Any]) -> tuple[dict[str, inspect.Parameter], bo
     """The settings of `target`, and whether it also takes settings of any other name.
 
     A class that passes `**settings` on has those of its bases too. A signature with no keyword-only
-    parameter, as in other libraries, offers all its parameters.
+    parameter, as in other libraries, offers all its parameters. So does a wrapper, after its `env`.
     """
     functions = [target]
     if inspect.isclass(target):
@@ -89,12 +89,23 @@ def schema(target: Callable[..., Any]) -> tuple[dict[str, inspect.Parameter], bo
             for p in parameters
             if p.kind is p.POSITIONAL_OR_KEYWORD
         ]
+        if function is functions[0] and parameters and parameters[0].name == "env":
+            named = [p for p in parameters[1:] if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         hints = _hints(target if dataclasses.is_dataclass(target) else function)
         found = {p.name: p.replace(annotation=hints.get(p.name, Any)) for p in named} | found
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         if not takes_any:
             break
     return found, takes_any
+
+
+def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each leaf by its dotted key. A list is a leaf, and so is an empty mapping."""
+    flat: dict[str, Any] = {}
+    for name, value in node.items():
+        key = f"{prefix}{name}"
+        flat |= flatten(value, f"{key}.") if isinstance(value, dict) and value else {key: value}
+    return flat
 
 
 def _hints(owner: Any) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from typing import Any
 import torch
 
 from rl_lab.core.errors import UserError
+from rl_lab.runtime.folder import refuse_later_format
+from rl_lab.runtime.upgrade import FORMAT
+from rl_lab.runtime.upgrade.checkpoints import upgrade_checkpoint
 
 log = logging.getLogger(__name__)
-
-FORMAT = 1
 
 
 class Checkpoints:
@@ -95,13 +96,12 @@ def _read(path: Path) -> dict[str, Any] | None:
                 return None
             file.seek(0)
             state = torch.load(file, map_location="cpu", weights_only=True)
-        later = state["format"] > FORMAT
+        stored = int(state["format"])
     except PermissionError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     except MemoryError:
         raise
     except Exception:  # Damaged bytes fail in more ways than either library documents.
         return None
-    if later:
-        raise UserError(f"{path} has format {state['format']}, from a later rl-lab. Upgrade to open it.")
-    return state
+    refuse_later_format(path, stored)
+    return state if stored == FORMAT else upgrade_checkpoint(state, path.parents[1])

@@ -13,8 +13,8 @@ from typing import Any
 import yaml
 
 from rl_lab.core.errors import UserError
+from rl_lab.runtime.upgrade import FORMAT, upgrade_config
 
-FORMAT = 1
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP = "train.log", "sweep.json"
 BLANK_RESULT: dict[str, Any] = {
@@ -25,6 +25,7 @@ BLANK_RESULT: dict[str, Any] = {
     "cpu_seconds": 0.0,
     "error": None,
 }
+FORMAT_COMMENT = re.compile(rb"# rl-lab format (\d{1,9})\b")
 LOCK_PATIENCE = 2.0
 """Seconds to wait for a lock, since `is_locked` holds it for a moment."""
 
@@ -48,21 +49,28 @@ class BusyError(UserError):
     """Another process is working in the folder."""
 
 
-def read_config(run: Path) -> dict[str, Any]:
+def read_config(run: Path, notes: list[str] | None = None) -> dict[str, Any]:
+    """In today's format. `notes` gains what the upgrade has to say."""
     file = run / CONFIG
     if not file.is_file():
         raise UserError(f"{run} is not a run's folder: it has no {CONFIG}.")
     try:
-        config = yaml.load(file.read_bytes(), _Loader)
+        config = yaml.load(content := file.read_bytes(), _Loader)
     except yaml.YAMLError as error:
         raise UserError(f"{file} is not valid YAML: {error}") from None
     if not isinstance(config, dict):
         raise UserError(f"{file} should hold a mapping of keys to values.")
-    return config
+    origin: dict[str, Any] = {}
+    with contextlib.suppress(UserError):
+        origin = read_record(run / ORIGIN)
+    # The comment is lost when a program rewrites the file.
+    stored = int(marked[1]) if (marked := FORMAT_COMMENT.search(content)) else origin.get("format", 1)
+    refuse_later_format(file, stored)
+    return upgrade_config(config, stored, run, str(origin.get("cwd", "")), [] if notes is None else notes)
 
 
 def write_config(run: Path, config: Mapping[str, Any]) -> None:
-    write_atomically(run / CONFIG, as_yaml(config))
+    write_atomically(run / CONFIG, f"# rl-lab format {FORMAT}\n{as_yaml(config)}")
 
 
 def as_yaml(config: Mapping[str, Any]) -> str:
@@ -81,13 +89,17 @@ def read_record(file: Path) -> dict[str, Any]:
         raise UserError(f"{file} cannot be read: {error}.") from None
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise UserError(f"{file} was not written by rl-lab: it has no format.")
-    if record["format"] > FORMAT:
-        raise UserError(f"{file} has format {record['format']}, from a later rl-lab. Upgrade to open it.")
+    refuse_later_format(file, record["format"])
     return record
 
 
+def refuse_later_format(file: Path, stored: int) -> None:
+    if stored > FORMAT:
+        raise UserError(f"{file} has format {stored}, from a later rl-lab. Upgrade to open it.")
+
+
 def write_record(file: Path, record: Mapping[str, Any]) -> None:
-    write_atomically(file, json.dumps({"format": FORMAT, **record}, indent=2) + "\n")
+    write_atomically(file, json.dumps({"format": FORMAT, **record} | {"format": FORMAT}, indent=2) + "\n")
 
 
 def write_atomically(file: Path, text: str) -> None:

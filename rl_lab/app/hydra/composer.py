@@ -5,7 +5,7 @@ import logging
 import math
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 from hydra import version
 
 # Internal: hydra.compose keeps one global search path, and offers no --help, --cfg or grid of overrides.
-from hydra._internal.config_loader_impl import get_overrides_dirname
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
@@ -28,6 +27,8 @@ from rl_lab.app.hydra.errors import explained
 from rl_lab.app.hydra.sources import FRAGMENTS, FolderSource, Loader
 from rl_lab.app.naming import slug
 from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.settings import flatten
+from rl_lab.runtime.upgrade.configs import current_spelling, with_current_targets
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,9 @@ class Composer(Hydra):
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
         with explained(self.config_loader):
-            return OverridesParser.create(self.config_loader).parse_overrides(list(overrides))
+            return OverridesParser.create(self.config_loader).parse_overrides(
+                [current_spelling(line) for line in overrides]
+            )
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         for override in self.parse(overrides):
@@ -114,17 +117,12 @@ class Composer(Hydra):
     def reseed(self, composed: DictConfig, overrides: Sequence[str]) -> None:
         """Make it the config of `overrides`, which differ only in `seed=`. Composing is slower."""
         self.apply([line for line in overrides if line.startswith("seed=")], composed)
-        own = [override for override in self.parse(overrides) if not override.is_hydra_override()]
-        composed.hydra.overrides.task = [override.input_line for override in own]
-        style = composed.hydra.job.config.override_dirname
-        composed.hydra.job.override_dirname = get_overrides_dirname(
-            own, style.exclude_keys, style.item_sep, style.kv_sep
-        )
+        self.loader.record_overrides(composed, list(overrides))
 
     def resolve(self, composed: DictConfig) -> dict[str, Any]:
         """The job's config as plain values, as config.yaml holds it."""
         raw: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, _job_keys(composed)))
-        for key, value in flatten(raw):
+        for key, value in flatten(raw).items():
             if value == MISSING:
                 raise UserError(f"{key}: this key is required. Add {key}=VALUE.")
         if isinstance(raw.get("experiment"), dict):
@@ -132,10 +130,10 @@ class Composer(Hydra):
         config = {key: self.select(composed, key) for key in raw}
         if isinstance(steps := config.get("steps"), float) and steps.is_integer():
             config["steps"] = int(steps)
-        urdf = dict(flatten(config)).get("env.urdf")
+        urdf = flatten(config).get("env.urdf")
         if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
             config["env"]["urdf"] = str(file.absolute())
-        return config
+        return with_current_targets(config)
 
     def select(self, composed: DictConfig, key: str) -> Any:
         """The plain value at `key`, with interpolations resolved."""
@@ -172,15 +170,6 @@ class Composer(Hydra):
 
 def sweeper_params(composed: DictConfig) -> list[str]:
     return [f"{key}={value}" for key, value in (composed.hydra.sweeper.params or {}).items()]
-
-
-def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each leaf with its dotted key. A list is a leaf."""
-    if isinstance(value, dict) and value:
-        for name, item in value.items():
-            yield from flatten(item, f"{key}.{name}" if key else str(name))
-    else:
-        yield key, value
 
 
 def escape(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Hydra's access to a folder of YAML files, as people save them."""
 
+import dataclasses
 import re
 from pathlib import Path
 from typing import Any, Self
@@ -7,16 +8,19 @@ from typing import Any, Self
 import yaml
 
 # Internal: Hydra has no public hook between reading a file and merging it.
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra._internal.config_repository import IConfigRepository
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.default_element import ResultDefault
 from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rl_lab.core.errors import UserError
+from rl_lab.runtime.folder import CONFIG, ORIGIN, as_yaml, read_config
+from rl_lab.runtime.upgrade.configs import current_spelling, with_flat_learner
 
 MAX_BYTES, MAX_VALUES, MAX_DEPTH = 250_000, 20_000, 32
 QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|(^|[ \t])#.*""")
@@ -71,11 +75,42 @@ class Loader(ConfigLoaderImpl):
         # Hydra would copy every source first, which over all groups makes --help take seconds.
         return self.repository.get_group_options(group_name, results_filter)
 
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any
+    ) -> DictConfig:
+        """`+KEY` also sets a key that is there, so that scripts outlive a release that lists the key."""
+        typed = {self._forced(line): line for line in map(current_spelling, overrides)}
+        forced = [self._forced(current_spelling(line)) for line in overrides]
+        composed = super().load_configuration(config_name, forced, *args, **kwargs)
+        self.record_overrides(composed, [typed[line] for line in composed.hydra.overrides.task])
+        return composed
+
+    def record_overrides(self, composed: DictConfig, lines: list[str]) -> None:
+        own = [
+            override
+            for override in OverridesParser.create().parse_overrides(lines)
+            if not override.is_hydra_override()
+        ]
+        composed.hydra.overrides.task = [override.input_line for override in own]
+        style = composed.hydra.job.config.override_dirname
+        composed.hydra.job.override_dirname = get_overrides_dirname(
+            own, style.exclude_keys, style.item_sep, style.kv_sep
+        )
+
+    def _forced(self, line: str) -> str:
+        added = re.match(r"\+(\w[\w.]*)=", line)
+        return f"+{line}" if added and not self.repository.group_exists(added[1]) else line
+
     def _load_single_config(self, default: ResultDefault, repo: IConfigRepository) -> ConfigResult:
         loaded = super()._load_single_config(default, repo)
         group, _, option = str(default.config_path).rpartition("/")
         if group.startswith("hydra/") and (settings := repo.load_config(f"{group}/settings/{option}")):
             OmegaConf.select(loaded.config, str(default.package)).merge_with(settings.config)
+        if isinstance(loaded.config, DictConfig) and "algorithm" in loaded.config:
+            # File by file, so that the last one to set a key wins, however it spells it.
+            content: Any = OmegaConf.to_container(loaded.config)
+            if (flat := with_flat_learner(content)) is not content:
+                loaded = dataclasses.replace(loaded, config=OmegaConf.create(flat))
         return loaded
 
 
@@ -86,7 +121,9 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         text = file.read_text(encoding="utf-8-sig")
         _refuse_no_break_spaces(text, file)
         _refuse_oversized(text, file)
-        content = OmegaConf.to_container(OmegaConf.create(text))
+        if file.name == CONFIG and file.with_name(ORIGIN).exists():  # A run's, perhaps of an earlier release.
+            text = as_yaml(read_config(file.parent))
+        content = OmegaConf.to_container(OmegaConf.create(current_spelling(text)))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OmegaConfBaseException as error:

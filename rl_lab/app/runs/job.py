@@ -8,9 +8,10 @@ from typing import Any, Self
 
 from omegaconf import DictConfig, OmegaConf
 
-from rl_lab.app.hydra.composer import Composer, flatten
+from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
 from rl_lab.runtime.folder import CONFIG, SWEEP, locked, read_config, write_config
 
 SHOWN_DIFFERENCES = 10
@@ -77,7 +78,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def refuse_differences(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    there, here = dict(flatten(stored)), dict(flatten(given))
+    there, here = flatten(stored), flatten(given)
     lines = [
         f"  {key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here"
         for key in there | here

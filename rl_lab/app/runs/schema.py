@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
-from rl_lab.envs.copies import ActionSettings, EnvSettings
+from rl_lab.envs.build import ActionSettings, EnvSettings
 from rl_lab.runtime.loop import CheckpointSettings, EvalSettings
 
 Factory = Callable[..., Any]
@@ -95,35 +95,26 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
 
 
 def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
-    """`agent` names the agent and `_target_` the learner; each takes its own keys from the one flat node.
-
-    An agent that wraps another algorithm, as Dyna does, has that algorithm's whole node under `learner`.
-    """
-    agent = locate(node.pop("agent", None), "algorithm.agent")
-    levels = {"algorithm": node}
+    """`agent` names the agent and `_target_` the learner; each takes its own keys from the one flat node."""
+    agent: Any = locate(node.pop("agent", None), "algorithm.agent")
     if "learner" in node:
-        inner = levels["algorithm.learner"] = _mapping(node.pop("learner"), "algorithm.learner")
-        wrapped: Any = locate(inner.pop("agent", None), "algorithm.learner.agent")
-        if not issubclass(agent, wrapped):  # type: ignore[arg-type]
+        named = _mapping(node.pop("learner"), "algorithm.learner").get("agent")
+        wrapped: Any = locate(named, "algorithm.learner.agent")
+        if not issubclass(agent, wrapped):
             raise UserError(
                 f"{agent.__name__} cannot wrap {wrapped.__name__}. "
                 "Use algorithm/learner=lean_sac, brisk_sac, sac, td3, ddpg or dqn."
             )
-    key = list(levels)[-1]
-    learner = locate(levels[key].pop(TARGET, None), f"{key}.{TARGET}")
+    learner = locate(node.pop(TARGET, None), f"algorithm.{TARGET}")
     agent_names, (learner_names, takes_any) = schema(agent)[0], schema(learner)
-    agent_settings: dict[str, Any] = {}
-    learner_settings: dict[str, Any] = {}
-    for where, level in levels.items():
-        if not takes_any:
-            _refuse_unknown(level, [*agent_names, *learner_names], f"{where}.")
-        for_agent, for_learner = _split(level, agent_names)
-        for_learner |= {name: value for name, value in for_agent.items() if name in learner_names}
-        agent_settings |= check(agent, for_agent, where)
-        if where == key:
-            for_learner |= learner_settings  # `algorithm.tau` beats the wrapped learner's own.
-        learner_settings = check(learner, for_learner, where) if where == key else for_learner
-    return partial(agent, **agent_settings), partial(learner, **learner_settings)
+    if not takes_any:
+        _refuse_unknown(node, [*agent_names, *learner_names], "algorithm.")
+    for_agent, for_learner = _split(node, agent_names)
+    for_learner |= _split(for_agent, learner_names)[0]
+    return (
+        partial(agent, **check(agent, for_agent, "algorithm")),
+        partial(learner, **check(learner, for_learner, "algorithm")),
+    )
 
 
 def _split(node: Mapping[str, Any], names: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

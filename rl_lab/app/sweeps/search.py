@@ -15,13 +15,14 @@ from omegaconf import DictConfig
 from optuna.trial import TrialState
 
 from rl_lab.app.console import command
-from rl_lab.app.hydra.composer import Composer, escape, flatten, sweeper_params
+from rl_lab.app.hydra.composer import Composer, escape, sweeper_params
 from rl_lab.app.hydra.optuna_sweeper import run_sweeper, search_space
 from rl_lab.app.runs.job import Job, refuse_differences
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.preflight import check_all
 from rl_lab.app.sweeps.sweep import MAX_JOBS, Sweep, open_sweep
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
 from rl_lab.results.runs import Run, find_runs, read_run
 from rl_lab.runtime.folder import as_yaml, write_atomically
 
@@ -51,7 +52,7 @@ def start(
     space, fixed = search_space(composer, [*sweeper_params(master), *arguments])
     probes = [trials.job(probe, 0) for probe in _probes(space, fixed)]
     # As text, since that is what JSON keeps unchanged.
-    summary = {key: str(value) for key, value in [*flatten(probes[0].config), *space.items()]}
+    summary = {key: str(value) for key, value in [*flatten(probes[0].config).items(), *space.items()]}
     if sweep.folder.is_dir() and (find_runs(sweep.folder) or "search" in sweep.record):
         refuse_differences(sweep.folder, sweep.record.get("search", {}).get("summary", {}), summary)
     check_all(probes, elsewhere=sweep.launcher.on_slurm)

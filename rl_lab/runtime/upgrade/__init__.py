@@ -1,0 +1,23 @@
+"""From what an earlier release stored to what this one reads. Nothing else knows an old name.
+
+Format 2: Dyna's keys are flat, and a run keeps its robot and the user's code.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from rl_lab.runtime.upgrade import configs
+
+FORMAT = 2
+
+
+def upgrade_config(
+    config: dict[str, Any], stored: int, run: Path, home: str, notes: list[str]
+) -> dict[str, Any]:
+    """`stored` is its format, and `home` the folder that the run began in.
+
+    notes: Gains what someone who simulates the run again should be told.
+    """
+    if stored < 2:
+        config = configs.with_found_urdf(configs.with_flat_learner(config), run, home)
+    return configs.with_current_targets(config)

@@ -97,7 +97,7 @@ def _inertial(
             )
         if (
             link.collisions
-            and np.sqrt(moments.min() / mass)
+            and np.sqrt(max(moments.min(), 0) / mass)
             > 3 * np.ptp(bounds(link.collisions, np.eye(4)), axis=0).max() + 0.1
         ):
             document.note(

@@ -1,0 +1,200 @@
+"""What a URDF does not say about its robot, guessed from its shape and its names."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from rl_lab.physics import mechanics
+from rl_lab.physics.description import Description, Frame
+from rl_lab.robots.guesses_gains import Gains, gains
+from rl_lab.robots.guesses_limbs import (
+    HAND_WORDS,
+    LEG_WORDS,
+    Limb,
+    carries,
+    legs,
+    neutral_pose,
+    straight_pose,
+    wheels,
+)
+from rl_lab.robots.guesses_stance import CROUCH, stance
+
+T = TypeVar("T")
+
+# The names that tool frames go by, the most telling first.
+_TOOL_WORDS = ("tcp|grasp|gripper_frame", "tool0|end_?effector", "(^|_)(ee|eef)(_|$)", "tool|tip|flange")
+
+
+@dataclass(frozen=True)
+class Guess(Generic[T]):
+    value: T
+    reason: str
+
+
+def actuated_joints(robot: Description) -> list[str]:
+    """All the movable joints that mimic no other."""
+    return [joint.name for joint in robot.movable if joint.mimic is None]
+
+
+def guess_rpy(robot: Description) -> Guess[list[float]]:
+    """The turn that stands the robot up, facing x. Some files are drawn with y up."""
+    quarter = np.pi / 2
+    if not (robot.anchored or legs(robot) or wheels(robot)):
+        found = legs(turned(robot, [quarter, 0.0, 0.0]))
+        if found and all(LEG_WORDS.search(leg.names) for leg in found):
+            along_x, along_y = np.ptp([leg.hip[:2] for leg in found], axis=0)
+            sideways = along_x > along_y if len(found) == 2 else along_y > along_x
+            return Guess(
+                [quarter, 0.0, quarter if sideways else 0.0],
+                "its legs point along -y, so it is drawn with y up",
+            )
+    return Guess([0.0, 0.0, 0.0], "it is taken to face x, with z up")
+
+
+def turned(robot: Description, rpy: list[float]) -> Description:
+    """The robot turned by roll, pitch and yaw within its base link's frame."""
+    if not any(rpy):
+        return robot
+    turn, base = Frame(rpy=(rpy[0], rpy[1], rpy[2])).matrix, robot.links[0]
+
+    def moved(part: T) -> T:
+        return replace(part, origin=Frame.of(turn @ part.origin.matrix))  # type: ignore[attr-defined,type-var]
+
+    shapes = {kind: tuple(map(moved, getattr(base, kind))) for kind in ("collisions", "visuals")}
+    link = replace(
+        base, inertial=moved(base.inertial), collisions=shapes["collisions"], visuals=shapes["visuals"]
+    )
+    joints = tuple(moved(joint) if joint.parent == base.name else joint for joint in robot.joints)
+    return replace(robot, links=(link, *robot.links[1:]), joints=joints)
+
+
+def guess_fixed_base(robot: Description) -> Guess[bool]:
+    if robot.anchored:
+        return Guess(True, f"the file fixes its base link, '{robot.links[0].name}'")
+    if not any(link.collisions for link in robot.links):
+        return Guess(True, "it has no <collision> shape to stand on")
+    for kind, found in (("legs", legs(robot)), ("wheels", wheels(robot))):
+        if found:
+            return Guess(False, f"it stands on {len(found)} {kind}")
+    return Guess(True, "it has no legs or wheels to stand on")
+
+
+def guess_wheels(robot: Description) -> Guess[list[str]]:
+    names = [robot.movable[limb.chain[-1]].name for limb in wheels(robot)]
+    return Guess(names, "they are round, turn without end and touch the ground")
+
+
+def guess_pose(robot: Description, fixed_base: bool) -> Guess[np.ndarray]:
+    """The positions of all movable joints at rest."""
+    pose, found = neutral_pose(robot), [] if fixed_base else legs(robot)
+    if len(found) == 2:
+        joints = [joint for leg in found for joint in leg.chain]
+        pose[joints] = straight_pose(robot)[joints]
+        return Guess(robot.with_mimics(pose), "its two legs are straight")
+    if found and not _stands_crouched(robot, found, pose):
+        return Guess(
+            stance(robot, found), f"its feet are level and under its hips, at {CROUCH:.0%} of the legs' reach"
+        )
+    return Guess(pose, "each joint is at zero, or in the middle of a range that zero is not inside")
+
+
+def _stands_crouched(robot: Description, found: list[Limb], pose: np.ndarray) -> bool:
+    """Whether the file's own zero is already a stance: on bent legs, with only the feet on the ground."""
+    soles = mechanics.lowest_points(robot, pose)
+    feet = np.array([soles[leg.links].min() for leg in found])
+    others = np.delete(soles, [link for leg in found for link in leg.links]).min(initial=np.inf)
+    length = found[0].length
+    joints = [joint for leg in found for joint in leg.own]
+    spans = [
+        np.linalg.norm(leg.points[-1] - leg.points[-3])
+        / np.linalg.norm(np.diff(leg.points[-3:], axis=0), axis=1).sum()
+        for leg in found
+        if len(leg.own) > 1
+    ]
+    bent = len(spans) < len(found) or max(spans) < 0.95
+    return (
+        bent
+        and not pose[joints].any()
+        and np.ptp(feet) < 0.02 * length
+        and others > feet.max() + 0.1 * length
+    )
+
+
+def guess_feet(robot: Description, pose: np.ndarray) -> Guess[list[str]]:
+    """The lowest link at the end of each leg or wheel, and whatever else is as low."""
+    soles = mechanics.lowest_points(robot, pose)
+    ends = {min(limb.links, key=lambda link: soles[link]) for limb in legs(robot) + wheels(robot)}
+    low = soles < soles.min() + 0.005 * mechanics.extent(robot, pose)
+    if ends:  # A knee that touches in a poor pose is no foot.
+        low &= ~robot.moves[[joint for leg in legs(robot) for joint in leg.own]].any(axis=0) | np.isin(
+            np.arange(len(soles)), [link for leg in legs(robot) for link in leg.links]
+        )
+    names = [link.name for index, link in enumerate(robot.links) if index in ends or (index and low[index])]
+    return Guess(names, "they are the ends of what it stands on")
+
+
+def guess_tool(robot: Description, joints: list[str]) -> Guess[str]:
+    """The link at the end of the longest arm, short of its fingers."""
+    pose = neutral_pose(robot)
+    origins = robot.forward_kinematics(pose)[:, :3, 3]
+    chosen = [robot.joint_index[name] for name in joints]
+    above = carries(robot)
+    fingers = _fingers(robot, origins)
+    arm = [joint for joint in chosen if not fingers[joint]] or chosen
+    last = max(arm, key=lambda joint: (above[arm, joint].sum(), joint))
+    beyond = robot.moves[
+        above[last] & (np.arange(len(pose)) != last) & (fingers | np.isin(np.arange(len(pose)), chosen))
+    ].any(axis=0)
+    links = np.flatnonzero(robot.moves[last] & ~beyond).tolist()
+    wrist = origins[robot.link_index[robot.movable[last].child]]
+    where = f"the end of the longest chain of joints, after '{robot.movable[last].name}'"
+    for words in (*_TOOL_WORDS, "^(?!.*(camera|sensor|optical|imu))", ""):
+        if named := [link for link in links if re.search(words, robot.links[link].name, re.IGNORECASE)]:
+            break
+    furthest = max(named, key=lambda link: (round(float(np.linalg.norm(origins[link] - wrist)), 6), link))
+    return Guess(robot.links[furthest].name, f"it is at {where}")
+
+
+def _fingers(robot: Description, origins: np.ndarray) -> np.ndarray:
+    """Which movable joints belong to a gripper on an arm: those so named, and short ones side by side."""
+    above = carries(robot)
+    depth = above.sum(axis=0)
+    anchors = origins[[robot.link_index[joint.child] for joint in robot.movable]]
+    fingers = np.zeros(len(depth), dtype=bool)
+    for index, joint in enumerate(robot.movable):
+        before = np.flatnonzero(above[:, index])[:-1]
+        if len(before) == 0:
+            continue
+        arm = np.linalg.norm(np.diff(anchors[[*before, index]], axis=0), axis=1).sum()
+        reach = np.linalg.norm(origins[robot.moves[index]] - anchors[index], axis=1).max()
+        siblings = (above[before[-1]] & (depth == depth[index])).sum() > 1
+        named = HAND_WORDS.search(re.sub("(?i)wrist|hand|palm", "", joint.name)) and len(before) > 1
+        if (siblings or named) and reach < 0.5 * arm:
+            fingers |= above[index]
+    return fingers
+
+
+def guess_gains(
+    robot: Description, joints: list[str], pose: np.ndarray, fixed_base: bool, time_step: float
+) -> Guess[Gains]:
+    standing = not fixed_base and legs(robot)
+    reason = (
+        "from the weight that each leg carries"
+        if standing
+        else "from the weight and inertia that each joint bears"
+    )
+    return Guess(gains(robot, joints, pose, fixed_base, time_step), reason)
+
+
+def damping_for(
+    robot: Description,
+    joints: list[str],
+    pose: np.ndarray,
+    fixed_base: bool,
+    time_step: float,
+    kp: np.ndarray,
+) -> np.ndarray:
+    """The kd that suits a given kp."""
+    return gains(robot, joints, pose, fixed_base, time_step, kp).kd

@@ -1,0 +1,114 @@
+"""Servo gains and torque limits, from the loads that each joint bears."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_lab.physics import mechanics
+from rl_lab.physics.description import Description
+from rl_lab.physics.mechanics import GRAVITY
+from rl_lab.robots.guesses_limbs import carries, legs, wheels
+
+SAG = 0.025
+"""Radians that a joint gives under its own links' weight at rest. Twice this is allowed in any pose."""
+BANDWIDTH = 20.0
+"""In rad/s: the least natural frequency of a joint that is not in a leg."""
+LEG_STIFFNESS = 1.35
+"""kp over a leg's length times its share of the weight. A Go2 is deployed with about this."""
+BIPED_STIFFNESS = 4.0
+"""The same on two legs, whose ankles must keep the body from toppling."""
+WHEEL_SECONDS = 0.1
+"""The time constant with which wheels bring the whole robot up to speed."""
+
+
+class Gains(NamedTuple):
+    """Each has a value for every actuated joint."""
+
+    kp: np.ndarray
+    kd: np.ndarray
+    max_torque: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Loads:
+    """For each movable joint, with its mimics' loads added."""
+
+    inertia: np.ndarray
+    at_rest: np.ndarray
+    greatest: np.ndarray
+    damping: np.ndarray
+
+
+def gains(
+    robot: Description,
+    joints: list[str],
+    pose: np.ndarray,
+    fixed_base: bool,
+    time_step: float,
+    kp: np.ndarray | None = None,
+) -> Gains:
+    """The gains for these joints. A given `kp` is kept, and damped to suit."""
+    loads, size = _loads(robot, pose), mechanics.extent(robot, pose)
+    slides = np.array([joint.slides for joint in robot.movable])
+    lever = np.where(slides, 0.2 * size, 1.0)  # The travel that counts as a radian.
+    stiffness = np.max(
+        [
+            loads.at_rest / (SAG * lever),
+            loads.greatest / (2 * SAG * lever),
+            loads.inertia * BANDWIDTH**2,
+            loads.damping * BANDWIDTH / 2,
+            np.array([joint.friction for joint in robot.movable]) / (2 * SAG * lever),
+        ],
+        axis=0,
+    )
+    # A wrist or finger bears next to nothing, but must not flop when the arm swings.
+    stiffness = np.maximum(stiffness, 0.02 * (carries(robot).T * stiffness * lever**2).max(axis=1) / lever**2)
+
+    weight, seconds = GRAVITY * robot.mass, np.full(len(pose), np.nan)  # Seconds are kd over kp.
+    torque = np.maximum(np.where(slides, 2 * weight, weight * size / 2), 2 * loads.greatest)
+    standing, rolling = ([], []) if fixed_base else (legs(robot), wheels(robot))
+    for limb in rolling:  # Whatever lies between the wheel and the body carries the robot.
+        load = weight / len(rolling) * np.where(slides, 1.0, limb.length)
+        stiffness[limb.own] = np.maximum(stiffness, load / (2 * SAG * lever))[limb.own]
+    for leg in standing:
+        factor = BIPED_STIFFNESS if len(standing) == 2 else LEG_STIFFNESS
+        turning = factor * weight / min(len(standing), 4) * leg.length
+        stiffness[leg.chain] = np.where(slides, turning / (0.3 * leg.length) ** 2, turning)[leg.chain]
+        stiffness[leg.chain[: -len(leg.own)]] *= len(standing)
+        seconds[leg.chain] = 0.105 * np.sqrt(leg.length / GRAVITY)
+    for limb in rolling:
+        axle = limb.own[-1]
+        inertia = loads.inertia[axle] + robot.mass / len(rolling) * limb.radius**2
+        stiffness[axle], seconds[axle] = inertia / WHEEL_SECONDS**2, WHEEL_SECONDS
+
+    chosen = [robot.joint_index[name] for name in joints]
+    kp = _rounded(stiffness[chosen]) if kp is None else kp
+    critical = 2 * np.sqrt(loads.inertia[chosen] / kp)
+    # With kd above kp times the step, and integrated implicitly, no link is too light for its spring.
+    seconds = np.maximum(
+        np.where(np.isnan(seconds[chosen]), np.maximum(0.7 * critical, 0.02), seconds[chosen]), 2 * time_step
+    )
+    efforts = np.array([robot.movable[index].effort for index in chosen])
+    return Gains(
+        kp, _rounded(kp * seconds), np.where(np.isfinite(efforts), efforts, _rounded(torque[chosen]))
+    )
+
+
+def _loads(robot: Description, pose: np.ndarray) -> _Loads:
+    ranges = np.array(
+        [(j.lower, j.upper) if j.limited else (-1, 1) if j.slides else (-np.pi, np.pi) for j in robot.movable]
+    )
+    poses = np.vstack((pose, np.random.default_rng(0).uniform(ranges[:, 0], ranges[:, 1], (32, len(pose)))))
+    poses = robot.with_mimics(poses)
+    # How each joint moves with each leader.
+    gearing = robot.with_mimics(np.eye(len(pose))) - robot.with_mimics(np.zeros(len(pose)))
+    torques = np.abs(mechanics.gravity_torques(robot, poses) @ gearing.T)
+    inertia = np.diagonal(gearing @ mechanics.mass_matrix(robot, poses, True) @ gearing.T, axis1=1, axis2=2)
+    damping = gearing**2 @ [joint.damping for joint in robot.movable]
+    return _Loads(np.maximum(inertia[0], inertia.mean(axis=0)), torques[0], torques.max(axis=0), damping)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """To two digits, so that a guess written into a config is the same guess."""
+    return np.array([float(f"{value:.2g}") for value in values])

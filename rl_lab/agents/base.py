@@ -48,7 +48,7 @@ class Agent(Stateful, ABC):
     """Owns the data and decides when its learner updates.
 
     gamma: The discount; a number or a ramp.
-    final_lr_fraction: Step sizes fall linearly to this share of their value over the run; 1 keeps them.
+    final_lr_fraction: Learning rates fall linearly to this share of their value over the run; 1 keeps them.
     """
 
     saved: ClassVar[tuple[str, ...]] = ("step", "updates", "learner", "normalizer", "averages", "rng")
@@ -84,8 +84,8 @@ class Agent(Stateful, ABC):
         """Make the updates that are due."""
 
     @abstractmethod
-    def cut_episode(self, copy: int) -> None:
-        """The newest step of this copy turns out to be its episode's last, as if a time limit fell there."""
+    def cut_episode(self, env_index: int) -> None:
+        """The newest step of this env turns out to be its episode's last, as if a time limit fell there."""
 
     @abstractmethod
     def planned_updates(self) -> float:
@@ -95,11 +95,11 @@ class Agent(Stateful, ABC):
         """Means since the last call."""
         return self.averages.take() | {"train/n_updates": self.updates}
 
-    def exhibits(self) -> dict[str, dict[str, Any]]:
+    def artifacts(self) -> dict[str, dict[str, Any]]:
         """What a report shows besides metrics. At each evaluation, each is written to `NAME.json`."""
         return {}
 
-    def _bounded(self, update: Callable[[Any], dict[str, Tensor]], batch_type: Any) -> Callable[..., Any]:
+    def _compiled(self, update: Callable[[Any], dict[str, Tensor]], batch_type: Any) -> Callable[..., Any]:
         """A learner's method behind the normaliser and the compile boundary, taking a batch's columns."""
 
         def normalised(*columns: Tensor) -> dict[str, Tensor]:
@@ -118,7 +118,7 @@ class Agent(Stateful, ABC):
                 raise NonFiniteError(f"{prefix}{name} is {value}")
         self.averages.add(scalars, prefix)
 
-    def _decay_step_sizes(self) -> None:
+    def _decay_learning_rates(self) -> None:
         scale = 1 - (1 - self.final_lr_fraction) * min(self.step / self.parts.steps, 1)
         for module in self.learner.modules():
             if isinstance(module, Adam):

@@ -15,9 +15,9 @@ from rl_lab.core.settings import Count, Fraction, NonNegative, Positive
 from rl_lab.core.specs import Batch
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
-from rl_lab.world.fitting import FitSettings, Fitter
-from rl_lab.world.imagining import STARTS, Imagination
-from rl_lab.world.judging import judge, latest_stretch
+from rl_lab.world.rollouts import ROLLOUT_BATCH, Imagination
+from rl_lab.world.trainer import FitSettings, ModelTrainer
+from rl_lab.world.validation import latest_trajectory, validate
 
 FULL_TRUST, NO_TRUST = 0.4, 0.8
 """The relative held-out errors between which trust falls from 1 to 0."""
@@ -72,7 +72,7 @@ class DynaAgent(OffPolicyAgent):
         self.real_ratio, self.adaptive = real_ratio, adaptive
         self.rollout = rollout or RolloutSettings()
         fitting, imagining = self.rng.spawn(2)
-        self.fitter = Fitter(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
+        self.fitter = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
         self.imagination_noise = parts.noise("imagination")
         self.imagination = Imagination(
             parts.dynamics, parts.actor, self.imagination_noise, self.rollout.action_noise, parts.compiler
@@ -88,7 +88,7 @@ class DynaAgent(OffPolicyAgent):
         self.fitted = 0
         self.trust = 0.0
         self.max_disagreement = math.inf
-        self.rollouts_due = float(STARTS)
+        self.rollouts_due = float(ROLLOUT_BATCH)
 
     def _updates_due(self) -> float:
         if self.real_ratio == 1:
@@ -102,27 +102,29 @@ class DynaAgent(OffPolicyAgent):
 
     def _refit(self) -> None:
         self._record(self.fitter.fit(self.replay), "model/")
-        verdict = judge(self.fitter.model, self.replay, self.rng)
-        earned = (NO_TRUST - verdict.relative_error) / (NO_TRUST - FULL_TRUST)
+        validation = validate(self.fitter.model, self.replay, self.rng)
+        earned = (NO_TRUST - validation.relative_error) / (NO_TRUST - FULL_TRUST)
         self.trust = min(max(earned, 0.0), 1.0) if self.adaptive else 1.0
         if self.rollout.max_disagreement is not None:
-            self.max_disagreement = self.rollout.max_disagreement * verdict.disagreement.quantile(0.95).item()
-        self.averages.add(verdict.metrics | {"trust": self.trust}, "model/")
+            self.max_disagreement = (
+                self.rollout.max_disagreement * validation.disagreement.quantile(0.95).item()
+            )
+        self.averages.add(validation.metrics | {"trust": self.trust}, "model/")
         self.fitted = self.step
 
     def _imagine(self) -> None:
         self.rollouts_due += self.rollout.per_step * self.parts.num_envs
         length = max(int(value_at(self.rollout.length, self.step)), 1)
-        while self.rollouts_due >= STARTS:
-            self.rollouts_due -= STARTS
+        while self.rollouts_due >= ROLLOUT_BATCH:
+            self.rollouts_due -= ROLLOUT_BATCH
             reached = self.imagination.roll_out(self._starts(), length, self.max_disagreement, self.imagined)
             self.averages.add({"model/rollout_length": reached})
 
     def _starts(self) -> torch.Tensor:
-        starts = self.replay.steps(self.rng.integers(len(self.replay), size=STARTS))[0]
+        starts = self.replay.steps(self.rng.integers(len(self.replay), size=ROLLOUT_BATCH))[0]
         if not self.rollout.start_noise:
             return starts
-        scales = self.rollout.start_noise * self.rng.random((STARTS, 1))
+        scales = self.rollout.start_noise * self.rng.random((ROLLOUT_BATCH, 1))
         return self.fitter.model.shifted(
             starts, starts.new_tensor(scales * self.rng.normal(size=starts.shape))
         )
@@ -138,8 +140,8 @@ class DynaAgent(OffPolicyAgent):
         real, slots = self.replay.sample((count, self.batch_size - rows), self.gamma)
         return Batch(*(torch.cat(pair, 1) for pair in zip(real, imagined, strict=True))), slots
 
-    def exhibits(self) -> dict[str, dict[str, Any]]:
-        return {"model_predictions": latest_stretch(self.fitter.model, self.replay)} if self.fitted else {}
+    def artifacts(self) -> dict[str, dict[str, Any]]:
+        return {"model_predictions": latest_trajectory(self.fitter.model, self.replay)} if self.fitted else {}
 
     def planned_updates(self) -> float:
         fit = self.fitter.settings

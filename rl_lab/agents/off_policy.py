@@ -18,7 +18,7 @@ DEFAULT_CAPACITY = 1_000_000
 MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
 REFRESH_EVERY = 250
-"""Steps between refreshes of the normaliser and the step sizes."""
+"""Steps between refreshes of the normaliser and the learning rates."""
 
 
 class OffPolicyAgent(Agent):
@@ -59,15 +59,15 @@ class OffPolicyAgent(Agent):
             parts.spec,
             replay_capacity or min(parts.steps, DEFAULT_CAPACITY),
             self.rng.spawn(1)[0],
-            streams=parts.num_envs,
+            num_envs=parts.num_envs,
             n_step=n_step,
             prioritization=prioritized,
             device=parts.compiler.device,
         )
         self.credit = 0.0
         self.refreshed = 0
-        self._update = self._bounded(self.learner.update, Batch)
-        self._update_critic = self._bounded(self.learner.update_critic, Batch)
+        self._update = self._compiled(self.learner.update, Batch)
+        self._update_critic = self._compiled(self.learner.update_critic, Batch)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         if self.step < self.warmup_steps:
@@ -84,7 +84,7 @@ class OffPolicyAgent(Agent):
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
             self.normalizer.update(self.replay.steps(self.replay.newest(self.step - self.refreshed))[0])
-            self._decay_step_sizes()
+            self._decay_learning_rates()
             self.refreshed = self.step
         self.credit += self._updates_due()
         if crossed(self.step - self.parts.num_envs, self.step, self.update_every):
@@ -111,8 +111,8 @@ class OffPolicyAgent(Agent):
         """`count` batches along a first axis, and the replay slots of the first rows of each."""
         return self.replay.sample((count, self.batch_size), self.gamma)
 
-    def cut_episode(self, copy: int) -> None:
-        self.replay.cut(copy)
+    def cut_episode(self, env_index: int) -> None:
+        self.replay.cut(env_index)
 
     def planned_updates(self) -> float:
         return (self.parts.steps - self.warmup_steps) * self.updates_per_step

@@ -16,7 +16,7 @@ from rl_lab.data.rollouts import Rollout
 class OnPolicyAgent(Agent):
     """Gathers a rollout, then passes over it a few times in shuffled minibatches.
 
-    rollout_steps: Transitions in a rollout, over all copies of the env.
+    rollout_steps: Transitions in a rollout, over all envs.
     batch_size: Transitions in each update. What is left over sits out that pass.
     epochs: Passes over each rollout.
     gae_lambda: 0 trusts the critic after one step, 1 never.
@@ -45,7 +45,7 @@ class OnPolicyAgent(Agent):
         self.returns = Normalizer(1, normalize_rewards)
         self.running_return = np.zeros(parts.num_envs)
         self._sample = parts.compiler.wrap(self._draw, parts.actor, self.noise, exact=True)
-        self._update = self._bounded(self.learner.update, RolloutBatch)
+        self._update = self._compiled(self.learner.update, RolloutBatch)
 
     @torch.no_grad()
     def _draw(self, observation: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,8 +64,8 @@ class OnPolicyAgent(Agent):
     def learn(self) -> None:
         if not self.rollout.full:
             return
-        self._decay_step_sizes()
-        data = self._judged_rollout()
+        self._decay_learning_rates()
+        data = self._rollout_with_advantages()
         rows = len(data.advantage)
         for _ in range(self.epochs):
             order = self._tensor(self.rng.permutation(rows)[: rows - rows % self.batch_size])
@@ -77,16 +77,16 @@ class OnPolicyAgent(Agent):
         self.rollout.filled = 0
 
     @torch.no_grad()
-    def _judged_rollout(self) -> RolloutBatch:
+    def _rollout_with_advantages(self) -> RolloutBatch:
         rollout = self.rollout
-        observation, following, latent = (
+        observation, next_observation, latent = (
             self._tensor(column).flatten(0, 1)
             for column in (rollout.observation, rollout.next_observation, rollout.latent)
         )
         critic = self.learner.get_submodule("critic")
         value, next_value = (
             critic(self.normalizer(seen)).view(rollout.reward.shape).cpu().numpy()
-            for seen in (observation, following)
+            for seen in (observation, next_observation)
         )
         advantage = rollout.advantages(value, next_value, self.gamma, self.gae_lambda, self._reward_scale())
         log_prob = self.parts.actor(observation).log_prob(latent)
@@ -100,16 +100,16 @@ class OnPolicyAgent(Agent):
 
     def _reward_scale(self) -> float:
         returns = np.empty(self.rollout.reward.shape)
-        goes_on = ~(self.rollout.terminated | self.rollout.truncated)
+        continues = ~(self.rollout.terminated | self.rollout.truncated)
         for row, reward in enumerate(self.rollout.reward):
             returns[row] = self.gamma * self.running_return + reward
-            self.running_return = returns[row] * goes_on[row]
+            self.running_return = returns[row] * continues[row]
         self.returns.update(torch.from_numpy(returns).view(-1, 1))
         return self.returns.scale.item()
 
-    def cut_episode(self, copy: int) -> None:
+    def cut_episode(self, env_index: int) -> None:
         if self.rollout.filled:
-            self.rollout.truncated[self.rollout.filled - 1, copy] = True
+            self.rollout.truncated[self.rollout.filled - 1, env_index] = True
 
     def planned_updates(self) -> float:
         return self.parts.steps * self.epochs / self.batch_size

@@ -52,7 +52,7 @@ class Spec:
 
 
 class Transition(NamedTuple):
-    """One step of every copy of an environment. `next_observation` is the true one, never a reset's."""
+    """One step of every env of a batch. `next_observation` is the true one, never a reset's."""
 
     observation: np.ndarray
     action: np.ndarray
@@ -65,7 +65,7 @@ class Transition(NamedTuple):
 class Batch(NamedTuple):
     """What an off-policy learner learns from: its target is `reward + discount * value(next_observation)`.
 
-    Endings and n-step returns are already folded into `reward` and `discount`.
+    Terminations and n-step returns are already folded into `reward` and `discount`.
     """
 
     observation: Tensor

@@ -12,11 +12,11 @@ from rl_lab.core.specs import Batch, Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
 
-GOES_ON, TRUNCATED, TERMINATED = 0, 1, 2
+RUNNING, TRUNCATED, TERMINATED = 0, 1, 2
 
 
 class Replay(Stateful):
-    """A ring of one-step transitions, in which the same env's next step lies `streams` slots on.
+    """A ring of one-step transitions, in which the same env's next step lies `num_envs` slots on.
 
     Returns are assembled when sampling, so a dynamics model can read the same rows. Observations and
     actions live on the device; the few bytes a row that decide what is sampled stay on the host.
@@ -30,13 +30,13 @@ class Replay(Stateful):
         capacity: int,
         rng: np.random.Generator,
         *,
-        streams: int = 1,
+        num_envs: int = 1,
         n_step: int = 1,
         prioritization: Prioritization | None = None,
         device: torch.device | None = None,
         key: str = "algorithm.replay_capacity",
     ) -> None:
-        self.capacity = capacity = -(-capacity // streams) * streams
+        self.capacity = capacity = -(-capacity // num_envs) * num_envs
         self.device = device = device or torch.device("cpu")
         self.prioritization = prioritization or Prioritization()
         dtype = getattr(torch, spec.storage_dtype)
@@ -54,7 +54,7 @@ class Replay(Stateful):
         self.top_priority = 1.0
         self.added = 0
         self.rng = rng
-        self.streams = streams
+        self.num_envs = num_envs
         self.n_step = n_step
         # For a few rows, NumPy is several times quicker than PyTorch.
         self._views = {name: column.numpy() for name, column in self.wide.items() if column.is_cpu}
@@ -108,20 +108,20 @@ class Replay(Stateful):
         reward, last = self.reward.take(slots), slots
         discount = np.full(slots.shape, gamma)
         for _ in range(self.n_step - 1):
-            following, goes_on = self.following(last)
-            last = np.where(goes_on, following, last)
-            reward += discount * goes_on * self.reward.take(last)
-            discount = np.where(goes_on, discount * gamma, discount)
+            next_slots, continues = self.next_slots(last)
+            last = np.where(continues, next_slots, last)
+            reward += discount * continues * self.reward.take(last)
+            discount = np.where(continues, discount * gamma, discount)
         return reward, discount * (self.ending.take(last) != TERMINATED), last
 
-    def following(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def next_slots(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slot of each one's next step, and whether that step is stored and of the same episode."""
-        newest = (self.added - self.streams) % self.capacity
-        stored = (slots < newest) | (slots >= newest + self.streams)
-        following = slots + self.streams
+        newest = (self.added - self.num_envs) % self.capacity
+        stored = (slots < newest) | (slots >= newest + self.num_envs)
+        next_slots = slots + self.num_envs
         if self.added > self.capacity:
-            following[following >= self.capacity] -= self.capacity
-        return following, stored & (self.ending.take(slots) == GOES_ON)
+            next_slots[next_slots >= self.capacity] -= self.capacity
+        return next_slots, stored & (self.ending.take(slots) == RUNNING)
 
     def reprioritize(self, slots: np.ndarray, td_error: Tensor) -> None:
         if self.tree and len(slots):
@@ -130,9 +130,9 @@ class Replay(Stateful):
             self.tree.set(slots, priority)
             self.top_priority = max(self.top_priority, float(priority.max()))
 
-    def cut(self, stream: int) -> None:
-        """Mark a stream's newest step as the last of its episode."""
-        slot = (self.added - self.streams + stream) % self.capacity
+    def cut(self, env_index: int) -> None:
+        """Mark an env's newest step as the last of its episode."""
+        slot = (self.added - self.num_envs + env_index) % self.capacity
         self.ending[slot] = max(self.ending[slot], TRUNCATED)
 
     def newest(self, count: int) -> np.ndarray:
@@ -177,10 +177,10 @@ class Replay(Stateful):
             self.tree.set(np.arange(0, len(self), FAN_OUT), self.tree.leaves[: len(self) : FAN_OUT])
 
 
-def first_observations(state: dict[str, Any], streams: int) -> np.ndarray:
+def first_observations(state: dict[str, Any], num_envs: int) -> np.ndarray:
     """Those that begin an episode, in a saved replay; its oldest if no episode has begun since."""
     observations, ending = state["observation"].float().numpy(), state["ending"].numpy()
-    begins = np.roll(ending, streams) != GOES_ON
-    oldest = state["added"] % len(ending) + np.arange(streams)
+    begins = np.roll(ending, num_envs) != RUNNING
+    oldest = state["added"] % len(ending) + np.arange(num_envs)
     begins[oldest] = state["added"] == len(ending)
     return observations[begins if begins.any() else oldest]

@@ -8,19 +8,21 @@ from rl_lab.core.state import Stateful
 
 
 class Rollout(Stateful):
-    """Arrays shaped (length, copies, ...), filled a step at a time."""
+    """Arrays shaped (length, num_envs, ...), filled a step at a time."""
 
     saved = ("filled", "observation", "latent", "reward", "next_observation", "terminated", "truncated")
 
-    def __init__(self, spec: Spec, length: int, copies: int) -> None:
+    def __init__(self, spec: Spec, length: int, num_envs: int) -> None:
         row_bytes = 4 * (2 * spec.observation_size + spec.action_size + 2)
-        require_memory(length * copies * row_bytes, f"algorithm.rollout_steps={length * copies}: the rollout")
-        self.observation = np.zeros((length, copies, spec.observation_size), np.float32)
+        require_memory(
+            length * num_envs * row_bytes, f"algorithm.rollout_steps={length * num_envs}: the rollout"
+        )
+        self.observation = np.zeros((length, num_envs, spec.observation_size), np.float32)
         self.next_observation = np.zeros_like(self.observation)
-        self.latent = np.zeros((length, copies, spec.action_size), np.float32)
-        self.reward = np.zeros((length, copies), np.float32)
-        self.terminated = np.zeros((length, copies), bool)
-        self.truncated = np.zeros((length, copies), bool)
+        self.latent = np.zeros((length, num_envs, spec.action_size), np.float32)
+        self.reward = np.zeros((length, num_envs), np.float32)
+        self.terminated = np.zeros((length, num_envs), bool)
+        self.truncated = np.zeros((length, num_envs), bool)
         self.filled = 0
 
     @property
@@ -37,7 +39,7 @@ class Rollout(Stateful):
     def advantages(
         self, value: np.ndarray, next_value: np.ndarray, gamma: float, gae_lambda: float, reward_scale: float
     ) -> np.ndarray:
-        """Generalised advantage estimates (Schulman et al., 2016). A time limit bootstraps, an ending not."""
+        """GAE (Schulman et al., 2016). A truncation bootstraps, and a termination does not."""
         advantage = self.reward * np.float32(reward_scale) + gamma * next_value * ~self.terminated - value
         carried = np.float32(gamma * gae_lambda) * ~(self.terminated | self.truncated)
         for row in reversed(range(len(advantage) - 1)):

@@ -32,9 +32,9 @@ class LearnedEnv(gymnasium.Env[Any, Any]):
     @torch.no_grad()
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         flat = torch.from_numpy(self.codec.actions.encode(action))
-        following, reward, terminated, disagreement = self.model.predict(
+        next_observation, reward, terminated, disagreement = self.model.predict(
             torch.from_numpy(self._row)[None], flat[None], self._noise
         )
-        self._row = following[0].numpy()
+        self._row = next_observation[0].numpy()
         info = {"disagreement": disagreement.item()}
         return self.codec.observations.decode(self._row), reward.item(), bool(terminated), False, info

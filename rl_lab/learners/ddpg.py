@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rl_lab.core.optim import Adam, frozen_copy, scalar, track
+from rl_lab.core.optim import Adam, frozen_copy, polyak_update, scalar
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.specs import Batch, Spec
@@ -15,8 +15,8 @@ from rl_lab.models.critics import QCritic
 class DDPG(Learner):
     """Deep deterministic policy gradient. For twin Q, set `model.critic.members=2`.
 
-    actor_lr: Adam's step size for the policy.
-    critic_lr: Adam's step size for the critic.
+    actor_lr: Adam's learning rate for the policy.
+    critic_lr: Adam's learning rate for the critic.
     tau: How far the target networks move at each policy update.
     policy_delay: Critic updates for each policy update.
     target_noise: Standard deviation of the noise that smooths target actions, which lie in [-1, 1].
@@ -80,5 +80,5 @@ class DDPG(Learner):
         action = self.online["policy"](batch.observation).mode
         loss = -self.online["critic"](batch.observation, action, members=1).mean()
         self.actor_optimizer.minimize(loss)
-        track(self.target, self.online, self.tau)
+        polyak_update(self.target, self.online, self.tau)
         return metrics | {"actor_loss": loss}

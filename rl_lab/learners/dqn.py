@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rl_lab.core.optim import Adam, frozen_copy, scalar, track
+from rl_lab.core.optim import Adam, frozen_copy, polyak_update, scalar
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, Positive
 from rl_lab.core.specs import Batch, Spec
@@ -16,12 +16,12 @@ from rl_lab.models.policies import GreedyPolicy
 class DQN(Learner):
     """Deep Q-learning. Dueling is `model.policy.dueling`.
 
-    lr: Adam's step size.
+    lr: Adam's learning rate.
     double: The online network picks the next action, and the target network values it.
     target_every: Updates between moves of the target network.
     tau: How far it then moves; 1 is a copy.
     huber_threshold: The TD error beyond which the loss is linear; null for a squared loss. A linear
-        loss all but ignores rare endings, and DQN then keeps forgetting how to avoid them.
+        loss all but ignores rare terminations, and DQN then keeps forgetting how to avoid them.
     max_grad_norm: Limit on the gradient norm.
     """
 
@@ -63,7 +63,7 @@ class DQN(Learner):
         loss = td_loss(value - target, batch.weight, self.huber_threshold)
         self.optimizer.minimize(loss)
         self.since_target.copy_((self.since_target + 1) % self.target_every)
-        track(self.target, self.online, self.tau * (self.since_target == 0))
+        polyak_update(self.target, self.online, self.tau * (self.since_target == 0))
         return {"critic_loss": loss, "q_mean": value.mean(), "td_error": (value - target).abs()}
 
     def _value_of(self, action: Tensor, values: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from rl_lab.models.policies import DeterministicPolicy, GreedyPolicy
 class PPO(Learner):
     """PPO with the clipped objective.
 
-    lr: Adam's step size.
+    lr: Adam's learning rate.
     clip: How far the probability ratio may leave 1 before its gradient stops.
     value_weight: Weight of the critic's squared error.
     entropy_weight: Weight of the entropy bonus.

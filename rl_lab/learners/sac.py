@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam, frozen_copy, scalar, track
+from rl_lab.core.optim import Adam, frozen_copy, polyak_update, scalar
 from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, Positive
@@ -21,8 +21,8 @@ from rl_lab.models.policies import DeterministicPolicy
 class SAC(Learner):
     """Soft actor-critic.
 
-    actor_lr: Adam's step size for the policy and the temperature.
-    critic_lr: Adam's step size for the critic.
+    actor_lr: Adam's learning rate for the policy and the temperature.
+    critic_lr: Adam's learning rate for the critic.
     tau: How far the target critic moves at each critic update.
     policy_delay: Critic updates for each policy update.
     temperature: The weight of entropy; where tuned, its first value.
@@ -89,7 +89,7 @@ class SAC(Learner):
         else:
             loss = quantile_loss(values, target, batch.weight, self.quantile_threshold)
         self.critic_optimizer.minimize(loss)
-        track(self.target_critic, self.critic, self.tau)
+        polyak_update(self.target_critic, self.critic, self.tau)
         return {"critic_loss": loss, "q_mean": values.mean(), "td_error": error.abs().mean(0)}
 
     def update(self, batch: Batch) -> dict[str, Tensor]:

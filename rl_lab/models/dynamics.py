@@ -16,12 +16,12 @@ from rl_lab.models.distributions import one_hot
 from rl_lab.models.mlp import Hidden, Network
 
 MIN_LOG_VARIANCE, MAX_LOG_VARIANCE = -10.0, 0.5
-SURE = 0.03
+CERTAINTY_MARGIN = 0.03
 """A predicted probability this near to 0 or 1 is taken for certainty, blurred by regression error."""
 Rule = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-class Belief(NamedTuple):
+class Gaussian(NamedTuple):
     """A Gaussian over standardised values, for each member along the first axis."""
 
     mean: Tensor
@@ -86,74 +86,83 @@ class Dynamics(Network):
         """Channels that have only ever been 0 or 1, such as foot contacts inside a Box."""
         self.can_end = nn.Buffer(torch.zeros((), dtype=torch.bool))
 
-    def note(
-        self, observation: Tensor, action: Tensor, reward: Tensor, following: Tensor, ended: Tensor
+    def update_statistics(
+        self,
+        observation: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        next_observation: Tensor,
+        terminated: Tensor,
     ) -> None:
         """Take new real transitions into the statistics."""
         self.inputs.update(self._joined(observation, action))
-        self.targets.update(following - self._origin(observation))
+        self.targets.update(next_observation - self._origin(observation))
         self.rewards.update(reward[:, None])
-        self.binary.logical_and_(((following == 0) | (following == 1)).all(0))
-        self.can_end.logical_or_(ended.any())
+        self.binary.logical_and_(((next_observation == 0) | (next_observation == 1)).all(0))
+        self.can_end.logical_or_(terminated.any())
 
-    def forward(self, observation: Tensor, action: Tensor) -> Belief:
+    def forward(self, observation: Tensor, action: Tensor) -> Gaussian:
         """About `target`. Rows are shared by the members, or shaped (members, batch, ...)."""
-        return self._belief(self.mlp(self.inputs(self._joined(observation, action))))
+        return self._gaussian(self.mlp(self.inputs(self._joined(observation, action))))
 
-    def target(self, observation: Tensor, following: Tensor) -> Tensor:
-        return self.targets(following - self._origin(observation))
+    def target(self, observation: Tensor, next_observation: Tensor) -> Tensor:
+        return self.targets(next_observation - self._origin(observation))
 
-    def outcome(self, observation: Tensor, action: Tensor, following: Tensor) -> tuple[Belief, Tensor]:
-        """The belief about the standardised reward, and the logit of termination."""
-        step = [self.inputs(self._joined(observation, action)), self.target(observation, following)]
+    def outcome(
+        self, observation: Tensor, action: Tensor, next_observation: Tensor
+    ) -> tuple[Gaussian, Tensor]:
+        """The Gaussian over the standardised reward, and the logit of termination."""
+        step = [self.inputs(self._joined(observation, action)), self.target(observation, next_observation)]
         outputs = self.outcomes.mlp(torch.cat(step, -1))
-        return self._belief(outputs[..., :-1]), outputs[..., -1]
+        return self._gaussian(outputs[..., :-1]), outputs[..., -1]
 
     def predict(self, observation: Tensor, action: Tensor, noise: Noise | None = None) -> Prediction:
         """A valid next step drawn from a random elite for each row; without `noise`, the elites' mean."""
         means, log_variances = (part[self.elites] for part in self(observation, action))
         disagreement = (means - means.mean(0)).square().mean((0, 2))
         if noise is None:
-            following = self._restored(observation, means.mean(0))
+            next_observation = self._restored(observation, means.mean(0))
         else:
             count = len(self.elites)
             chosen = one_hot((noise.uniform((len(action), 1)) * count).floor(), count).T[..., None]
             drawn = mean = (chosen * means).sum(0)
             if self.probabilistic:
                 drawn = mean + (0.5 * (chosen * log_variances).sum(0)).exp() * noise.normal(mean.shape)
-            following = self._discrete(
+            next_observation = self._discrete(
                 self._restored(observation, drawn), self._restored(observation, mean), noise
             )
-        belief, logits = self.outcome(observation, action, following)
-        reward = self.rewards.restore(belief.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
+        gaussian, logits = self.outcome(observation, action, next_observation)
+        reward = self.rewards.restore(gaussian.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
         chance = logits[self.elites].sigmoid().mean(0)
         terminated = self.can_end & (chance > (0.5 if noise is None else noise.uniform(chance.shape)))
         if self.reward_rule:
-            reward = self.reward_rule(observation, action, following).reshape(reward.shape).float()
+            reward = self.reward_rule(observation, action, next_observation).reshape(reward.shape).float()
         if self.termination_rule:
-            terminated = self.termination_rule(observation, action, following).reshape(reward.shape).bool()
-        return Prediction(following, reward, terminated, disagreement)
+            terminated = (
+                self.termination_rule(observation, action, next_observation).reshape(reward.shape).bool()
+            )
+        return Prediction(next_observation, reward, terminated, disagreement)
 
     def shifted(self, observation: Tensor, deviations: Tensor) -> Tensor:
         """Valid observations, their continuous channels moved by so many standard deviations."""
         moved = observation + deviations * self.inputs.std[: self.spec.observation_size]
         return torch.where(self.binary | self.whole, observation, moved.clamp(self.low, self.high))
 
-    def _belief(self, outputs: Tensor) -> Belief:
+    def _gaussian(self, outputs: Tensor) -> Gaussian:
         if not self.probabilistic:
-            return Belief(outputs, torch.zeros_like(outputs))
+            return Gaussian(outputs, torch.zeros_like(outputs))
         mean, raw = outputs.chunk(2, -1)
         capped = MAX_LOG_VARIANCE - functional.softplus(MAX_LOG_VARIANCE - raw)
-        return Belief(mean, MIN_LOG_VARIANCE + functional.softplus(capped - MIN_LOG_VARIANCE))
+        return Gaussian(mean, MIN_LOG_VARIANCE + functional.softplus(capped - MIN_LOG_VARIANCE))
 
     def _restored(self, observation: Tensor, standardised: Tensor) -> Tensor:
-        following = self._origin(observation) + self.targets.restore(standardised.clamp(-CLIP, CLIP))
-        return following.clamp(self.low, self.high)
+        next_observation = self._origin(observation) + self.targets.restore(standardised.clamp(-CLIP, CLIP))
+        return next_observation.clamp(self.low, self.high)
 
     def _discrete(self, drawn: Tensor, expected: Tensor, noise: Noise) -> Tensor:
         """The expected value of a 0-or-1 channel is its probability, so those are drawn from `expected`."""
         uniform = noise.uniform(drawn.shape)
-        chance = ((expected - SURE) / (1 - 2 * SURE)).clamp(0, 1)
+        chance = ((expected - CERTAINTY_MARGIN) / (1 - 2 * CERTAINTY_MARGIN)).clamp(0, 1)
         valid = torch.where(
             self.binary, (uniform < chance).float(), torch.where(self.whole, drawn.round(), drawn)
         )

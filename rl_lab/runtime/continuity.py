@@ -17,11 +17,11 @@ def continued(earlier: Mapping[str, Any], here: Execution, parallel_jobs: int) -
     """The settings in `earlier`, a result. Each that this machine cannot give is taken from `here`."""
     settings = dataclasses.asdict(here)
     possible = {
-        "device": lambda device: device == "cpu" or torch.cuda.is_available(),
+        "device": lambda device: device == "cpu" or bool(machine.usable_gpus()),
         "precision": lambda kind: (
             kind == "float32" or machine.has_native_bfloat16(torch.device(settings["device"]))
         ),
-        "compile": lambda enabled: not enabled or machine.has_cpp_compiler(),
+        "compile": lambda enabled: not enabled or not machine.missing_to_compile(settings["device"]),
         "threads": lambda count: count <= machine.core_share(parallel_jobs),
     }
     for name, can_have in possible.items():

@@ -118,8 +118,8 @@ class Training(Stateful):
         with self.streams.undisturbed():
             driver, starts = Driver(self.agent.controller), stream(self.agent.parts.seed, "evaluation")
             metrics = summarise(play(self.eval_env, driver, self.cadence.evaluation.episodes, starts))
-        for name, exhibit in self.agent.exhibits().items():
-            write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **exhibit})
+        for name, artifact in self.agent.artifacts().items():
+            write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
         self.eval_return = metrics["eval/mean_reward"]
         if self.eval_return > self.best_return:
             self.best_return, self.best = self.eval_return, copy.deepcopy(self._policy())

@@ -1,1 +1,1 @@
-"""Fitting, judging and imagining with a learned model of the environment."""
+"""A learned model of the environment: training it, validating it, and rolling it out."""

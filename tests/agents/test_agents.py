@@ -17,7 +17,7 @@ from rl_lab.agents.exploration import (
 from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.schedules import FractionRamp, Ramp
 from rl_lab.core.specs import Transition
-from rl_lab.world.fitting import FitSettings
+from rl_lab.world.trainer import FitSettings
 
 SMALL_MODEL = {
     "fit": FitSettings(every=500, max_updates=100, lr=0.01),

@@ -31,11 +31,11 @@ def test_returns_match_a_walk_along_each_episode(data, streams, n_step, capacity
     history = data.draw(
         st.lists(st.lists(ending, min_size=streams, max_size=streams), min_size=1, max_size=15)
     )
-    buffer = replay(capacity, streams=streams, n_step=n_step)
+    buffer = replay(capacity, num_envs=streams, n_step=n_step)
     for time, endings in enumerate(history):
         buffer.add(step(time, endings))
     batch, _ = buffer.sample((40,), 0.5)
-    for (start, stream), reward, following, discount in zip(
+    for (start, stream), reward, next_observation, discount in zip(
         batch.observation.int().tolist(), batch.reward, batch.next_observation, batch.discount, strict=True
     ):
         assert start >= len(history) - -(-capacity // streams)
@@ -43,14 +43,14 @@ def test_returns_match_a_walk_along_each_episode(data, streams, n_step, capacity
         while last - start + 1 < n_step and last + 1 < len(history) and not history[last][stream]:
             last += 1
         assert reward == sum(0.5 ** (time - start) * (time + 1) for time in range(start, last + 1))
-        assert following.tolist() == [last + 1, stream]
+        assert next_observation.tolist() == [last + 1, stream]
         assert discount == (0 if "end" in history[last][stream] else 0.5 ** (last - start + 1))
 
 
 def test_no_transition_spans_a_reset():
     lengths = iter([2, 3])
     env = toys.batched(lambda: toys.Counting(ends_at=next(lengths)), num_envs=2)
-    buffer = replay(100, env.codec.spec(), streams=2, n_step=2)
+    buffer = replay(100, env.codec.spec(), num_envs=2, n_step=2)
     for _ in range(12):
         buffer.add(env.step(np.zeros((2, 1), np.float32)))
     batch, slots = buffer.sample((500,), 0.5)

@@ -35,8 +35,8 @@ def linear(kind, weight, bias, spec=SPEC, **settings):
     return model
 
 
-def row(observation=1.0, action=0.5, reward=1.0, following=2.0, discount=0.5, weight=1.0, rows=1):
-    values = ([observation], [action], reward, [following], discount, weight)
+def row(observation=1.0, action=0.5, reward=1.0, next_observation=2.0, discount=0.5, weight=1.0, rows=1):
+    values = ([observation], [action], reward, [next_observation], discount, weight)
     return Batch(*(torch.tensor([value] * rows) for value in values))
 
 

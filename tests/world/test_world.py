@@ -10,9 +10,9 @@ from rl_lab.core.specs import Transition
 from rl_lab.data.replay import Replay
 from rl_lab.envs.learned import LearnedEnv
 from rl_lab.models.dynamics import Dynamics
-from rl_lab.world.fitting import FitSettings, Fitter, held_out_slots, training_slots
-from rl_lab.world.imagining import Imagination
-from rl_lab.world.judging import judge, latest_stretch
+from rl_lab.world.rollouts import Imagination
+from rl_lab.world.trainer import FitSettings, ModelTrainer, held_out_slots, training_slots
+from rl_lab.world.validation import latest_trajectory, validate
 
 
 class Track(toys.Constant):
@@ -39,7 +39,7 @@ class Track(toys.Constant):
 
 def gathered(env, steps):
     rng, spec = np.random.default_rng(0), env.codec.spec()
-    replay = Replay(spec, steps, rng, streams=env.num_envs)
+    replay = Replay(spec, steps, rng, num_envs=env.num_envs)
     while len(replay) < steps:
         replay.add(env.step(spec.random_actions(env.num_envs, rng)))
     return replay
@@ -50,7 +50,7 @@ def fitted(spec, replay, updates, **settings):
     model = Dynamics(
         spec, **{"members": 3, "elites": 2, "probabilistic": True, "hidden": [32, 32]} | settings
     )
-    Fitter(
+    ModelTrainer(
         model, FitSettings(lr=0.01, max_updates=updates, patience=30), Compiler(), np.random.default_rng(0)
     ).fit(replay)
     return model
@@ -66,7 +66,7 @@ def track(request):
 
 def test_the_model_learns_motion_reward_noise_and_endings(track):
     _, replay, model = track
-    metrics = judge(model, replay, np.random.default_rng(0)).metrics
+    metrics = validate(model, replay, np.random.default_rng(0)).metrics
     assert metrics["baseline_1/x.0"] == pytest.approx(0.08, abs=0.01)
     assert metrics["error_1/x.0"] < 0.02
     assert metrics["error_5/x.0"] < 0.4 * metrics["baseline_5/x.0"]
@@ -80,11 +80,11 @@ def test_the_model_learns_motion_reward_noise_and_endings(track):
 def test_imagined_observations_are_valid_and_as_noisy_as_real_ones(track):
     _, _, model = track
     at_the_wall = torch.tensor([[0, 1, 0, 0, -0.4]]).expand(2000, -1)
-    following = model.predict(at_the_wall, torch.zeros(2000, 1), Noise(0)).next_observation.detach()
-    assert (following[:, :3].sort().values == torch.tensor([0, 0, 1])).all()
-    assert following[:, 0].mean() > 0.95
-    assert following[:, 3].std().item() == pytest.approx(2, rel=0.2)
-    assert following[:, 4].min() >= np.float32(-0.4)
+    next_observation = model.predict(at_the_wall, torch.zeros(2000, 1), Noise(0)).next_observation.detach()
+    assert (next_observation[:, :3].sort().values == torch.tensor([0, 0, 1])).all()
+    assert next_observation[:, 0].mean() > 0.95
+    assert next_observation[:, 3].std().item() == pytest.approx(2, rel=0.2)
+    assert next_observation[:, 4].min() >= np.float32(-0.4)
 
 
 def test_a_shifted_start_moves_only_its_continuous_channels_and_keeps_to_the_bounds(track):
@@ -108,7 +108,7 @@ def test_the_model_steps_like_the_env_that_it_learnt(track):
 
 def test_the_shown_stretch_is_one_episode(track):
     _, replay, model = track
-    x = np.array(latest_stretch(model, replay)["truth"])[:, -1]
+    x = np.array(latest_trajectory(model, replay)["truth"])[:, -1]
     assert len(x) == 50
     assert np.abs(np.diff(x)).max() < 0.11
 
@@ -127,7 +127,7 @@ def test_held_out_rows_are_never_fitted_however_the_replay_grows(streams):
 def test_each_member_gets_its_own_bootstrap_sample():
     env = toys.batched(toys.Counting)
     replay, batches = gathered(env, 110), []
-    fitter = Fitter(
+    fitter = ModelTrainer(
         Dynamics(env.codec.spec(), members=2, hidden=[]), FitSettings(), Compiler(), np.random.default_rng(0)
     )
     fitter._step = lambda observation, *_: batches.append(observation)
@@ -143,7 +143,7 @@ def test_a_wild_member_is_no_elite_and_is_never_sampled():
     replay = gathered(env, 300)
     model = Dynamics(env.codec.spec(), members=3, elites=2, hidden=[], target="next")
     model.output.bias.data[0] = 1e6
-    Fitter(model, FitSettings(max_updates=1), Compiler(), np.random.default_rng(0)).fit(replay)
+    ModelTrainer(model, FitSettings(max_updates=1), Compiler(), np.random.default_rng(0)).fit(replay)
     assert sorted(model.elites.tolist()) == [1, 2]
     assert model.predict(torch.zeros(500, 3), torch.zeros(500, 1), Noise(0)).next_observation.abs().max() < 1
 
@@ -159,7 +159,7 @@ def test_an_ending_rule_that_does_not_fit_shows_in_the_precision():
     env = toys.batched(lambda: toys.Counting(ends_at=4))
     replay = gathered(env, 4400)
     model = fitted(env.codec.spec(), replay, 1, termination=lambda observation, *_: observation[:, 0] > -1)
-    metrics = judge(model, replay, np.random.default_rng(0)).metrics
+    metrics = validate(model, replay, np.random.default_rng(0)).metrics
     assert (metrics["termination_precision"], metrics["termination_recall"]) == pytest.approx(
         (0.25, 1), abs=0.04
     )
@@ -176,7 +176,7 @@ def imagined(max_disagreement=np.inf, **rules):
 
 
 def test_a_rollout_chains_its_own_predictions_and_uses_the_users_reward():
-    steps = imagined(reward=lambda observation, action, following: 10 * following[:, 0])
+    steps = imagined(reward=lambda observation, action, next_observation: 10 * next_observation[:, 0])
     assert steps.observation[:, 0].tolist() == [3, 4, 5, 6, 7]
     assert steps.reward.tolist() == [40, 50, 60, 70, 80]
 
@@ -200,7 +200,7 @@ def test_returns_are_summed_along_a_rollout_and_never_across_two():
 
 def test_nothing_is_imagined_past_an_ending():
     assert imagined(
-        termination=lambda observation, action, following: following[:, 0] >= 4
+        termination=lambda observation, action, next_observation: next_observation[:, 0] >= 4
     ).terminated.tolist() == [1]
 
 

@@ -12,7 +12,7 @@ from rl_lab.data.replay import Replay
 from rl_lab.models.actor import Actor
 from rl_lab.models.dynamics import Dynamics
 
-STARTS = 512
+ROLLOUT_BATCH = 512
 """Rollouts that run together."""
 
 
@@ -48,8 +48,10 @@ class Imagination(torch.nn.Module):
         steps: list[tuple[np.ndarray, ...]] = []
         while len(steps) < length and alive.any():
             results = self._step(observation)
-            action, following, reward, terminated, disagreement = (result.cpu().numpy() for result in results)
-            steps.append((observation.cpu().numpy(), action, reward, following, terminated))
+            action, next_observation, reward, terminated, disagreement = (
+                result.cpu().numpy() for result in results
+            )
+            steps.append((observation.cpu().numpy(), action, reward, next_observation, terminated))
             kept.append(alive & (disagreement <= max_disagreement))
             alive, observation = kept[-1] & ~terminated, results[1]
         # One rollout after another, each an episode of its own, so that replay can sum n-step returns.

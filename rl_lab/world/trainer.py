@@ -10,18 +10,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_lab.core.compiler import Compiler
-from rl_lab.core.optim import Adam, track
+from rl_lab.core.optim import Adam, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
-from rl_lab.models.dynamics import Belief, Dynamics
+from rl_lab.models.dynamics import Dynamics, Gaussian
 
 HELD_OUT_EVERY = 11
 """Every eleventh step is never fitted. A prime, so that it keeps no rhythm with episodes or gaits."""
 HELD_OUT_ROWS = 1024
-AVERAGING = 0.02
-"""How far the model moves towards its trainee at each gradient step."""
+TAU = 0.02
+"""Of the Polyak update that moves the model towards the trained copy at each gradient step."""
 ROUND = 50
 """Gradient steps between looks at the held-out error."""
 
@@ -32,7 +32,7 @@ class FitSettings:
 
     every: Real steps between fits.
     batch_size: Rows for each member in a gradient step.
-    lr: Adam's step size.
+    lr: Adam's learning rate.
     l2: Penalty on the squared weights.
     max_updates: The most gradient steps in one fit.
     patience: A fit stops after so many rounds of 50 steps in which the held-out error fell less than 1%.
@@ -48,18 +48,18 @@ class FitSettings:
 
 def held_out_slots(replay: Replay, count: int, rng: np.random.Generator) -> np.ndarray:
     """Drawn from a set of slots that is the same for the whole run."""
-    rows = rng.integers(-(-len(replay) // replay.streams // HELD_OUT_EVERY), size=count) * HELD_OUT_EVERY
-    return rows * replay.streams + rng.integers(replay.streams, size=count)
+    rows = rng.integers(-(-len(replay) // replay.num_envs // HELD_OUT_EVERY), size=count) * HELD_OUT_EVERY
+    return rows * replay.num_envs + rng.integers(replay.num_envs, size=count)
 
 
 def training_slots(replay: Replay, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    stored = len(replay) // replay.streams
+    stored = len(replay) // replay.num_envs
     rank = rng.integers(max(stored - -(-stored // HELD_OUT_EVERY), 1), size=shape)
     rows = np.minimum(rank + rank // (HELD_OUT_EVERY - 1) + 1, stored - 1)
-    return rows * replay.streams + rng.integers(replay.streams, size=shape)
+    return rows * replay.num_envs + rng.integers(replay.num_envs, size=shape)
 
 
-class Fitter(Stateful):
+class ModelTrainer(Stateful):
     """Trains a copy of the model. The model follows it as a moving average, without its gradient noise."""
 
     saved = ("model", "trainee", "optimizer", "rng", "noted")
@@ -76,24 +76,29 @@ class Fitter(Stateful):
         self._step = compiler.wrap(self.step, model, self.trainee, self.optimizer)
 
     def step(
-        self, observation: Tensor, action: Tensor, reward: Tensor, following: Tensor, ended: Tensor
+        self,
+        observation: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        next_observation: Tensor,
+        terminated: Tensor,
     ) -> Tensor:
         trainee = self.trainee
-        reward_belief, logit = trainee.outcome(observation, action, following)
+        predicted_reward, logit = trainee.outcome(observation, action, next_observation)
         losses = (
-            _weighted_surprise(trainee(observation, action), trainee.target(observation, following))
-            + _weighted_surprise(reward_belief, trainee.rewards(reward[..., None]))
+            _beta_nll(trainee(observation, action), trainee.target(observation, next_observation))
+            + _beta_nll(predicted_reward, trainee.rewards(reward[..., None]))
             + functional.softplus(logit)
-            - ended * logit
+            - terminated * logit
         )
         self.optimizer.minimize(losses.mean())
-        track(self.model, trainee, AVERAGING)
+        polyak_update(self.model, trainee, TAU)
         return losses.detach().mean()
 
     def fit(self, replay: Replay) -> dict[str, Tensor]:
         """Go on from the present weights until the held-out error stalls, and choose the elites."""
         model, settings = self.model, self.settings
-        model.note(*replay.steps(replay.newest(replay.added - self.noted)))
+        model.update_statistics(*replay.steps(replay.newest(replay.added - self.noted)))
         self.noted = replay.added
         held_out = replay.steps(held_out_slots(replay, HELD_OUT_ROWS // 2, self.rng))
         pool = min(len(replay), settings.max_updates * settings.batch_size)
@@ -114,23 +119,28 @@ class Fitter(Stateful):
 
     @torch.no_grad()
     def _errors(
-        self, observation: Tensor, action: Tensor, reward: Tensor, following: Tensor, ended: Tensor
+        self,
+        observation: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        next_observation: Tensor,
+        terminated: Tensor,
     ) -> Tensor:
         """Each member's mean absolute error, standardised. Squared, a few outliers would rule it."""
         model = self.model
-        reward_belief, logit = model.outcome(observation, action, following)
+        predicted_reward, logit = model.outcome(observation, action, next_observation)
         errors = [
-            model(observation, action).mean - model.target(observation, following),
-            reward_belief.mean - model.rewards(reward[..., None]),
-            (logit.sigmoid() - ended)[..., None],
+            model(observation, action).mean - model.target(observation, next_observation),
+            predicted_reward.mean - model.rewards(reward[..., None]),
+            (logit.sigmoid() - terminated)[..., None],
         ]
         return torch.cat(errors, -1).abs().mean((1, 2))
 
 
-def _weighted_surprise(belief: Belief, truth: Tensor) -> Tensor:
-    """The Gaussian negative log-likelihood, each term weighted by its standard deviation.
+def _beta_nll(gaussian: Gaussian, truth: Tensor) -> Tensor:
+    """β-NLL at β = 0.5: the Gaussian negative log-likelihood, each term weighted by its standard deviation.
 
     Unweighted, the fit gives up on whatever it predicts badly at first (Seitzer et al., 2022).
     """
-    surprise = (belief.mean - truth).square() * (-belief.log_variance).exp() + belief.log_variance
-    return (surprise * (0.5 * belief.log_variance.detach()).exp()).mean(-1)
+    nll = (gaussian.mean - truth).square() * (-gaussian.log_variance).exp() + gaussian.log_variance
+    return (nll * (0.5 * gaussian.log_variance.detach()).exp()).mean(-1)

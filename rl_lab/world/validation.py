@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
-from rl_lab.world.fitting import HELD_OUT_ROWS, held_out_slots
+from rl_lab.world.trainer import HELD_OUT_ROWS, held_out_slots
 
 OPEN_LOOP_STEPS = 5
 SHOWN_STEPS = 50
@@ -16,7 +16,7 @@ MAX_NAMED_CHANNELS = 128
 """Beyond this, as with images, errors are logged only as their mean."""
 
 
-class Verdict(NamedTuple):
+class Validation(NamedTuple):
     metrics: dict[str, float]
     relative_error: float
     """Squared error over that of the better of "nothing changes" and "always the mean": 1 is no skill."""
@@ -25,15 +25,15 @@ class Verdict(NamedTuple):
 
 
 @torch.no_grad()
-def judge(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Verdict:
+def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Validation:
     slots = held_out_slots(replay, HELD_OUT_ROWS, rng)
-    observation, action, reward, following, ended = replay.steps(slots)
+    observation, action, reward, next_observation, terminated = replay.steps(slots)
     predicted = model.predict(observation, action)
-    error = (predicted.next_observation - following).square().mean(0)
-    unchanged = (observation - following).square().mean(0)
+    error = (predicted.next_observation - next_observation).square().mean(0)
+    unchanged = (observation - next_observation).square().mean(0)
     reward_error = (predicted.reward - reward).square().mean()
     relative = max(
-        _mean_ratio(error, torch.minimum(unchanged, following.var(0))),
+        _mean_ratio(error, torch.minimum(unchanged, next_observation.var(0))),
         _mean_ratio(reward_error[None], reward.var()[None]),
     )
     metrics = {
@@ -43,14 +43,14 @@ def judge(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Verdict:
         "disagreement": predicted.disagreement.mean().item(),
         **_per_channel(model, 1, error, unchanged),
         **_open_loop(model, replay, slots),
-        **_endings(predicted.terminated, ended.bool()),
+        **_terminations(predicted.terminated, terminated.bool()),
     }
     if model.probabilistic:
-        means, log_variances = (belief[model.elites] for belief in model(observation, action))
+        means, log_variances = (gaussian[model.elites] for gaussian in model(observation, action))
         spread = (log_variances.exp().mean(0) + means.var(0, correction=0)).sqrt()
-        within = (means.mean(0) - model.target(observation, following)).abs() < spread
+        within = (means.mean(0) - model.target(observation, next_observation)).abs() < spread
         metrics["calibration"] = within.float().mean().item()  # 0.68 when errors are as the model expects.
-    return Verdict(metrics, relative, predicted.disagreement)
+    return Validation(metrics, relative, predicted.disagreement)
 
 
 def _mean_ratio(error: Tensor, baseline: Tensor) -> float:
@@ -73,8 +73,8 @@ def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, 
     """The model fed its own predictions and the real actions, wherever the episode lasted that long."""
     path = [slots[: len(slots) // 4]]
     for _ in range(OPEN_LOOP_STEPS - 1):
-        following, goes_on = replay.following(path[-1])
-        path = [step[goes_on] for step in (*path, following)]
+        next_slots, continues = replay.next_slots(path[-1])
+        path = [step[continues] for step in (*path, next_slots)]
     if not len(path[0]):
         return {}
     observations, actions, _, truths, _ = replay.steps(np.stack(path))
@@ -84,10 +84,10 @@ def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, 
 
 
 @torch.no_grad()
-def latest_stretch(model: Dynamics, replay: Replay) -> dict[str, Any]:
+def latest_trajectory(model: Dynamics, replay: Replay) -> dict[str, Any]:
     """The longest recent stretch of one episode, and the model's open-loop prediction along its actions."""
-    recent = replay.newest(4 * SHOWN_STEPS * replay.streams)[:: replay.streams]
-    episodes = np.split(recent, np.flatnonzero(~replay.following(recent)[1]) + 1)
+    recent = replay.newest(4 * SHOWN_STEPS * replay.num_envs)[:: replay.num_envs]
+    episodes = np.split(recent, np.flatnonzero(~replay.next_slots(recent)[1]) + 1)
     observations, actions, _, truths, _ = replay.steps(max(reversed(episodes), key=len)[:SHOWN_STEPS, None])
     shown = slice(MAX_NAMED_CHANNELS)
     return {
@@ -103,7 +103,7 @@ def _rolled(model: Dynamics, observation: Tensor, actions: Tensor) -> Tensor:
     )
 
 
-def _endings(predicted: Tensor, real: Tensor) -> dict[str, float]:
+def _terminations(predicted: Tensor, real: Tensor) -> dict[str, float]:
     """A share of nothing is left out, not made up."""
     hits = (predicted & real).sum().item()
     counts = {"termination_precision": predicted.sum().item(), "termination_recall": real.sum().item()}

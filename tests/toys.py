@@ -14,7 +14,7 @@ from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.seeding import Noise, stream
-from rl_lab.core.specs import Batch, Spec
+from rl_lab.core.specs import Batch, ObservationPart, Spec
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.vector import VectorEnv
@@ -109,10 +109,15 @@ def batched(factory, seed=0, **settings):
     return env
 
 
-def spec(observations=2, actions=1, **fields):
+def spec(observations=2, actions=1, policy_size=None, dtype="float32", **fields):
     unbounded, one = np.full(observations, np.inf, np.float32), np.ones(actions, np.float32)
     names = tuple(f"c{index}" for index in range(observations))
-    defaults = {"policy_size": observations, "channels": names, "action_low": -one, "action_high": one}
+    visible = policy_size or observations
+    parts = (
+        ObservationPart("observation", (visible,), dtype, ("policy", "critic")),
+        ObservationPart("privileged", (observations - visible,), dtype, ("critic",)),
+    )
+    defaults = {"parts": parts, "channels": names, "action_low": -one, "action_high": one}
     return Spec(-unbounded, unbounded, **defaults | fields)
 
 

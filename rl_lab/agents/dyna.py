@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from rl_lab.agents.base import Parts
@@ -12,10 +11,10 @@ from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.core.errors import UserError
 from rl_lab.core.schedules import Schedule, value_at
 from rl_lab.core.settings import Count, Fraction, NonNegative, Positive
-from rl_lab.core.specs import Batch
 from rl_lab.data.replay import Replay
+from rl_lab.data.sources import BatchSource
 from rl_lab.models.dynamics import Dynamics
-from rl_lab.world.rollouts import ROLLOUT_BATCH, Imagination
+from rl_lab.world.imagination import ROLLOUT_BATCH, Imagination
 from rl_lab.world.trainer import FitSettings, ModelTrainer
 from rl_lab.world.validation import latest_trajectory, validate
 
@@ -129,16 +128,10 @@ class DynaAgent(OffPolicyAgent):
             starts, starts.new_tensor(scales * self.rng.normal(size=starts.shape))
         )
 
-    def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
+    def _sources(self) -> list[tuple[BatchSource, int]]:
         rows = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0
         self.averages.add({"model/imagined_share": rows / self.batch_size})
-        if not rows:
-            return super()._sample(count)
-        imagined, slots = self.imagined.sample((count, rows), self.gamma)
-        if rows == self.batch_size:
-            return imagined, slots[:, :0]
-        real, slots = self.replay.sample((count, self.batch_size - rows), self.gamma)
-        return Batch(*(torch.cat(pair, 1) for pair in zip(real, imagined, strict=True))), slots
+        return [(self.replay, self.batch_size - rows), (self.imagined, rows)]
 
     def artifacts(self) -> dict[str, dict[str, Any]]:
         return {"model_predictions": latest_trajectory(self.fitter.model, self.replay)} if self.fitted else {}

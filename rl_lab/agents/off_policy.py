@@ -13,6 +13,7 @@ from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
+from rl_lab.data.sources import BatchSource, Mixture
 
 DEFAULT_CAPACITY = 1_000_000
 MAX_BATCHES = 32
@@ -88,28 +89,29 @@ class OffPolicyAgent(Agent):
             self.refreshed = self.step
         self.credit += self._updates_due()
         if crossed(self.step - self.parts.num_envs, self.step, self.update_every):
-            self._spend_credit()
+            due = int(self.credit + 1e-9)  # Ten times 0.1 falls just short of 1.
+            self.credit -= due
+            self.update(due)
 
-    def _spend_credit(self) -> None:
-        while count := min(int(self.credit + 1e-9), MAX_BATCHES):  # Ten times 0.1 falls just short of 1.
-            self.credit -= count
+    def update(self, count: int) -> None:
+        """Make `count` updates from the sources as they are. This takes no env step."""
+        for done in range(0, count, MAX_BATCHES):
             self.learner.follow_ramps(self.step)
-            batches, slots = self._sample(count)
-            for index, columns in enumerate(zip(*batches, strict=True)):
+            mixture = Mixture(self._sources(), min(count - done, MAX_BATCHES), self.gamma)
+            for index, columns in enumerate(zip(*mixture.batches, strict=True)):
                 self.updates += 1
-                results = (self._update_critic if self.updates % self.learner.policy_delay else self._update)(
-                    *columns
-                )
+                update = self._update_critic if self.updates % self.learner.policy_delay else self._update
+                results = update(*columns)
                 self._record(results)
                 if "td_error" in results:
-                    self.replay.reprioritize(slots[index], results["td_error"])
+                    mixture.reprioritize(index, results["td_error"])
 
     def _updates_due(self) -> float:
         return self.updates_per_step * self.parts.num_envs
 
-    def _sample(self, count: int) -> tuple[Batch, np.ndarray]:
-        """`count` batches along a first axis, and the replay slots of the first rows of each."""
-        return self.replay.sample((count, self.batch_size), self.gamma)
+    def _sources(self) -> list[tuple[BatchSource, int]]:
+        """Each with its rows of a batch."""
+        return [(self.replay, self.batch_size)]
 
     def cut_episode(self, env_index: int) -> None:
         self.replay.cut(env_index)

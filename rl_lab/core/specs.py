@@ -1,5 +1,6 @@
 """The flat view of an environment that models, learners and agents work with."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,9 +8,24 @@ import numpy as np
 from torch import Tensor
 
 
+class ObservationPart(NamedTuple):
+    """One array of the observation, as it lies in the flat row. A discrete one is one-hot there."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    """The narrowest type that holds it exactly, up to float32."""
+    groups: tuple[str, ...]
+    """Who may see it: `policy`, `critic`. Dynamics models see what critics do."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """Observations are flat float32, with the channels that the policy may see first.
+    """Observations are flat float32, made of `parts`, with those that the policy may see first.
 
     A continuous action lies in [-1, 1] wherever the environment bounds it. A discrete one is its index,
     in a column of its own.
@@ -17,7 +33,7 @@ class Spec:
 
     observation_low: np.ndarray
     observation_high: np.ndarray
-    policy_size: int
+    parts: tuple[ObservationPart, ...]
     channels: tuple[str, ...]
     action_low: np.ndarray
     action_high: np.ndarray
@@ -28,8 +44,10 @@ class Spec:
     """Start and stop of each one-hot group of observation channels."""
     whole: tuple[int, ...] = ()
     """Observation channels that hold whole numbers."""
-    storage_dtype: str = "float32"
-    """The narrowest type that holds an observation exactly."""
+
+    @property
+    def policy_size(self) -> int:
+        return sum(part.size for part in self.parts if "policy" in part.groups)
 
     @property
     def observation_size(self) -> int:

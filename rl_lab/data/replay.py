@@ -11,6 +11,7 @@ from rl_lab.core.schedules import value_at
 from rl_lab.core.specs import Batch, Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
+from rl_lab.data.storage import Storage
 
 RUNNING, TRUNCATED, TERMINATED = 0, 1, 2
 
@@ -39,14 +40,16 @@ class Replay(Stateful):
         self.capacity = capacity = -(-capacity // num_envs) * num_envs
         self.device = device = device or torch.device("cpu")
         self.prioritization = prioritization or Prioritization()
-        dtype = getattr(torch, spec.storage_dtype)
-        row_bytes = 2 * spec.observation_size * dtype.itemsize + 4 * spec.action_size + 5
+        parts = [(part.dtype, part.size) for part in spec.parts]
+        row_bytes = (
+            2 * sum(np.dtype(dtype).itemsize * size for dtype, size in parts) + 4 * spec.action_size + 5
+        )
         row_bytes += 5 * self.prioritization.enabled
         require_memory(capacity * row_bytes, f"{key}={capacity}: the replay buffer", device)
         self.wide = {
-            "observation": torch.empty(capacity, spec.observation_size, dtype=dtype, device=device),
-            "action": torch.empty(capacity, spec.action_size, device=device),
-            "next_observation": torch.empty(capacity, spec.observation_size, dtype=dtype, device=device),
+            "observation": Storage(capacity, parts, device),
+            "action": Storage(capacity, [("float32", spec.action_size)], device),
+            "next_observation": Storage(capacity, parts, device),
         }
         self.reward = np.zeros(capacity, np.float32)
         self.ending = np.zeros(capacity, np.uint8)
@@ -56,8 +59,6 @@ class Replay(Stateful):
         self.rng = rng
         self.num_envs = num_envs
         self.n_step = n_step
-        # For a few rows, NumPy is several times quicker than PyTorch.
-        self._views = {name: column.numpy() for name, column in self.wide.items() if column.is_cpu}
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -70,11 +71,8 @@ class Replay(Stateful):
             self.add(Transition(*(column[room:] for column in step)))
             return
         slots = slice(start, start + count)
-        for name, column in self.wide.items():
-            if self._views:
-                self._views[name][slots] = getattr(step, name)
-            else:
-                column[slots] = self._tensor(getattr(step, name))
+        for name, storage in self.wide.items():
+            storage.write(slots, getattr(step, name))
         self.reward[slots] = step.reward
         self.ending[slots] = np.where(step.terminated, TERMINATED, step.truncated)
         if self.tree:
@@ -95,10 +93,10 @@ class Replay(Stateful):
             weight = np.ones(shape, np.float32)
         reward, discount, last = self._returns(slots, np.float32(gamma))
         batch = Batch(
-            self._rows("observation", slots),
-            self._rows("action", slots),
+            self.wide["observation"].read(slots),
+            self.wide["action"].read(slots),
             self._tensor(reward),
-            self._rows("next_observation", last),
+            self.wide["next_observation"].read(last),
             self._tensor(discount),
             self._tensor(weight),
         )
@@ -124,8 +122,8 @@ class Replay(Stateful):
         return next_slots, stored & (self.ending.take(slots) == RUNNING)
 
     def reprioritize(self, slots: np.ndarray, td_error: Tensor) -> None:
-        if self.tree and len(slots):
-            error = np.abs(td_error.detach().cpu().numpy()[: len(slots)])
+        if self.tree:
+            error = np.abs(td_error.detach().cpu().numpy())
             priority = (error + self.prioritization.epsilon) ** self.prioritization.alpha
             self.tree.set(slots, priority)
             self.top_priority = max(self.top_priority, float(priority.max()))
@@ -142,45 +140,41 @@ class Replay(Stateful):
     def steps(self, slots: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """Observation, action, reward, next observation and termination at `slots`, of any shape."""
         return (
-            self._rows("observation", slots),
-            self._rows("action", slots),
+            self.wide["observation"].read(slots),
+            self.wide["action"].read(slots),
             self._tensor(self.reward[slots]),
-            self._rows("next_observation", slots),
+            self.wide["next_observation"].read(slots),
             self._tensor(self.ending[slots] == TERMINATED).float(),
         )
 
-    def _rows(self, name: str, slots: np.ndarray) -> Tensor:
-        if self._views:
-            return torch.from_numpy(self._views[name].take(slots, 0).astype(np.float32, copy=False))
-        return self.wide[name][self._tensor(slots)].float()
-
     def _tensor(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor if self._views else tensor.to(self.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
-    def _columns(self) -> dict[str, Tensor]:
-        host = {"reward": self.reward, "ending": self.ending} | (
-            {"priority": self.tree.leaves} if self.tree else {}
-        )
-        return self.wide | {name: torch.from_numpy(array) for name, array in host.items()}
+    def _narrow(self) -> dict[str, Any]:
+        columns = {"reward": self.reward, "ending": self.ending}
+        return columns | {"priority": self.tree.leaves} if self.tree else columns
 
     def state_dict(self) -> dict[str, Any]:
-        # A sliced tensor would be saved with its whole storage, empty rows included.
-        filled = {k: torch.from_numpy(v[: len(self)].cpu().numpy()) for k, v in self._columns().items()}
-        return super().state_dict() | filled
+        wide = {name: storage.dump(len(self)) for name, storage in self.wide.items()}
+        narrow = {name: torch.from_numpy(column[: len(self)]) for name, column in self._narrow().items()}
+        return super().state_dict() | wide | narrow
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        for name, column in self._columns().items():
-            column[: len(self)] = state[name]
+        for name, storage in self.wide.items():
+            storage.load(state[name])
+        for name, column in self._narrow().items():
+            column[: len(self)] = state[name].numpy()
         if self.tree:
             self.tree.set(np.arange(0, len(self), FAN_OUT), self.tree.leaves[: len(self) : FAN_OUT])
 
 
 def first_observations(state: dict[str, Any], num_envs: int) -> np.ndarray:
     """Those that begin an episode, in a saved replay; its oldest if no episode has begun since."""
-    observations, ending = state["observation"].float().numpy(), state["ending"].numpy()
+    dumped, ending = state["observation"], state["ending"].numpy()
     begins = np.roll(ending, num_envs) != RUNNING
     oldest = state["added"] % len(ending) + np.arange(num_envs)
     begins[oldest] = state["added"] == len(ending)
-    return observations[begins if begins.any() else oldest]
+    rows = begins if begins.any() else oldest
+    blocks = dumped if isinstance(dumped, list) else [dumped]
+    return np.concatenate([block.numpy()[rows] for block in blocks], 1, dtype=np.float32)

@@ -22,7 +22,7 @@ class Codec:
         layout, actions = self.observations, self.actions
         return Spec(
             *layout.bounds(),
-            policy_size=layout.policy_size,
+            parts=tuple(part.spec() for part in layout.parts),
             channels=tuple(channel.name for channel in layout.channels),
             action_low=actions.low,
             action_high=actions.high,
@@ -30,7 +30,6 @@ class Codec:
             bounded=actions.bounded,
             one_hot=layout.one_hot(),
             whole=layout.whole(),
-            storage_dtype=layout.storage_dtype(),
         )
 
     def differences(self, other: "Codec") -> list[str]:

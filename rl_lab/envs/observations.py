@@ -11,9 +11,11 @@ from gymnasium import spaces
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
+from rl_lab.core.specs import ObservationPart
 from rl_lab.envs.spaces import Path, build, dotted, is_privileged, leaves, pick
 
 MAX_CHANNELS = 2**22
+_NARROW_DTYPES = {"bool": "uint8"} | {name: name for name in ("uint8", "int8", "int16", "float16")}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Part:
     @property
     def groups(self) -> list[int]:  # TEMPORARY
         return self.categories
+
+    def spec(self) -> ObservationPart:
+        groups = ("critic",) if self.privileged else ("policy", "critic")
+        if not isinstance(self.space, spaces.Box):
+            return ObservationPart(self.name, (self.stop - self.start,), "uint8", groups)
+        dtype = _NARROW_DTYPES.get(np.dtype(self.space.dtype).name, "float32")
+        return ObservationPart(self.name, self.space.shape, dtype, groups)
 
     def flatten(self, batch: np.ndarray) -> np.ndarray:
         """Its columns of the row. Gymnasium's `flatten` would first round a Box to its declared dtype."""
@@ -113,13 +122,6 @@ class ObservationLayout:
     def whole(self) -> tuple[int, ...]:
         integral = [part for part in self.parts if part.space.dtype.kind in "iub"]
         return tuple(index for part in integral for index in range(part.start, part.stop))
-
-    def storage_dtype(self) -> str:
-        boxes = [part.space.dtype for part in self.parts if isinstance(part.space, spaces.Box)]
-        common = np.result_type(np.bool_, *boxes).name
-        return {"bool": "uint8"}.get(
-            common, common if common in ("uint8", "int8", "int16", "float16") else "float32"
-        )
 
 
 def _channels_of(part: Part, declared: Any) -> list[Channel]:

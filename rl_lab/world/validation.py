@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
+from rl_lab.world.rollout import open_loop
 from rl_lab.world.trainer import HELD_OUT_ROWS, held_out_slots
 
 OPEN_LOOP_STEPS = 5
@@ -42,7 +43,7 @@ def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Valid
         "reward_baseline": reward.std().item(),
         "disagreement": predicted.disagreement.mean().item(),
         **_per_channel(model, 1, error, unchanged),
-        **_open_loop(model, replay, slots),
+        **_multi_step(model, replay, slots),
         **_terminations(predicted.terminated, terminated.bool()),
     }
     if model.probabilistic:
@@ -69,7 +70,7 @@ def _per_channel(model: Dynamics, steps: int, error: Tensor, unchanged: Tensor) 
     return metrics
 
 
-def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, float]:
+def _multi_step(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, float]:
     """The model fed its own predictions and the real actions, wherever the episode lasted that long."""
     path = [slots[: len(slots) // 4]]
     for _ in range(OPEN_LOOP_STEPS - 1):
@@ -78,7 +79,7 @@ def _open_loop(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, 
     if not len(path[0]):
         return {}
     observations, actions, _, truths, _ = replay.steps(np.stack(path))
-    imagined = _rolled(model, observations[0], actions)[-1]
+    imagined = open_loop(model, observations[0], actions).next_observation[-1]
     error, unchanged = ((guess - truths[-1]).square().mean(0) for guess in (imagined, observations[0]))
     return _per_channel(model, OPEN_LOOP_STEPS, error, unchanged)
 
@@ -93,14 +94,8 @@ def latest_trajectory(model: Dynamics, replay: Replay) -> dict[str, Any]:
     return {
         "channels": model.spec.channels[shown],
         "truth": truths[:, 0, shown].tolist(),
-        "predicted": _rolled(model, observations[0], actions)[:, 0, shown].tolist(),
+        "predicted": open_loop(model, observations[0], actions).next_observation[:, 0, shown].tolist(),
     }
-
-
-def _rolled(model: Dynamics, observation: Tensor, actions: Tensor) -> Tensor:
-    return torch.stack(
-        [observation := model.predict(observation, action).next_observation for action in actions]
-    )
 
 
 def _terminations(predicted: Tensor, real: Tensor) -> dict[str, float]:

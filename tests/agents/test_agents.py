@@ -54,7 +54,7 @@ def test_steps_stored_early_are_discounted_as_a_ramp_now_says():
     ramp = FractionRamp(start=0.5, end=0.9, after=100, steps=100)
     agent = toys.agent("sac", env, gamma=ramp, n_step=2, updates_per_step=0)
     for step, gamma in ((100, 0.5), (150, 0.7), (300, 0.9)):
-        batches, _ = toys.run(agent, env, step)._sample(8)
+        batches, _ = toys.run(agent, env, step).replay.sample((8, 16), agent.gamma)
         assert batches.reward.median().item() == pytest.approx(1 + gamma)
         assert batches.discount.median().item() == pytest.approx(gamma**2)
 
@@ -116,6 +116,16 @@ def test_the_target_syncs_on_its_own_interval_whatever_the_training_one():
         toys.run(agent, env, step)
         synced += [agent.updates] * (not torch.equal(before, target))
     assert synced == [60, 110, 160]
+
+
+def test_an_agent_learns_from_stored_transitions_with_no_env_step():
+    env = toys.batched(partial(toys.Constant, spaces.Discrete(2)))
+    agent = toys.agent("dqn", env, gamma=0.5)
+    for action in (0, 1):
+        agent.replay.add(env.step(np.float32([[action]])))
+    agent.update(150)
+    assert (agent.step, agent.updates) == (0, 150)
+    assert agent.learner.online.values(torch.tensor([0.5])).tolist() == pytest.approx([2, 2], abs=0.05)
 
 
 def test_the_policy_delay_skips_actor_updates():

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.specs import Transition
+from rl_lab.core.specs import ObservationPart, Transition
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.priorities import Prioritization, SumTree
-from rl_lab.data.replay import Replay
+from rl_lab.data.replay import Replay, first_observations
 from rl_lab.data.rollouts import Rollout
+from rl_lab.data.sources import Mixture
 
 
 def replay(capacity, spec=None, **settings):
@@ -84,9 +85,41 @@ def test_the_tree_never_finds_an_empty_leaf():
 @pytest.mark.parametrize(("size", "dtype", "raw"), [(3, "float32", 34), (1000, "uint8", 2010)])
 def test_storage_is_within_a_fifth_of_the_raw_bytes(size, dtype, raw):
     """Raw is two observations, an action, a reward and two flags."""
-    buffer = replay(10_000, toys.spec(size, storage_dtype=dtype), prioritization=Prioritization(enabled=True))
-    arrays = [*buffer.wide.values(), buffer.reward, buffer.ending, *buffer.tree.levels]
+    buffer = replay(10_000, toys.spec(size, dtype=dtype), prioritization=Prioritization(enabled=True))
+    arrays = [
+        *(b for storage in buffer.wide.values() for b in storage.blocks),
+        buffer.reward,
+        buffer.ending,
+        *buffer.tree.levels,
+    ]
     assert sum(array.nbytes for array in arrays) <= 1.2 * raw * 10_000
+
+
+def test_a_camera_stays_bytes_beside_floats_and_a_checkpoint_of_floats_still_loads():
+    parts = (
+        ObservationPart("camera", (4, 4), "uint8", ("policy",)),
+        ObservationPart("imu", (2,), "float32", ()),
+    )
+    mixed, floats = (replay(8, toys.spec(18, **fields)) for fields in ({"parts": parts}, {}))
+    rows = np.float32([[*range(240, 256), 0.1, -1e9]])
+    for buffer in (mixed, floats):
+        buffer.add(step(0, [""])._replace(observation=rows, next_observation=rows))
+    assert sum(block.nbytes for block in mixed.state_dict()["observation"]) == 16 + 2 * 4
+    for saved in (mixed.state_dict(), floats.state_dict()):
+        loaded = replay(8, toys.spec(18, parts=parts))
+        loaded.load_state_dict(saved)
+        assert loaded.sample((1,), 1)[0].next_observation.tolist() == rows.tolist()
+        assert first_observations(saved, 1).tolist() == rows.tolist()
+
+
+def test_each_source_of_a_mixture_gives_its_rows_and_gets_their_priorities():
+    sources = [replay(1, prioritization=Prioritization(enabled=True, alpha=1)) for _ in range(3)]
+    for time, source in enumerate(sources):
+        source.add(step(time, [""]))
+    mixture = Mixture(list(zip(sources, [2, 0, 1], strict=True)), 4, 0.9)
+    assert mixture.batches.reward.tolist() == [[1, 1, 3]] * 4
+    mixture.reprioritize(3, torch.tensor([5.0, 5, 7]))
+    assert [source.tree.leaves[0] for source in sources] == pytest.approx([5, 1, 7])
 
 
 def test_a_buffer_that_cannot_fit_is_refused_with_its_size():

@@ -3,12 +3,14 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 import toys
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_lab.core.errors import NonFiniteError, UserError
+from rl_lab.data.storage import Storage
 from rl_lab.envs.actions import ActionCodec, constant_action
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.gym import make
@@ -65,7 +67,9 @@ def test_observations_flatten_as_gymnasiums_do_and_survive_saving(space):
     codec = Codec(ObservationLayout(space), ActionCodec(toys.UNIT))
     row = encoded(codec.observations, observation)
     assert row == pytest.approx(spaces.flatten(space, observation).astype(np.float32))
-    assert (row.astype(codec.spec().storage_dtype) == row).all()
+    storage = Storage(1, [(part.dtype, part.size) for part in codec.spec().parts], torch.device("cpu"))
+    storage.write(slice(1), row[None])
+    assert storage.read(np.array(0)).tolist() == row.tolist()
     assert (encoded(Codec.from_state(codec.state_dict()).observations, observation) == row).all()
     assert (encoded(codec.observations, codec.observations.decode(row)) == row).all()
 

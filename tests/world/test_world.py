@@ -10,7 +10,7 @@ from rl_lab.core.specs import Transition
 from rl_lab.data.replay import Replay
 from rl_lab.envs.learned import LearnedEnv
 from rl_lab.models.dynamics import Dynamics
-from rl_lab.world.rollouts import Imagination
+from rl_lab.world.imagination import Imagination
 from rl_lab.world.trainer import FitSettings, ModelTrainer, held_out_slots, training_slots
 from rl_lab.world.validation import latest_trajectory, validate
 

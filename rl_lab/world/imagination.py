@@ -10,7 +10,8 @@ from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Transition
 from rl_lab.data.replay import Replay
 from rl_lab.models.actor import Actor
-from rl_lab.models.dynamics import Dynamics
+from rl_lab.models.dynamics import Dynamics, Prediction
+from rl_lab.world.rollout import rollout
 
 ROLLOUT_BATCH = 512
 """Rollouts that run together."""
@@ -29,7 +30,7 @@ class Imagination(torch.nn.Module):
         self._step = compiler.wrap(self.step, self)
 
     @torch.no_grad()
-    def step(self, observation: Tensor) -> tuple[Tensor, ...]:
+    def step(self, observation: Tensor) -> tuple[Tensor, Prediction]:
         action, _ = self.actor.act(observation, None, self.noise)
         if choices := self.model.spec.choices:
             random = (self.noise.uniform(action.shape) * choices).floor()
@@ -37,26 +38,13 @@ class Imagination(torch.nn.Module):
         else:
             action = action + self.action_noise * self.noise.normal(action.shape)
         action = action.clamp(self.low, self.high)
-        return action, *self.model.predict(observation, action, self.noise)
+        return action, self.model.predict(observation, action, self.noise)
 
     def roll_out(self, observation: Tensor, length: int, max_disagreement: float, into: Replay) -> float:
-        """Store up to `length` steps from each of these states, and return how many on average.
-
-        A rollout stops after its ending, or before a step on which the members disagree too much.
-        """
-        alive, kept = np.ones(len(observation), bool), []
-        steps: list[tuple[np.ndarray, ...]] = []
-        while len(steps) < length and alive.any():
-            results = self._step(observation)
-            action, next_observation, reward, terminated, disagreement = (
-                result.cpu().numpy() for result in results
-            )
-            steps.append((observation.cpu().numpy(), action, reward, next_observation, terminated))
-            kept.append(alive & (disagreement <= max_disagreement))
-            alive, observation = kept[-1] & ~terminated, results[1]
+        """Store the valid steps, up to `length`, from each of these states. Returns how many on average."""
+        trajectories = rollout(lambda now, _: self._step(now), observation, length, max_disagreement)
         # One rollout after another, each an episode of its own, so that replay can sum n-step returns.
-        stored = np.stack(kept, 1)
-        last = ~np.stack([*kept[1:], np.zeros_like(alive)], 1)
-        columns = [*(np.stack(column, 1) for column in zip(*steps, strict=True)), last]
-        into.add(Transition(*(column[stored] for column in columns)))
-        return stored.sum(1).mean()
+        *columns, valid = (column.cpu().numpy().swapaxes(0, 1) for column in trajectories)
+        last = ~np.pad(valid[:, 1:], ((0, 0), (0, 1)))
+        into.add(Transition(*(column[valid] for column in (*columns, last))))
+        return valid.sum(1).mean()

@@ -18,7 +18,7 @@ CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETU
 
 def arm(run):
     """The experiment's arm where it has them, or else the algorithm."""
-    experiment = run.chosen.get("experiment")
+    experiment = run.chosen.get("experiment", "").rpartition("/")[2]
     if experiment == "ddpg_check":
         return experiment
     if experiment == "precision":

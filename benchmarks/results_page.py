@@ -6,14 +6,15 @@ from matplotlib.figure import Figure
 from rl_lab.results.comparison import default_target
 from rl_lab.results.figures import COLOURS
 from rl_lab.results.records import first_reaching
+from rl_lab.results.statistics import PairwiseTest, sample
 
-# SAC's and the best return in benchmark.md of the RL Baselines3 Zoo.
+# SAC's mean over seeds in Stable-Baselines3's docs; SAC's and the best single seed in the Zoo's benchmark.md.
 ZOO = {
-    "reacher": (18.1, 18.3),
-    "hopper": (2603, 2682),
-    "halfcheetah": (2792, 3675),
-    "ant": (3073, 3457),
-    "walker2d": (2292, 2509),
+    "reacher": (None, 18.1, 18.3),
+    "hopper": (2262, 2603, 2682),
+    "halfcheetah": (2984, 2792, 3675),
+    "ant": (3102, 3073, 3457),
+    "walker2d": (2136, 2292, 2509),
 }
 # The return of uniformly random actions.
 RANDOM = {
@@ -36,14 +37,14 @@ DYNA = {
 }
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
-INGREDIENTS = {
+ABLATIONS = {
     "brisk_sac": "Nothing",
     "one_step": "Two-step returns",
     "plain_critic": "The critic's quantiles and layer norm",
     "plain_policy": "The policy's layer norm",
-    "pessimistic": "Early boldness",
-    "small_steps": "Larger step sizes and `tau`",
-    "constant_lr": "Decaying step sizes",
+    "pessimistic": "Early optimism",
+    "small_steps": "Larger learning rates and `tau`",
+    "constant_lr": "Learning rate decay",
     "full_updates": "Fewer and cheaper updates",
 }
 
@@ -64,6 +65,16 @@ def spread(values, middle=np.mean):
     return centre if low == high else f"{centre} ({low} to {high})"
 
 
+def compared(arms):
+    """Each arm's cell, in italics where the report's test shows it to be behind another."""
+    test = PairwiseTest({arm: sample(values) for arm, values in arms.items()})
+    return {arm: f"*{spread(x)}*" if test.behind[arm] else spread(x) for arm, x in arms.items()}
+
+
+def returns_at(group, step):
+    return [y[x == step].item() for x, y in zip(group.curve_steps, group.curve_returns, strict=True)]
+
+
 def cost(group):
     return [f"{group.steps.max():,}", f"{group.wall_seconds.mean() / 60:.1f}"] if len(group) else ["", ""]
 
@@ -77,46 +88,52 @@ def reaching(group, axis, level):
 
 
 def zoo(runs):
-    yield "Task", "Return", "Zoo's SAC", "Zoo's best", "Steps", "Minutes, by seed"
+    theirs = "Zoo's SAC: mean", "Zoo's SAC: one seed", "Zoo's best: one seed"
+    yield "Task", "Return", "95% interval", *theirs, "Steps", "Minutes, by seed"
     for env, published in ZOO.items():
         group = seeds(runs, env)
         minutes = ", ".join(f"{seconds / 60:.1f}" for seconds in group.wall_seconds)
-        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), cost(group)[0], minutes
+        _, low, high = sample(group["return"]).estimate
+        ours = spread(group["return"]), f"{spread([low])} to {spread([high])}"
+        yield f"`{env}`", *ours, *(f"{x:,}" if x else "" for x in published), cost(group)[0], minutes
 
 
 def walking(runs):
     yield "Robot", "Algorithm", "Metres", "Seconds upright", "Steps", "Minutes"
     for env in ("minitaur", "a1"):
-        for arm in ("brisk_sac", "lean_sac"):
+        metres = compared({arm: seeds(runs, env, arm).distance for arm in ("brisk_sac", "lean_sac")})
+        for arm, cell in metres.items():
             group = seeds(runs, env, arm)
-            yield f"`{env}`", f"`{arm}`", spread(group.distance), spread(group.episode_seconds), *cost(group)
+            yield f"`{env}`", f"`{arm}`", cell, spread(group.episode_seconds), *cost(group)
 
 
 def dyna(runs):
-    yield "Task and target", "Arm", "Steps to the target", "Seconds to it", "Final return", "After steps"
+    to_target = "Steps to the target", "Seconds to it"
+    yield "Task and target", "Arm", *to_target, "At Dyna's last step", "Final return", "After steps"
     for env, arms in DYNA.items():
-        level = target(runs, env)
+        level, last = target(runs, env), seeds(runs, env, arms[1]).steps.max()
+        early = compared({arm: returns_at(seeds(runs, env, arm), last) for arm in arms})
+        final = compared({arm: seeds(runs, env, arm)["return"] for arm in arms})
         for role, arm in zip(ROLES, arms, strict=True):
             group = seeds(runs, env, arm)
             reached = (spread(reaching(group, x, level), np.median) for x in ("curve_steps", "curve_seconds"))
             task = f"`{env}`, {level:.1f}" if arm == arms[0] else ""
-            yield task, role, *reached, spread(group["return"]), cost(group)[0]
+            yield task, role, *reached, early[arm], final[arm], cost(group)[0]
 
 
 def small(runs):
     yield "Task", "Algorithm", "Return", "Steps", "Minutes"
     for env, arms in SMALL.items():
-        for arm in arms:
-            group = seeds(runs, env, arm)
-            yield f"`{env}`", f"`{arm}`", spread(group["return"]), *cost(group)
+        for arm, cell in compared({arm: seeds(runs, env, arm)["return"] for arm in arms}).items():
+            yield f"`{env}`", f"`{arm}`", cell, *cost(seeds(runs, env, arm))
 
 
-def ingredients(runs):
+def ablations(runs):
     yield "Undone", "Return", "Seconds"
-    for arm, undone in INGREDIENTS.items():
-        group = seeds(runs, "reacher", f"ingredients/{arm}")
+    groups = {undone: seeds(runs, "reacher", f"ingredients/{arm}") for arm, undone in ABLATIONS.items()}
+    for undone, cell in compared({undone: group["return"] for undone, group in groups.items()}).items():
         # The least, because the first seed may have had to compile.
-        yield undone, spread(group["return"]), group.wall_seconds.min()
+        yield undone, cell, groups[undone].wall_seconds.min()
 
 
 def everywhere(runs):
@@ -130,14 +147,14 @@ def everywhere(runs):
 def precision(runs):
     marks = (10_000, 20_000, 30_000, 40_000)
     yield "Products", *(f"After {mark:,}" for mark in marks)
-    for name in ("float32", "bfloat16"):
-        group = seeds(runs, "reacher", f"precision/{name}")
-        curves = list(zip(group.curve_steps, group.curve_returns, strict=True))
-        yield name, *(spread([np.interp(mark, *curve) for curve in curves]) for mark in marks)
+    groups = {name: seeds(runs, "reacher", f"precision/{name}") for name in ("float32", "bfloat16")}
+    columns = [compared({name: returns_at(group, mark) for name, group in groups.items()}) for mark in marks]
+    for name in groups:
+        yield name, *(column[name] for column in columns)
 
 
 def table(name, runs):
-    tables = {f.__name__: f for f in (zoo, ingredients, walking, dyna, small, everywhere, precision)}
+    tables = {f.__name__: f for f in (zoo, ablations, walking, dyna, small, everywhere, precision)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
@@ -155,7 +172,7 @@ def panels(envs, label):
 def draw(runs, folder):
     figure, axes = panels(ZOO, "Minutes")
     for env, panel in axes.items():
-        panel.axhline(ZOO[env][0], color="grey", linestyle="--", linewidth=1)
+        panel.axhline(ZOO[env][0] or ZOO[env][1], color="grey", linestyle="--", linewidth=1)
         for run in seeds(runs, env).itertuples():
             panel.plot(run.curve_seconds / 60, run.curve_returns, color=COLOURS[0], linewidth=1)
     figure.savefig(folder / "zoo.png", dpi=100)

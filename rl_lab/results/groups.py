@@ -18,7 +18,8 @@ _BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
 """Top-level keys that do not change what is learned, or only as a seed does."""
 _PASSED_TO_THE_ENV = ("env.kwargs.", "env.wrappers.")
 FAILED_STATES = ("failed", "dead", "unreadable")
-WHICH_ENV = ("env.id", "env.urdf", "env.factory", "env._target_")
+_URDF = "env.urdf"
+WHICH_ENV = ("env.id", _URDF, "env.factory", "env._target_")
 
 
 @dataclass(eq=False)
@@ -107,6 +108,7 @@ class Group:
 def group_runs(records: Sequence[Record]) -> list[Group]:
     """Every run whose config could be read is in one group. Repeats of a seed are marked as such."""
     runs = [record for record in records if record.settings]
+    _name_robots(runs)
     envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
 
     def shared(run: Record) -> dict[str, Any]:
@@ -171,6 +173,20 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
         others.remove(best)
         keys.append(best)
     return keys or ["algorithm" if "algorithm" in typed else "name"]
+
+
+def _name_robots(runs: Sequence[Record]) -> None:
+    """Make `env.urdf` tell robots apart by content: a file may have moved, or been edited, between runs."""
+    digests = {run: str(run.origin.get("robot") or "") for run in runs if run.settings.get(_URDF)}
+    paths = {digest: str(run.settings[_URDF]) for run, digest in reversed(digests.items()) if digest}
+    edited = {path for path, held in by(paths, paths.__getitem__).items() if len(held) > 1}
+    names = {digest: path + f" #{digest[:6]}" * (path in edited) for digest, path in paths.items()}
+    for path, alike in by(digests, lambda run: str(run.settings[_URDF])).items():
+        known = {names[digests[run]] for run in alike if digests[run]}
+        for (
+            run
+        ) in alike:  # One with no digest is taken for the only robot that its path is known to have held.
+            run.settings[_URDF] = names.get(digests[run]) or (min(known) if len(known) == 1 else path)
 
 
 def _env_names(runs: Sequence[Record]) -> dict[Record, str]:

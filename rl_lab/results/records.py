@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
 from rl_lab.results.runs import Run, find_runs
 from rl_lab.results.tables import is_number
 from rl_lab.runtime.choices import choices, overridden
@@ -90,7 +91,7 @@ def _record(run: Run, root: Path) -> Record:
 def _read_settings(record: Record, config: dict[str, Any]) -> None:
     if not isinstance(config.get("env"), dict) or "seed" not in config:
         raise UserError("config.yaml lacks env or seed.")
-    record.config, record.settings = config, flatten(config)
+    record.config, record.settings = config, {k: v for k, v in flatten(config).items() if v != {}}
     origin = read_record(record.folder / ORIGIN)
     record.origin, record.chosen, record.typed = origin, choices(origin, config), overridden(origin)
     trial = re.fullmatch(r"trial-(\d+)", record.folder.name)
@@ -120,13 +121,6 @@ def _evaluations(file: Path) -> list[dict[str, Any]]:
 def first_reaching(positions: np.ndarray, returns: np.ndarray, target: float) -> float:
     """The position of the first evaluation at or above `target`; infinite if there is none."""
     return float(min(positions[returns >= target], default=math.inf))
-
-
-def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in node.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
-    return flat
 
 
 def is_finite(value: Any) -> bool:

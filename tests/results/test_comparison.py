@@ -9,7 +9,7 @@ from report_kit import fake_run, fake_seeds
 import rl_lab
 from rl_lab.core.errors import UserError
 from rl_lab.results.comparison import compare
-from rl_lab.runtime.folder import locked
+from rl_lab.runtime.folder import ORIGIN, locked, read_record, write_record
 
 
 def table(*folders, **arguments):
@@ -120,6 +120,23 @@ def test_returns_of_different_envs_never_meet_even_under_one_name(tmp_path):
     fake_seeds(tmp_path, "c", [-10, -30], env="urdf", settings={"env.urdf": "dog.urdf"})
     means = rl_lab.summary(tmp_path).set_index("env")["iqm"].to_dict()
     assert means == {"maze": 2, "urdf (arm.urdf)": 200, "urdf (dog.urdf)": -20}
+
+
+@pytest.mark.parametrize(
+    ("robots", "seeds"),
+    [
+        ([("a", "1111111"), ("moved", "1111111"), ("moved", "")], {"urdf": 3}),
+        (
+            [("a", "1111111"), ("a", "2222222"), ("a", "")],
+            {"urdf (a #111111)": 1, "urdf (a #222222)": 1, "urdf (a)": 1},
+        ),
+    ],
+)
+def test_a_robot_is_known_by_its_files_content_where_that_was_recorded(tmp_path, robots, seeds):
+    for seed, (path, digest) in enumerate(robots):
+        run = fake_run(tmp_path / str(seed), 1, seed=seed, env="urdf", settings={"env.urdf": path})
+        write_record(run / ORIGIN, read_record(run / ORIGIN) | {"robot": digest})
+    assert rl_lab.summary(tmp_path).set_index("env")["seeds"].to_dict() == seeds
 
 
 def test_one_seed_has_no_interval_and_no_spread(tmp_path):

@@ -1,9 +1,7 @@
 """Writes a policy for deployment, once onnxruntime has been seen to agree with it."""
 
-import copy
 import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,26 +10,28 @@ import torch
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.core.seeding import draw_seed, stream
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.copies import Copies
-from rl_lab.envs.spaces import pick
+from rl_lab.envs.spaces import pick, unstack
+from rl_lab.envs.vector import VectorEnv
 from rl_lab.models.actor import Actor
+from rl_lab.models.controller import Driver
 from rl_lab.models.distributions import Categorical
 from rl_lab.models.policies import GreedyPolicy
 from rl_lab.results.graph import port_names, to_onnx
 from rl_lab.results.manifest import describe
-from rl_lab.runtime.evaluation import choose
+from rl_lab.results.outputs import OutputFolder
 
 TOLERANCE = 1e-5
 """As a share of the action's range."""
 CHECKED_OBSERVATIONS = 500
+MODEL, MANIFEST = FILES = "policy.onnx", "policy.json"
 
 
 def export(
-    actor: Actor, codec: Codec, copies: Copies, folder: Path, origin: dict[str, Any]
+    actor: Actor, codec: Codec, env: VectorEnv, output: OutputFolder, origin: dict[str, Any]
 ) -> dict[str, Any]:
     """Write `policy.onnx` and `policy.json`, and return the latter. A failed check writes nothing."""
     model = to_onnx(actor, codec)
-    observations = real_observations(actor, codec, copies)
+    observations = real_observations(actor, codec, env)
     error = largest_error(model, actor, codec, observations)
     if not error <= TOLERANCE:
         raise UserError(
@@ -39,31 +39,32 @@ def export(
             f"and {TOLERANCE:g} is allowed. Nothing was written. If model.policy is your own class, "
             "its forward() must depend on the observation alone."
         )
-    manifest = describe(codec, copies) | {
+    manifest = describe(codec, env) | {
         "origin": origin,
         "sha256": hashlib.sha256(model).hexdigest(),
         "check": {"observations": len(observations), "largest_error": error, "tolerance": TOLERANCE},
     }
     text = json.dumps(manifest, indent=1, ensure_ascii=False)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "policy.onnx").write_bytes(model)
-    (folder / "policy.json").write_text(text + "\n", encoding="utf-8")
+    with output.staged() as staging:
+        (staging / MODEL).write_bytes(model)
+        (staging / MANIFEST).write_text(text + "\n", encoding="utf-8")
     return manifest
 
 
-def real_observations(actor: Actor, codec: Codec, copies: Copies) -> list[Any]:
+def real_observations(actor: Actor, codec: Codec, env: VectorEnv) -> list[Any]:
     """The raw observations that the policy meets while it drives the env."""
-    rng = stream(0, "export")
-    current = copies.reset({index: draw_seed(rng) for index in range(copies.count)})
+    rng, drive, space = stream(0, "export"), Driver(actor), env.observation_space
+    current: list[Any] = [None] * env.num_envs
     seen: list[Any] = []
+    done = np.ones(env.num_envs, bool)
     while len(seen) < CHECKED_OBSERVATIONS:
-        seen += copy.deepcopy(current)  # An env may reuse its arrays.
-        outcomes = copies.step([codec.actions.decode(row) for row in choose(actor, _rows(codec, current))])
-        seeds = {
-            index: draw_seed(rng) for index, (_, _, ended, cut, _) in enumerate(outcomes) if ended or cut
-        }
-        fresh = dict(zip(seeds, copies.reset(seeds), strict=True)) if seeds else {}
-        current = [fresh.get(index, outcome[0]) for index, outcome in enumerate(outcomes)]
+        if len(indices := np.flatnonzero(done)):
+            fresh = env.reset(indices, [draw_seed(rng) for _ in indices])
+            for row, index in enumerate(indices):
+                current[index] = unstack(space, fresh, row)
+        seen += current
+        batch, _, terminated, truncated = env.step(codec.actions.decode(drive(_rows(codec, current), done)))
+        current, done = [unstack(space, batch, row) for row in range(env.num_envs)], terminated | truncated
     return seen
 
 
@@ -97,7 +98,7 @@ def _rows(codec: Codec, observations: list[Any]) -> np.ndarray:
 def _value_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
     """A coarse dtype can round two all but equal values apart. That counts as their distance before it."""
     actions = codec.actions
-    unit = choose(actor, rows)
+    unit = Driver(actor)(rows)
     exact = actions.centre + actions.scale * unit
     live = np.array(
         [

@@ -15,7 +15,8 @@ from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import dotted
 from rl_lab.models.actor import Actor
 
-OPSET = 18
+OPSET, IR_VERSION = 18, 8
+"""The lowest IR version that has this opset. Older runtimes refuse a higher one, whatever the graph holds."""
 
 
 class WholePolicy(nn.Module):
@@ -84,6 +85,7 @@ def to_onnx(actor: Actor, codec: Codec) -> bytes:
         value.shape = type(value.shape)(["batch", *value.shape[1:]])
     passes.NameFixPass()(program.model)  # A sensor may share its name with a value inside the graph.
     passes.ClearMetadataAndDocStringPass()(program.model)  # They hold stack traces, with local paths.
+    program.model.ir_version = IR_VERSION
     return program.model_proto.SerializeToString()
 
 

@@ -10,20 +10,20 @@ from gymnasium import spaces
 from rl_lab.core.channels import Channel
 from rl_lab.envs.actions import ActionCodec, Range
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.copies import Copies
 from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import Path
+from rl_lab.envs.vector import VectorEnv
 from rl_lab.results.graph import OPSET, port_names
 
 FORMAT = 1
 
 
-def describe(codec: Codec, copies: Copies) -> dict[str, Any]:
+def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
     layout, actions = codec.observations, codec.actions
     input_names, output_names = port_names(codec)
-    deployment = dict(copies.attribute("deployment") or {})
-    period = deployment.pop("control_period", None) or _own_period(copies)
-    named = copies.attribute("action_channels")
+    deployment = dict(env.attribute("deployment") or {})
+    period = deployment.pop("control_period", None) or _own_period(env)
+    named = env.attribute("action_channels")
     if not isinstance(named, Sequence) or len(named) != len(actions.centre):
         named = None
     return {
@@ -42,16 +42,16 @@ def describe(codec: Codec, copies: Copies) -> dict[str, Any]:
     }
 
 
-def _own_period(copies: Copies) -> float | None:
+def _own_period(env: VectorEnv) -> float | None:
     """Gymnasium's envs call it `dt`; PyBullet's keep it in their scene."""
-    return copies.attribute("dt") or getattr(copies.attribute("scene"), "dt", None)
+    return env.attribute("dt") or getattr(env.attribute("scene"), "dt", None)
 
 
 def _input(name: str, part: Part, channels: Sequence[Channel]) -> dict[str, Any]:
     space, size = part.space, math.prod(part.space.shape)
-    if part.groups:  # The graph takes the indices, whereas the layout's channels are their one-hot codes.
+    if part.categories:  # The graph takes the indices, whereas the layout's channels are their one-hot codes.
         low = np.ravel(space.start)
-        return _port(name, part.path, space, _numbered(name, size), low, low + part.groups - 1)
+        return _port(name, part.path, space, _numbered(name, size), low, low + part.categories - 1)
     if isinstance(space, spaces.MultiBinary):
         return _port(name, part.path, space, channels, np.zeros(size), np.ones(size))
     return _port(name, part.path, space, channels, space.low.ravel(), space.high.ravel())

@@ -23,8 +23,8 @@ class OutputFolder:
     """
 
     def __init__(self, folder: Path, verb: str, names: Iterable[str], way_out: str = ELSEWHERE) -> None:
-        self.folder, self.verb, self.way_out = folder, verb, way_out
-        self.listing = folder / f".rl-lab-{verb}.json"
+        self.folder, self.verb, self.way_out = folder.absolute(), verb, way_out
+        self.listing = self.folder / f".rl-lab-{verb}.json"
         names = list(names)
         for parent in dict.fromkeys([folder, *((folder / name).parent for name in names)]):
             check_writable(parent, way_out)
@@ -73,6 +73,16 @@ class OutputFolder:
                 f"{self.folder} holds {', '.join(foreign)}, which `rl-lab {self.verb}` did not write, "
                 f"or which changed since. Nothing was touched. Move {it} away, or {self.way_out}."
             )
+
+
+@contextlib.contextmanager
+def replacing(file: Path, way_out: str) -> Iterator[Path]:
+    """Where to write a file that the user named. What stood under that name stays until this succeeds."""
+    with explained(file, way_out):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".rl-lab-", dir=file.parent) as staging:
+            yield Path(staging, file.name)
+            Path(staging, file.name).replace(file)
 
 
 def check_writable(folder: Path, way_out: str) -> None:

@@ -5,6 +5,7 @@ import math
 
 import gymnasium
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -12,14 +13,15 @@ from gymnasium import spaces
 
 from rl_lab.core.errors import UserError
 from rl_lab.data.normalizer import Normalizer
-from rl_lab.envs.batched import BatchedEnv
-from rl_lab.envs.copies import ActionSettings, EnvSettings, make_copies
+from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.models import policies
 from rl_lab.models.actor import Actor
+from rl_lab.models.controller import Driver
 from rl_lab.models.distributions import Point
 from rl_lab.models.encoders import Encoder, SharedEncoder
 from rl_lab.results import export as exporting
 from rl_lab.results.graph import to_onnx
+from rl_lab.results.outputs import OutputFolder
 
 LINE = spaces.Box(-5, 5, (1,), np.float32)
 
@@ -43,7 +45,7 @@ class Sampling(gymnasium.Env):
 
 def build(observations, actions, policy=policies.DeterministicPolicy, encoder=Encoder, **network):
     torch.manual_seed(0)
-    env = BatchedEnv(make_copies(lambda: Sampling(observations, actions), EnvSettings()), ActionSettings())
+    env = build_env(lambda: Sampling(observations, actions), EnvSettings())
     spec = env.codec.spec()
     actor = Actor(Normalizer(spec.observation_size), policy(spec, encoder(spec), **{"hidden": [8]} | network))
     return actor, env
@@ -57,7 +59,9 @@ def pass_through(actor, weights):
 
 
 def export(actor, env, folder):
-    manifest = exporting.export(actor, env.codec, env.copies, folder, {})
+    manifest = exporting.export(
+        actor, env.codec, env.vector, OutputFolder(folder, "export", exporting.FILES), {}
+    )
     assert manifest == json.loads((folder / "policy.json").read_bytes(), parse_constant=pytest.fail)
     return manifest, onnxruntime.InferenceSession(folder / "policy.onnx")
 
@@ -75,6 +79,9 @@ def test_the_graph_normalises_squashes_and_scales_to_an_off_centre_float64_box(t
     assert manifest["control_period"] == 0.04
     assert manifest["outputs"][0]["channels"] == [{"name": "action.0", "unit": "", "low": 10, "high": 12}]
     assert b".py" not in (tmp_path / "policy.onnx").read_bytes()
+    model = onnx.load(tmp_path / "policy.onnx")
+    assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import) == 8
+    onnx.checker.check_model(model, full_check=True)
 
 
 def test_a_graph_without_the_normaliser_fails_the_check_and_writes_nothing(tmp_path, monkeypatch):
@@ -83,7 +90,7 @@ def test_a_graph_without_the_normaliser_fails_the_check_and_writes_nothing(tmp_p
     actor.normalizer.update(torch.tensor([[1.0], [5.0]]))
     monkeypatch.setattr(exporting, "to_onnx", lambda *_: forgetful)
     with pytest.raises(UserError, match="differ by"):
-        exporting.export(actor, env.codec, env.copies, tmp_path / "export", {})
+        export(actor, env, tmp_path / "export")
     assert not (tmp_path / "export").exists()
 
 
@@ -112,7 +119,7 @@ def test_a_tie_may_fall_either_way_but_a_clear_choice_may_not(policy, actions, w
     favoured = 1 if env.codec.actions.choices else 0
     for shift, passes in ((1e-6, True), (0.01, False)):
         actor.policy.output.bias.data[favoured] = shift
-        assert exporting.choose(actor, np.array(observations))[0, 0] > 0
+        assert Driver(actor)(np.array(observations))[0, 0] > 0
         assert (exporting.largest_error(model, actor, env.codec, observations) <= 1e-5) == passes
 
 

@@ -68,6 +68,22 @@ def test_a_list_of_values_gives_the_returns_of_those_envs_and_a_curve(pendulum):
     assert not list(pendulum.glob("eval/curve.*"))
 
 
+def test_it_keeps_the_users_files_and_refuses_before_any_episode_with_a_way_out(pendulum, here, capsys):
+    run = shutil.copytree(pendulum, here / "run", ignore=shutil.ignore_patterns("eval"))
+    (run / "eval").mkdir()
+    (run / "eval/curve.png").write_text("mine")
+    (own,) = evaluate(run)
+    capsys.readouterr()
+    with pytest.raises(UserError, match=r"holds curve\.png.*--out DIR"):
+        evaluate(run, "env.kwargs.g=2,20")
+    with pytest.raises(UserError, match=r"Not a directory.*--video"):
+        evaluate(run, "--video", run / "config.yaml/clip.gif")
+    assert not capsys.readouterr().out
+    assert evaluate(run, "env.kwargs.g=2,20", "--out", "elsewhere") == [own]
+    assert len(read_csv(here / "elsewhere/summary.csv")) == 2
+    assert (run / "eval/curve.png").read_text() == "mine"
+
+
 def test_latency_and_randomisers_change_the_return_but_privileged_sensors_do_not(robot):
     own = pytest.approx(result(robot)["eval_return"], rel=1e-6)
     prompt, late = means(evaluate(robot, "env.sensors.motor_angle.latency=0,0.2"))
@@ -127,9 +143,10 @@ def test_videos_show_the_episode_at_real_speed_without_a_display(robot, pendulum
 
 def test_an_env_that_cannot_draw_says_so(pendulum, here, monkeypatch):
     monkeypatch.setattr(PendulumEnv, "metadata", {"render_modes": []})
+    (here / "clip.gif").write_text("earlier")
     with pytest.raises(UserError, match="draws no frames"), pytest.warns(match="render_mode"):
         evaluate(pendulum, "--video", "clip.gif")
-    assert not (here / "clip.gif").exists()
+    assert [file.read_text() for file in here.iterdir()] == ["earlier"]
 
 
 @pytest.mark.slow

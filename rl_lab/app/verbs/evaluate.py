@@ -16,13 +16,15 @@ from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variant
 from rl_lab.app.runs.load import TrainedPolicy, load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
-from rl_lab.envs.batched import Episode
+from rl_lab.envs.flat import Episode
+from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import summarise
 from rl_lab.runtime.folder import read_config
 
 Row = dict[str, Any]
+OTHER_VIDEO = "name another file with --video"
 
 
 def main(argv: list[str]) -> int:
@@ -30,10 +32,16 @@ def main(argv: list[str]) -> int:
     torch.set_num_threads(1)
     policy, origin = load_policy(options.run, options.checkpoint), Origin.read(options.run)
     conditions = variants(read_config(options.run), origin, options.overrides)
-    options.run, options.video = options.run.absolute(), options.video and options.video.absolute()
+    columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
+    varying = [key for key, values in columns.items() if len(values) > 1]
+    names = ["episodes.csv", "summary.csv", *(("curve.pdf", "curve.png") if varying else ())]
+    output = OutputFolder(options.out or options.run / "eval", "eval", names)
+    if options.video:
+        options.video = options.video.absolute()
+        check_writable(options.video.parent, OTHER_VIDEO)
     with origin.restored():
         summaries, episodes = _evaluate(policy, conditions, options)
-    _write(options.run / "eval", summaries, episodes, list(conditions[0].overrides))
+    _write(output, summaries, episodes, varying)
     return 0
 
 
@@ -53,15 +61,17 @@ def _evaluate(
     for index, (variant, player) in enumerate(zip(conditions, players, strict=True)):
         if options.video:
             file = options.video.with_stem(options.video.stem + f"-{index}" * (len(conditions) > 1))
-            player.film(file)
-            print(f"Video: {file}")
+            note = ", in place of the file that was there" * file.exists()
+            with replacing(file, OTHER_VIDEO) as staged:
+                player.film(staged)
+            print(f"Video: {file}{note}")
         played = player.play(options.window)
         given = {key: as_cell(value) for key, value in variant.overrides.items()}
         about = {"checkpoint": options.checkpoint, "step": policy.step, "sampled": options.sample}
         means = {name.removeprefix("eval/"): value for name, value in summarise(played).items()}
         summaries.append(given | about | {"episodes": len(played)} | means)
         episodes += [
-            given | {"episode": number, "return": e.reward, "length": len(e.actions)} | e.totals
+            given | {"episode": number, "return": e.reward, "length": e.length} | e.totals
             for number, e in enumerate(played)
         ]
         _show(variant, played, each=len(conditions) == 1)
@@ -82,6 +92,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--sample", action="store_true", help="sample actions instead of taking the mode")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument("--window", action="store_true", help="watch live, at real speed")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead of RUN/eval")
     options = parser.parse_intermixed_args(argv)
     if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
         raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
@@ -93,9 +104,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def _show(variant: Variant, played: list[Episode], each: bool) -> None:
     for number, episode in enumerate(played if each else ()):
         distance = f"  {episode.totals['distance']:.2f} m" if "distance" in episode.totals else ""
-        print(
-            f"  episode {number:<3} return {episode.reward:9.2f}  {len(episode.actions):>5} steps{distance}"
-        )
+        print(f"  episode {number:<3} return {episode.reward:9.2f}  {episode.length:>5} steps{distance}")
     returns = np.array([episode.reward for episode in played])
     spread = f" ± {returns.std():.2f} (standard deviation)" if len(played) > 1 else ""
     print(
@@ -105,18 +114,16 @@ def _show(variant: Variant, played: list[Episode], each: bool) -> None:
     )
 
 
-def _write(folder: Path, summaries: list[Row], episodes: list[Row], keys: list[str]) -> None:
-    folder.mkdir(exist_ok=True)
-    for stale in folder.glob("curve.*"):
-        stale.unlink()
-    write_csv(folder / "summary.csv", summaries)
-    write_csv(folder / "episodes.csv", episodes)
-    varying = [key for key in keys if len({row[key] for row in summaries}) > 1]
-    if varying:
-        try:
-            from rl_lab.results.figures import robustness, save
-        except UserError as error:
-            print(f"No curve was drawn. {error}")
-        else:
-            save(partial(robustness, episodes, varying), folder / "curve")
-    print(f"Written to {shorten(folder)}: {', '.join(sorted(file.name for file in folder.iterdir()))}")
+def _write(output: OutputFolder, summaries: list[Row], episodes: list[Row], varying: list[str]) -> None:
+    with output.staged() as staging:
+        write_csv(staging / "summary.csv", summaries)
+        write_csv(staging / "episodes.csv", episodes)
+        if varying:
+            try:
+                from rl_lab.results.figures import robustness, save
+            except UserError as error:
+                print(f"No curve was drawn. {error}")
+            else:
+                save(partial(robustness, episodes, varying), staging / "curve")
+        written = ", ".join(sorted(file.name for file in staging.iterdir()))
+    print(f"Written to {shorten(output.folder)}: {written}")

@@ -10,7 +10,8 @@ from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
-from rl_lab.results.export import export
+from rl_lab.results.export import FILES, export
+from rl_lab.results.outputs import OutputFolder
 from rl_lab.runtime.folder import read_config
 
 
@@ -20,6 +21,7 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
     parser.add_argument("--checkpoint", choices=("latest", "best"), default="latest", help="default: latest")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead")
     options = parser.parse_args(argv)
 
     torch.set_num_threads(1)
@@ -31,11 +33,11 @@ def main(argv: list[str]) -> int:
         "step": policy.step,
         "rl_lab": version("rl-lab"),
     }
-    folder = options.run / "export"
-    destination = folder.absolute()
+    folder = options.out or options.run / "export"
+    output = OutputFolder(folder, "export", FILES)
     with Origin.read(options.run).restored(), Player(policy, config).env() as env:
         require_same_layout(policy.codec, env.codec, {})
-        manifest = export(policy.actor, policy.codec, env.copies, destination, about)
+        manifest = export(policy.actor, policy.codec, env.vector, output, about)
 
     for side in ("inputs", "outputs"):
         for port in manifest[side]:

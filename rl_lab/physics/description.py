@@ -65,8 +65,8 @@ class Shape:
 
     size: A box's three sides; a sphere's radius; the radius and length of a cylinder or capsule, which lies
         along z; a mesh's three scale factors.
-    file: A mesh before scaling. For collision it is a binary STL or an OBJ of one part.
-    vertices: A collision mesh's points after scaling, (n, 3), in the shape's frame.
+    file: A mesh before scaling. That of a visual shape is a binary STL or an OBJ.
+    vertices: The corners of a collision mesh's hull after scaling, (n, 3), in the shape's frame.
     """
 
     kind: ShapeKind

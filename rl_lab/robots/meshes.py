@@ -12,7 +12,7 @@ import numpy as np
 
 MESH_TYPES = (".stl", ".obj", ".dae")
 MAX_MESH_BYTES = 256 * 2**20
-THINNEST = 1e-4  # Of a mesh's length. MuJoCo cannot make the hull of a flat one.
+THINNEST = 1e-4  # Of a mesh's length. A flat one has no hull, so it is given a thickness.
 
 logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # It logs a traceback for each missing texture.
 
@@ -23,16 +23,15 @@ class MeshError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A piece of a mesh, as a binary STL or an OBJ."""
+    """A piece of a mesh to draw, as a binary STL or an OBJ."""
 
     file: Path
-    vertices: np.ndarray | None = None
     rgba: tuple[float, ...] | None = None
 
 
-def collision_parts(path: Path) -> list[Part]:
-    """The pieces that each collide as a convex hull: an OBJ's objects, or else the whole mesh."""
-    return _collision_parts(path, _version(path))
+def convex_hulls(path: Path) -> list[np.ndarray]:
+    """The corners, (n, 3), of the hull of each of an OBJ's objects, or else of the whole mesh."""
+    return _convex_hulls(path, _version(path))
 
 
 def visual_parts(path: Path) -> list[Part]:
@@ -50,23 +49,22 @@ def _version(path: Path) -> tuple[int, int]:
 
 
 @functools.lru_cache(256)
-def _collision_parts(path: Path, version: tuple[int, int]) -> list[Part]:
-    pieces = [triangles for triangles, _ in _load(path)]
-    if path.suffix.lower() != ".obj":
-        pieces = [np.concatenate(pieces)]
-    parts = []
-    for triangles in pieces:
-        points = triangles.reshape(-1, 3)
+def _convex_hulls(path: Path, version: tuple[int, int]) -> list[np.ndarray]:
+    from scipy.spatial import ConvexHull
+
+    pieces = [triangles.reshape(-1, 3) for triangles, _ in _load(path)]
+    hulls = []
+    for points in pieces if path.suffix.lower() == ".obj" else [np.concatenate(pieces)]:
         _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
         if spreads[1] <= THINNEST * spreads[0]:  # A stray edge or point is no solid.
             continue
         if spreads[2] <= THINNEST * spreads[0]:
             lift = 10 * THINNEST * np.ptp(points, axis=0).max() * axes[2]
-            triangles = np.concatenate((triangles + lift, triangles - lift))
-        parts.append(Part(_write_stl(triangles), _distinct(triangles.reshape(-1, 3))))
-    if not parts:
+            points = np.concatenate((points + lift, points - lift))
+        hulls.append(points[ConvexHull(points).vertices])
+    if not hulls:
         raise MeshError("has no surface")
-    return parts
+    return hulls
 
 
 @functools.lru_cache(256)
@@ -106,11 +104,6 @@ def _load(path: Path) -> list[tuple[np.ndarray, tuple[float, ...] | None]]:
     if not all(np.abs(triangles).max() < 1e9 for triangles, _ in pieces):
         raise MeshError("has vertices that are not finite")
     return pieces
-
-
-def _distinct(points: np.ndarray) -> np.ndarray:
-    ordered = points[np.lexsort(points.T)]
-    return ordered[np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))]
 
 
 def _write_stl(triangles: np.ndarray) -> Path:

@@ -10,11 +10,11 @@ import numpy as np
 
 from rl_lab.core.errors import suggest
 from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic, Shape
-from rl_lab.robots.meshes import MeshError, collision_parts, visual_parts
+from rl_lab.robots.meshes import MeshError, convex_hulls, visual_parts
 from rl_lab.robots.urdf_inertia import MASSLESS, read_frame, with_inertials
 from rl_lab.robots.urdf_xml import Document, listed
 
-MAX_LINKS = 128  # PyBullet's own limit.
+MAX_LINKS = 256
 MAX_SHAPES = 4096
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "spherical")
 NO_LIMIT = 1e10  # Exporters write 1e16 or the largest float for none.
@@ -231,7 +231,9 @@ def _meshes(document: Document, link: str, mesh: Element, origin: Frame, collide
             raise MeshError("is not in the URDF's folder, a folder above it or ROS_PACKAGE_PATH")
         if not all(scale):
             raise MeshError("has a scale of zero")
-        parts = collision_parts(path) if collides else visual_parts(path)
+        if collides:
+            return [Shape("mesh", scale, origin, path, hull * scale) for hull in convex_hulls(path)]
+        return [Shape("mesh", scale, origin, part.file, rgba=part.rgba) for part in visual_parts(path)]
     except MeshError as problem:
         if collides:
             raise document.error(
@@ -240,17 +242,6 @@ def _meshes(document: Document, link: str, mesh: Element, origin: Frame, collide
         reason = str(problem).replace("{", "{{").replace("}", "}}")
         document.note(f"Not drawn, as a visual mesh {reason}: {{}}.", name)
         return []
-    return [
-        Shape(
-            "mesh",
-            scale,
-            origin,
-            part.file,
-            None if part.vertices is None else part.vertices * scale,
-            part.rgba,
-        )
-        for part in parts
-    ]
 
 
 def _painted(

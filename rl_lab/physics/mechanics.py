@@ -31,6 +31,11 @@ def centres_of_mass(robot: Description, frames: np.ndarray) -> np.ndarray:
     return (frames @ np.array([link.inertial.origin.matrix[:, 3:] for link in robot.links]))[..., :3, 0]
 
 
+def centre_of_mass(robot: Description, frames: np.ndarray) -> np.ndarray:
+    """The whole robot's."""
+    return masses(robot) @ centres_of_mass(robot, frames) / robot.mass
+
+
 def masses(robot: Description) -> np.ndarray:
     return np.array([link.inertial.mass for link in robot.links])
 

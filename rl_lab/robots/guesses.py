@@ -19,7 +19,8 @@ from rl_lab.robots.guesses_limbs import (
     straight_pose,
     wheels,
 )
-from rl_lab.robots.guesses_stance import CROUCH, stance
+from rl_lab.robots.guesses_stance import CROUCH, stance, within_strength
+from rl_lab.robots.urdf_xml import listed
 
 T = TypeVar("T")
 
@@ -89,15 +90,19 @@ def guess_wheels(robot: Description) -> Guess[list[str]]:
 def guess_pose(robot: Description, fixed_base: bool) -> Guess[np.ndarray]:
     """The positions of all movable joints at rest."""
     pose, found = neutral_pose(robot), [] if fixed_base else legs(robot)
+    in_legs = [joint for leg in found for joint in leg.chain]
+    reason = "each joint is at zero, or in the middle of a range that zero is not inside"
     if len(found) == 2:
-        joints = [joint for leg in found for joint in leg.chain]
-        pose[joints] = straight_pose(robot)[joints]
-        return Guess(robot.with_mimics(pose), "its two legs are straight")
-    if found and not _stands_crouched(robot, found, pose):
-        return Guess(
-            stance(robot, found), f"its feet are level and under its hips, at {CROUCH:.0%} of the legs' reach"
-        )
-    return Guess(pose, "each joint is at zero, or in the middle of a range that zero is not inside")
+        pose[in_legs] = straight_pose(robot)[in_legs]
+        pose, reason = robot.with_mimics(pose), "its two legs are straight"
+    elif found and not _stands_crouched(robot, found, pose):
+        pose = stance(robot, found)
+        reason = f"its feet are level and under its body, at {CROUCH:.0%} of the legs' reach"
+    others = [index for index, joint in enumerate(robot.movable) if index not in in_legs and not joint.mimic]
+    eased = within_strength(robot, pose, others)
+    if changed := [robot.movable[index].name for index in others if eased[index] != pose[index]]:
+        reason += f"; moved so that the motors can bear the weight: {listed(changed)}"
+    return Guess(eased, reason)
 
 
 def _stands_crouched(robot: Description, found: list[Limb], pose: np.ndarray) -> bool:
@@ -123,16 +128,25 @@ def _stands_crouched(robot: Description, found: list[Limb], pose: np.ndarray) ->
 
 
 def guess_feet(robot: Description, pose: np.ndarray) -> Guess[list[str]]:
-    """The lowest link at the end of each leg or wheel, and whatever else is as low."""
+    """The lowest link at the end of each leg or wheel, and whatever else is as low, such as a caster."""
     soles = mechanics.lowest_points(robot, pose)
-    ends = {min(limb.links, key=lambda link: soles[link]) for limb in legs(robot) + wheels(robot)}
-    low = soles < soles.min() + 0.005 * mechanics.extent(robot, pose)
-    if ends:  # A knee that touches in a poor pose is no foot.
-        low &= ~robot.moves[[joint for leg in legs(robot) for joint in leg.own]].any(axis=0) | np.isin(
-            np.arange(len(soles)), [link for leg in legs(robot) for link in leg.links]
-        )
-    names = [link.name for index, link in enumerate(robot.links) if index in ends or (index and low[index])]
+    feet = soles < soles.min() + 0.01 * mechanics.extent(robot, pose)
+    feet[0] = False
+    for limb in legs(robot) + wheels(robot):
+        feet[robot.moves[limb.own[0]]] = False  # A knee that touches in a poor pose is no foot.
+        feet[limb.links] = soles[limb.links] <= soles[limb.links].min() + 1e-3 * limb.length
+    names = [link.name for link, foot in zip(robot.links, feet, strict=True) if foot]
     return Guess(names, "they are the ends of what it stands on")
+
+
+def parts_of_feet(robot: Description, pose: np.ndarray, feet: list[int]) -> np.ndarray:
+    """Which links are these feet, or are fixed to one and end as low, as a shin does inside a small toe."""
+    soles, near = mechanics.lowest_points(robot, pose), 0.01 * mechanics.extent(robot, pose)
+    parts = np.isin(np.arange(len(soles)), feet)
+    for foot in feet:
+        if np.isfinite(soles[foot]) and robot.moves[:, foot].any():
+            parts |= (robot.moves[:, foot] == robot.moves.T).all(axis=1) & (soles < soles[foot] + near)
+    return parts
 
 
 def guess_tool(robot: Description, joints: list[str]) -> Guess[str]:

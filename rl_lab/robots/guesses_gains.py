@@ -8,7 +8,7 @@ import numpy as np
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.physics.mechanics import GRAVITY
-from rl_lab.robots.guesses_limbs import carries, legs, wheels
+from rl_lab.robots.guesses_limbs import Limb, carries, legs, wheels
 
 SAG = 0.025
 """Radians that a joint gives under its own links' weight at rest. Twice this is allowed in any pose."""
@@ -18,6 +18,8 @@ LEG_STIFFNESS = 1.35
 """kp over a leg's length times its share of the weight. A Go2 is deployed with about this."""
 BIPED_STIFFNESS = 4.0
 """The same on two legs, whose ankles must keep the body from toppling."""
+TOPPLING_MARGIN = 1.2
+"""The least ratio of kp to that at which a standing robot would just keel over."""
 WHEEL_SECONDS = 0.1
 """The time constant with which wheels bring the whole robot up to speed."""
 
@@ -71,9 +73,8 @@ def gains(
     for limb in rolling:  # Whatever lies between the wheel and the body carries the robot.
         load = weight / len(rolling) * np.where(slides, 1.0, limb.length)
         stiffness[limb.own] = np.maximum(stiffness, load / (2 * SAG * lever))[limb.own]
+    turning = leg_stiffness(robot, standing, pose) if standing else 0.0
     for leg in standing:
-        factor = BIPED_STIFFNESS if len(standing) == 2 else LEG_STIFFNESS
-        turning = factor * weight / min(len(standing), 4) * leg.length
         stiffness[leg.chain] = np.where(slides, turning / (0.3 * leg.length) ** 2, turning)[leg.chain]
         stiffness[leg.chain[: -len(leg.own)]] *= len(standing)
         seconds[leg.chain] = 0.105 * np.sqrt(leg.length / GRAVITY)
@@ -93,6 +94,30 @@ def gains(
     return Gains(
         kp, _rounded(kp * seconds), np.where(np.isfinite(efforts), efforts, _rounded(torque[chosen]))
     )
+
+
+def leg_stiffness(robot: Description, standing: list[Limb], pose: np.ndarray) -> float:
+    """The kp of the legs' hinges: in proportion to weight and length, and enough not to topple."""
+    weight, length = GRAVITY * robot.mass, float(np.mean([leg.length for leg in standing]))
+    if len(standing) == 2:
+        return BIPED_STIFFNESS * weight / 2 * length
+    frames = robot.forward_kinematics(pose)
+    anchors, axes = mechanics.joint_axes(robot, frames)
+    centre = mechanics.centre_of_mass(robot, frames)
+    feet = np.array([frames[leg.tip_link, :3] @ leg.tip for leg in standing])
+    # The body's stiffness at a kp of 1, with each foot pinned to the ground.
+    stiffness = np.zeros((6, 6))
+    for leg, foot in zip(standing, feet, strict=True):
+        hinges = [joint for joint in leg.own if not robot.movable[joint].slides]
+        slopes = np.cross(axes[hinges], foot - anchors[hinges])
+        motion = np.vstack((np.eye(3), np.cross(np.eye(3), foot - centre)))
+        stiffness += motion @ np.linalg.solve(slopes.T @ slopes + 1e-6 * length**2 * np.eye(3), motion.T)
+    sway = np.linalg.pinv(stiffness).diagonal()[:2].max()
+    toppling = weight * sway / max(centre[2] - feet[:, 2].mean(), 0.3 * length)
+    usual = (
+        LEG_STIFFNESS * weight / min(len(standing), 4) * length
+    )  # A gait keeps about four of many legs down.
+    return float(np.clip(TOPPLING_MARGIN * toppling, usual, 3 * usual))
 
 
 def _loads(robot: Description, pose: np.ndarray) -> _Loads:

@@ -130,8 +130,8 @@ def _bends(robot: Description, limb: Limb) -> int:
 
 
 def _surround_the_body(robot: Description, hips: np.ndarray) -> bool:
-    masses, frames = mechanics.masses(robot), robot.forward_kinematics(straight_pose(robot))
-    x, y, _ = (hips - masses @ mechanics.centres_of_mass(robot, frames) / masses.sum()).T
+    frames = robot.forward_kinematics(straight_pose(robot))
+    x, y, _ = (hips - mechanics.centre_of_mass(robot, frames)).T
     bearings = np.sort(np.arctan2(y, x))
     spread = np.ptp(hips, axis=0)
     return spread[2] < 0.2 * spread.max() and np.diff(bearings, append=bearings[0] + 2 * np.pi).max() < np.pi

@@ -1,14 +1,16 @@
-"""A pose in which a robot of three or more legs stands on its feet."""
+"""Poses that a robot can keep: standing on three or more legs, or within the strength of its motors."""
 
 import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
+from rl_lab.robots.guesses_gains import leg_stiffness
 from rl_lab.robots.guesses_limbs import Limb, neutral_pose, straight_pose
 
 CROUCH = 0.75
 """The hips' height as a share of the legs' full reach."""
 _STARTS = 24
+_SUSTAINED = 0.8  # Of a motor's effort limit, which leaves it something to correct with.
 _MARGIN = 0.1  # Of a joint's range, kept clear of each stop.
 
 
@@ -43,12 +45,28 @@ def stance(robot: Description, legs: list[Limb]) -> np.ndarray:
         bend = np.linalg.norm((poses - pose)[:, joints], axis=1)
         # Of equal solutions, take that with the knee high and to the rear.
         best[joints] = poses[np.argmin(10 * missed + 0.3 * bend - knee[:, 2] + 0.2 * knee[:, 0]), joints]
-    for _ in range(2):  # A foot touches the ground with its lowest point, which is not quite its tip.
+    targets[:, :2] += _lean(robot, legs, moved, best)
+    for _ in range(3):  # A foot touches the ground with its lowest point, which is not quite its tip.
         soles = mechanics.lowest_points(robot, robot.with_mimics(best))
         heights = np.array([soles[leg.links].min() for leg in legs])
         targets[:, 2] += heights.mean() - heights
         best = _solve(robot, legs, moved, targets, best[None], pose, limits)[0]
     return robot.with_mimics(best.round(3) + 0.0)
+
+
+def _lean(robot: Description, legs: list[Limb], moved: list[list[int]], pose: np.ndarray) -> np.ndarray:
+    """How far to shift all the feet, so that the weight is amid them once the servos have given under it.
+
+    Without this, a quadruped whose knees all point backwards sits down.
+    """
+    (feet,), (frames,) = _feet(robot, legs, pose[None])
+    anchors, axes = mechanics.joint_axes(robot, frames)
+    give = mechanics.GRAVITY * robot.mass / len(legs) / leg_stiffness(robot, legs, pose)
+    for foot, joints in zip(feet, moved, strict=True):
+        hinges = [joint for joint in joints if not robot.movable[joint].slides]
+        slopes = np.cross(axes[hinges], foot - anchors[hinges])
+        foot += give * slopes[:, 2] @ slopes
+    return (mechanics.centre_of_mass(robot, frames) - feet.mean(axis=0))[:2]
 
 
 def _foothold(leg: Limb) -> tuple[float, float]:
@@ -92,3 +110,23 @@ def _solve(
             curvature = slopes @ slopes.swapaxes(1, 2) + damping * np.eye(len(joints))
             poses[:, joints] += np.clip(np.linalg.solve(curvature, wanted)[..., 0], -0.5, 0.5)
     return np.clip(poses, *limits)
+
+
+def within_strength(robot: Description, pose: np.ndarray, joints: list[int]) -> np.ndarray:
+    """A pose near this one in which these joints' motors hold their links up, if there is one."""
+    efforts = np.array([robot.movable[joint].effort for joint in joints])
+
+    def excess(poses: np.ndarray) -> np.ndarray:
+        torques = mechanics.gravity_torques(robot, robot.with_mimics(poses))[..., joints]
+        return np.maximum(np.abs(torques) / efforts - _SUSTAINED, 0).sum(axis=-1)
+
+    best = pose
+    for joint in 2 * joints:
+        if not excess(best):
+            break
+        limits = robot.movable[joint]
+        ends = (limits.lower, limits.upper) if limits.limited else (-np.pi, np.pi)
+        poses = np.tile(best, (20, 1))
+        poses[1:, joint] = np.linspace(*ends, 21)[1:-1].round(3)
+        best = poses[np.argmin(excess(poses) + 0.05 * np.abs(poses - pose).sum(axis=1))]
+    return robot.with_mimics(best)

@@ -178,12 +178,22 @@ def _resolve_mimics(document: Document, joints: list[Joint]) -> list[Joint]:
                 document.note("The <mimic> names no movable joint, and is left out: {}.", joint.name)
                 return replace(joint, mimic=None)
             if (further := movable[mimic.joint].mimic) is None or further.joint not in movable:
-                return replace(joint, mimic=mimic)
+                return _following(document, replace(joint, mimic=mimic), mimic, movable[mimic.joint])
             offset = mimic.multiplier * further.offset + mimic.offset
             mimic = Mimic(further.joint, mimic.multiplier * further.multiplier, offset)
         raise document.error(f"the <mimic> of '{joint.name}' leads in a circle. Remove one of them.")
 
     return [resolved(joint) for joint in joints]
+
+
+def _following(document: Document, joint: Joint, mimic: Mimic, leader: Joint) -> Joint:
+    """A mimic joint, without its stops if they leave it no room to follow."""
+    if leader.limited and mimic.multiplier:
+        low, high = sorted(mimic.multiplier * end + mimic.offset for end in (leader.lower, leader.upper))
+        if min(high, joint.upper) <= max(low, joint.lower):
+            document.note("The limits contradict the <mimic>, and are left out: {}.", joint.name)
+            return replace(joint, lower=-math.inf, upper=math.inf)
+    return joint
 
 
 def _link(document: Document, element: Element, materials: dict[str | None, Element] | None) -> Link:

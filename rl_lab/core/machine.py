@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import os
 import re
+import resource
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -44,6 +45,8 @@ def require_memory(needed: int, what: str, device: torch.device | None = None) -
     else:
         names = ("memory.max", "memory.limit_in_bytes")
         limits = [limit for group in _cgroups("memory") for name in names for limit in _numbers(group / name)]
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:  # ulimit -v
+            limits.append(max(0, cap - psutil.Process().memory_info().vms))
         free = min([psutil.virtual_memory().available, *limits])
     if needed > free:
         raise UserError(

@@ -1,6 +1,7 @@
 """A W&B workspace for a sweep, with panels for the metrics that its runs have logged."""
 
 import contextlib
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from typing import Any
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.results.groups import WHICH_ENV, Group, by
 from rl_lab.results.records import RETURN, SECONDS, Record
+from rl_lab.runtime import wandb_logger
 from rl_lab.runtime.folder import METRICS
-from rl_lab.runtime.wandb_logger import CHOICES, VIDEO, WandbLogger
+from rl_lab.runtime.wandb_logger import CHOICES, DEFAULT_PROJECT, VIDEO, WandbLogger
 
 workspaces = import_extra("wandb_workspaces.workspaces", "dashboard")
 panels = import_extra("wandb_workspaces.reports.v2", "dashboard")
@@ -24,7 +26,6 @@ SECTIONS = {
     "Speed": r"time/.+",
 }
 """A metric goes into the first section that matches it."""
-DEFAULT_PROJECT = "rl-lab"
 
 
 def uses_wandb(run: Record) -> bool:
@@ -34,15 +35,18 @@ def uses_wandb(run: Record) -> bool:
 def destination(runs: Sequence[Record]) -> tuple[str | None, str]:
     """The entity and the project that the runs log to."""
     places = {
-        (r.settings.get("logger.entity"), r.settings.get("logger.project")) for r in runs if uses_wandb(r)
+        wandb_logger.destination(
+            str(run.settings.get("logger.entity") or "") or None,
+            str(run.settings.get("logger.project") or ""),
+        )
+        for run in filter(uses_wandb, runs)
     }
     if len(places) > 1:
         listed = ", ".join(sorted(f"{entity or 'your default'}/{project}" for entity, project in places))
         raise UserError(
             f"logger.project: these runs log to {listed}. A workspace shows one; give a narrower DIR."
         )
-    entity, project = places.pop() if places else (None, None)
-    return entity and str(entity), str(project or DEFAULT_PROJECT)
+    return places.pop() if places else (None, DEFAULT_PROJECT)
 
 
 def build_workspace(groups: Sequence[Group], name: str, entity: str, project: str) -> Any:
@@ -74,6 +78,14 @@ def build_workspace(groups: Sequence[Group], name: str, entity: str, project: st
             groupby=[workspaces.Config(key) for key in _grouping_keys(groups)],
         ),
     )
+
+
+def publish(workspace: Any, identity: str) -> str:
+    """Save it as the one view of this identity, and give its address. The SDK would add one each time."""
+    workspace._internal_name = f"nw-{hashlib.sha256(identity.encode()).hexdigest()[:11]}-v"
+    with contextlib.suppress(ValueError):  # There is none yet.
+        workspace._internal_id = workspaces.Workspace.from_url(workspace.url)._internal_id
+    return workspace.save().url
 
 
 def definition(workspace: Any) -> dict[str, Any]:

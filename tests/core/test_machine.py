@@ -1,3 +1,4 @@
+import psutil
 import pytest
 import torch
 
@@ -58,6 +59,14 @@ def test_a_containers_memory_limit_counts(limits):
     limits({"own": "0::/", "memory.max": str(2**20)})
     with pytest.raises(UserError, match="the buffer would take"):
         machine.require_memory(2**21, "the buffer")
+
+
+def test_a_cap_on_the_address_space_counts_less_what_is_in_use(monkeypatch):
+    cap = psutil.Process().memory_info().vms + 2**28
+    monkeypatch.setattr(machine.resource, "getrlimit", lambda _: (cap, cap))
+    machine.require_memory(2**26, "the buffer")
+    with pytest.raises(UserError, match="the buffer would take"):
+        machine.require_memory(2**29, "the buffer")
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, "bfloat16"), (False, "float32")])

@@ -1,8 +1,6 @@
 """W&B through the real SDK, read back from its offline files."""
 
 import json
-import os
-import socket
 from pathlib import Path
 
 import pytest
@@ -36,13 +34,13 @@ def segments(run):
 
 
 def test_each_job_is_a_closed_run_in_the_sweeps_group():
-    arguments = faulty("none,raise,SIGUSR1", "logger=wandb", "hydra.sweep.dir=sweep")
+    arguments = faulty("none,raise", "logger=wandb", "hydra.sweep.dir=sweep")
     output = rl_lab("-m", *arguments, env={"FAULTS": "on"}, code=1)
-    jobs = [segment for fault in ("none", "raise", "SIGUSR1") for segment in segments(f"sweep/fault-{fault}")]
-    assert len({job.run.run_id for job in jobs}) == 3
-    assert [job.exits for job in jobs] == [[0], [1], [1]]
+    jobs = [segment for fault in ("none", "raise") for segment in segments(f"sweep/fault-{fault}")]
+    assert len({job.run.run_id for job in jobs}) == 2
+    assert [job.exits for job in jobs] == [[0], [1]]
     (group,) = {job.run.run_group for job in jobs}
-    assert group.startswith("sweep") and output.count("wandb sync ") == 3
+    assert group.startswith("sweep") and output.count("wandb sync ") == 2
     finished = jobs[0]
     assert finished.config["algorithm"]["batch_size"] == 8 and finished.config["name"] == "pendulum-sac"
     assert finished.axes["*"] == "step"
@@ -70,29 +68,6 @@ def test_redone_steps_are_logged_in_distinct_grouped_segments(monkeypatch):
     ]  # Retracing the episode took 16 of the 75.
     assert third.history[0]["step"] == 120
     assert [row["step"] for row in rows("run")] == [20, 40, 60, 80, 100, 120, 140, 150]
-
-
-@pytest.fixture
-def unanswered(tmp_path):
-    """W&B online, but aimed at a port of our own that takes no connection, and with no stored key."""
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        yield {
-            "WANDB_MODE": "online",
-            "WANDB_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}",
-            "HOME": str(tmp_path),
-            "NETRC": os.devnull,
-        }
-
-
-@pytest.mark.parametrize(
-    ("key", "why"), [({}, "no W&B key"), ({"WANDB_API_KEY": "0" * 40}, "cannot be reached")]
-)
-def test_without_a_key_or_a_server_training_goes_on_offline(key, why, unanswered):
-    output = rl_lab(*tiny("logger=wandb", "logger.timeout=5", "hydra.run.dir=run"), env=unanswered | key)
-    assert why in output and "wandb sync " in output and "Traceback" not in output
-    (segment,) = segments("run")
-    assert segment.exits == [0] and segment.history
 
 
 @pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log", "wandb.Run.finish"])

@@ -3,15 +3,13 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-import wandb
 from lab_kit import result, tiny, wandb_records
 from report_kit import fake_run
-from wandb_workspaces.workspaces import _api
+from wandb_server import online
 
 import rl_lab
 from rl_lab.app.cli import run as command
@@ -123,17 +121,29 @@ def test_envs_are_grouped_apart_and_an_odd_folder_name_is_no_obstacle(tmp_path):
     assert run_set["filters"]["filters"][0]["value"] == ['it\'s "lr=3"']
 
 
-def test_with_a_key_the_written_definition_is_handed_to_the_sdk(tmp_path, monkeypatch, capsys):
-    fake_run(tmp_path / "a", 1, settings=LOGGER | {"logger.entity": "lab"})
-    views = []
-    monkeypatch.setattr(wandb, "setup", lambda: SimpleNamespace(settings=SimpleNamespace(mode="online")))
-    monkeypatch.setattr(wandb, "login", lambda **_: True)
-    monkeypatch.setattr(_api, "app_url", lambda: "https://wandb.example")
-    saved = {"upsertView": {"view": {"name": "nw-abc-v", "id": "1"}}}
-    monkeypatch.setattr(_api, "upsert_view2", lambda view: views.append(view) or saved)
-    section = dashboard(tmp_path)
-    assert "https://wandb.example/lab/legs?nw=abc" in capsys.readouterr().out
-    assert views[0].spec.model_dump(mode="json", by_alias=True, exclude_none=True)["section"] == section
+def test_each_folder_has_one_view_which_holds_the_latest_definition(tmp_path, monkeypatch, capsys):
+    for sweep in ("one/main", "other/main"):
+        fake_run(tmp_path / sweep / "a", 1, settings=LOGGER | {"logger.project": "lab/legs"})
+    with online(monkeypatch, tmp_path) as server:
+        first = dashboard(tmp_path / "one/main")
+        fake_run(tmp_path / "one/main/b", 1, settings=LOGGER | {"logger.entity": "lab", "logger.group": "b"})
+        second = dashboard(tmp_path / "one/main")
+        (view,) = server.views
+        assert json.loads(view["spec"])["section"] == second != first
+        assert capsys.readouterr().out.count(f"Published: {server.url}/lab/legs?nw={view['name'][3:-2]}") == 2
+        dashboard(tmp_path / "other/main")
+        assert len(server.views) == 2
+        server.refused = ["UpsertView2"]
+        with pytest.raises(UserError, match=r"did not take the workspace: .*permission denied"):
+            dashboard(tmp_path / "one/main")
+
+
+def test_a_users_own_dashboard_file_is_left_alone(tmp_path):
+    fake_run(tmp_path / "a", 1)
+    (own := tmp_path / "dashboard.json").write_text('{"panels": []}')
+    with pytest.raises(UserError, match="did not write"):
+        dashboard(tmp_path)
+    assert own.read_text() == '{"panels": []}'
 
 
 def test_runs_of_two_projects_or_with_no_metrics_are_refused(tmp_path):

@@ -1,14 +1,15 @@
 """`rl-lab dashboard DIR`: a sweep's W&B workspace, published where there is a key."""
 
 import argparse
-import os
 from pathlib import Path
 
 from rl_lab.app.console import command
 from rl_lab.core.errors import UserError
 from rl_lab.results.groups import group_runs
+from rl_lab.results.outputs import check_writable
 from rl_lab.results.records import read_records
-from rl_lab.runtime.folder import write_record
+from rl_lab.runtime.folder import SWEEP, read_record, write_record
+from rl_lab.runtime.wandb_logger import has_key, import_wandb
 
 
 def main(argv: list[str]) -> int:
@@ -19,10 +20,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a sweep, a run, or a folder of them")
     folder = parser.parse_args(argv).folder
 
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
-    from rl_lab.results.dashboard import build_workspace, definition, destination, uses_wandb
+    wandb = import_wandb()
+    from rl_lab.results.dashboard import build_workspace, definition, destination, publish, uses_wandb
 
     records = read_records([folder])
     entity, project = destination(records)
@@ -31,6 +30,9 @@ def main(argv: list[str]) -> int:
     if not workspace or not workspace.sections:
         raise UserError(f"{folder}: no run has logged a metric yet. Try again once one has.")
     file = folder / "dashboard.json"
+    check_writable(folder, "run this on a copy")
+    if file.exists() and not _is_ours(file):
+        raise UserError(f"`rl-lab dashboard` did not write {file}. Nothing was touched. Move it away.")
     about = {"entity": entity, "project": project, "name": workspace.name}
     write_record(file, about | {"spec": definition(workspace)})
     print(f"Written to {file}:", ", ".join(f"{s.name} ({len(s.panels)})" for s in workspace.sections))
@@ -39,7 +41,7 @@ def main(argv: list[str]) -> int:
         print("Not published, since W&B has none of these runs. To publish, train with logger=wandb.")
         return 0
     try:
-        if wandb.setup().settings.mode != "online" or not wandb.login(prompt=False, verify=False):
+        if wandb.setup().settings.mode != "online" or not has_key():
             print(
                 "Not published, since W&B is offline or has no key. To publish: unset WANDB_MODE, run "
                 "`wandb login`, upload offline runs with `wandb sync`, then run:",
@@ -47,7 +49,15 @@ def main(argv: list[str]) -> int:
             )
             return 0
         workspace.entity = entity or wandb.Api().default_entity
-        print(f"Published: {workspace.save().url}")
-    except wandb.Error as error:
+        identity = read_record(folder / SWEEP).get("group") or str(folder.resolve())
+        print(f"Published: {publish(workspace, identity)}")
+    except Exception as error:  # Not all of the SDK's are a wandb.Error.
         raise UserError(f"W&B did not take the workspace: {error}") from None
     return 0
+
+
+def _is_ours(file: Path) -> bool:
+    try:
+        return "spec" in read_record(file)
+    except UserError:
+        return False

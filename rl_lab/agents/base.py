@@ -91,6 +91,10 @@ class Agent(Stateful, ABC):
     def planned_updates(self) -> float:
         """About how many updates the whole run makes."""
 
+    def warnings(self) -> list[str]:
+        """Settings under which the run would finish, having learnt nothing or little."""
+        return []
+
     def metrics(self) -> dict[str, float]:
         """Means since the last call."""
         return self.averages.take() | {"train/n_updates": self.updates}

@@ -53,7 +53,15 @@ class DynaAgent(OffPolicyAgent):
         there is at most one update a step, as for the learner alone.
     """
 
-    saved = ("fitter", "imagined", "imagination_noise", "fitted", "trust", "max_disagreement", "rollouts_due")
+    saved = (
+        "trainer",
+        "imagined",
+        "imagination_noise",
+        "fitted",
+        "trust",
+        "max_disagreement",
+        "rollouts_due",
+    )
 
     def __init__(
         self,
@@ -71,7 +79,7 @@ class DynaAgent(OffPolicyAgent):
         self.real_ratio, self.adaptive = real_ratio, adaptive
         self.rollout = rollout or RolloutSettings()
         fitting, imagining = self.rng.spawn(2)
-        self.fitter = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
+        self.trainer = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
         self.imagination_noise = parts.noise("imagination")
         self.imagination = Imagination(
             parts.dynamics, parts.actor, self.imagination_noise, self.rollout.action_noise, parts.compiler
@@ -92,7 +100,7 @@ class DynaAgent(OffPolicyAgent):
     def _updates_due(self) -> float:
         if self.real_ratio == 1:
             return super()._updates_due()
-        if not self.fitted or self.step - self.fitted >= self.fitter.settings.every:
+        if not self.fitted or self.step - self.fitted >= self.trainer.settings.every:
             self._refit()
         if self.trust and self.updates_per_step:
             self._imagine()
@@ -100,8 +108,8 @@ class DynaAgent(OffPolicyAgent):
         return (alone + self.trust * (self.updates_per_step - alone)) * self.parts.num_envs
 
     def _refit(self) -> None:
-        self._record(self.fitter.fit(self.replay), "model/")
-        validation = validate(self.fitter.model, self.replay, self.rng)
+        self._record(self.trainer.fit(self.replay), "model/")
+        validation = validate(self.trainer.model, self.replay, self.rng)
         earned = (NO_TRUST - validation.relative_error) / (NO_TRUST - FULL_TRUST)
         self.trust = min(max(earned, 0.0), 1.0) if self.adaptive else 1.0
         if self.rollout.max_disagreement is not None:
@@ -124,7 +132,7 @@ class DynaAgent(OffPolicyAgent):
         if not self.rollout.start_noise:
             return starts
         scales = self.rollout.start_noise * self.rng.random((ROLLOUT_BATCH, 1))
-        return self.fitter.model.shifted(
+        return self.trainer.model.shifted(
             starts, starts.new_tensor(scales * self.rng.normal(size=starts.shape))
         )
 
@@ -134,8 +142,10 @@ class DynaAgent(OffPolicyAgent):
         return [(self.replay, self.batch_size - rows), (self.imagined, rows)]
 
     def artifacts(self) -> dict[str, dict[str, Any]]:
-        return {"model_predictions": latest_trajectory(self.fitter.model, self.replay)} if self.fitted else {}
+        return (
+            {"model_predictions": latest_trajectory(self.trainer.model, self.replay)} if self.fitted else {}
+        )
 
     def planned_updates(self) -> float:
-        fit = self.fitter.settings
+        fit = self.trainer.settings
         return super().planned_updates() + self.parts.steps / fit.every * fit.max_updates / 2

@@ -118,3 +118,22 @@ class OffPolicyAgent(Agent):
 
     def planned_updates(self) -> float:
         return (self.parts.steps - self.warmup_steps) * self.updates_per_step
+
+    def warnings(self) -> list[str]:
+        steps, num_envs = self.parts.steps, self.parts.num_envs
+        last = -(-steps // num_envs) * num_envs
+        found = []
+        if self.updates_per_step and not crossed(
+            self.warmup_steps // num_envs * num_envs, last, self.update_every
+        ):
+            found.append(
+                f"steps={steps} ends before the first update, which waits for algorithm.warmup_steps="
+                f"{self.warmup_steps} and algorithm.update_every={self.update_every}. "
+                "Raise steps, or lower those."
+            )
+        if self.replay.capacity < min(needed := self.replay.n_step * num_envs, steps):
+            found.append(
+                f"algorithm.replay_capacity={self.replay.capacity} holds fewer than algorithm.n_step="
+                f"{self.replay.n_step} steps of each env, so returns are cut short. Raise it past {needed}."
+            )
+        return found

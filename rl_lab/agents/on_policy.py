@@ -12,6 +12,9 @@ from rl_lab.core.specs import RolloutBatch, Transition
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.rollouts import Rollout
 
+SHORT_ROLLOUT = 8
+"""Fewer steps of each env than this draw a warning."""
+
 
 class OnPolicyAgent(Agent):
     """Gathers a rollout, then passes over it a few times in shuffled minibatches.
@@ -113,3 +116,19 @@ class OnPolicyAgent(Agent):
 
     def planned_updates(self) -> float:
         return self.parts.steps * self.epochs / self.batch_size
+
+    def warnings(self) -> list[str]:
+        (length, num_envs), steps = self.rollout.reward.shape, self.parts.steps
+        found = []
+        if length < SHORT_ROLLOUT and num_envs > 1:
+            found.append(
+                f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
+                f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
+                "more, and raise algorithm.batch_size in proportion."
+            )
+        if steps <= (length - 1) * num_envs:
+            found.append(
+                f"steps={steps} ends before the first rollout is full, so the policy is never updated. "
+                f"Raise steps to several times {length * num_envs}, or lower algorithm.rollout_steps."
+            )
+        return found

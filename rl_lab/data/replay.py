@@ -52,7 +52,7 @@ class Replay(Stateful):
             "next_observation": Storage(capacity, parts, device),
         }
         self.reward = np.zeros(capacity, np.float32)
-        self.ending = np.zeros(capacity, np.uint8)
+        self.done = np.zeros(capacity, np.uint8)
         self.tree = SumTree(capacity) if self.prioritization.enabled else None
         self.top_priority = 1.0
         self.added = 0
@@ -74,7 +74,7 @@ class Replay(Stateful):
         for name, storage in self.wide.items():
             storage.write(slots, getattr(step, name))
         self.reward[slots] = step.reward
-        self.ending[slots] = np.where(step.terminated, TERMINATED, step.truncated)
+        self.done[slots] = np.where(step.terminated, TERMINATED, step.truncated)
         if self.tree:
             self.tree.set(np.arange(start, start + count), self.top_priority)
         self.added += count
@@ -110,7 +110,7 @@ class Replay(Stateful):
             last = np.where(continues, next_slots, last)
             reward += discount * continues * self.reward.take(last)
             discount = np.where(continues, discount * gamma, discount)
-        return reward, discount * (self.ending.take(last) != TERMINATED), last
+        return reward, discount * (self.done.take(last) != TERMINATED), last
 
     def next_slots(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slot of each one's next step, and whether that step is stored and of the same episode."""
@@ -119,7 +119,7 @@ class Replay(Stateful):
         next_slots = slots + self.num_envs
         if self.added > self.capacity:
             next_slots[next_slots >= self.capacity] -= self.capacity
-        return next_slots, stored & (self.ending.take(slots) == RUNNING)
+        return next_slots, stored & (self.done.take(slots) == RUNNING)
 
     def reprioritize(self, slots: np.ndarray, td_error: Tensor) -> None:
         if self.tree:
@@ -131,7 +131,7 @@ class Replay(Stateful):
     def cut(self, env_index: int) -> None:
         """Mark an env's newest step as the last of its episode."""
         slot = (self.added - self.num_envs + env_index) % self.capacity
-        self.ending[slot] = max(self.ending[slot], TRUNCATED)
+        self.done[slot] = max(self.done[slot], TRUNCATED)
 
     def newest(self, count: int) -> np.ndarray:
         """The slots of the last `count` transitions, oldest first."""
@@ -144,14 +144,14 @@ class Replay(Stateful):
             self.wide["action"].read(slots),
             self._tensor(self.reward[slots]),
             self.wide["next_observation"].read(slots),
-            self._tensor(self.ending[slots] == TERMINATED).float(),
+            self._tensor(self.done[slots] == TERMINATED).float(),
         )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def _narrow(self) -> dict[str, Any]:
-        columns = {"reward": self.reward, "ending": self.ending}
+        columns = {"reward": self.reward, "done": self.done}
         return columns | {"priority": self.tree.leaves} if self.tree else columns
 
     def state_dict(self) -> dict[str, Any]:
@@ -171,10 +171,10 @@ class Replay(Stateful):
 
 def first_observations(state: dict[str, Any], num_envs: int) -> np.ndarray:
     """Those that begin an episode, in a saved replay; its oldest if no episode has begun since."""
-    dumped, ending = state["observation"], state["ending"].numpy()
-    begins = np.roll(ending, num_envs) != RUNNING
-    oldest = state["added"] % len(ending) + np.arange(num_envs)
-    begins[oldest] = state["added"] == len(ending)
+    dumped, done = state["observation"], state["done"].numpy()
+    begins = np.roll(done, num_envs) != RUNNING
+    oldest = state["added"] % len(done) + np.arange(num_envs)
+    begins[oldest] = state["added"] == len(done)
     rows = begins if begins.any() else oldest
     blocks = dumped if isinstance(dumped, list) else [dumped]
     return np.concatenate([block.numpy()[rows] for block in blocks], 1, dtype=np.float32)

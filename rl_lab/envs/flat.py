@@ -14,7 +14,7 @@ from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.observations import ObservationLayout
-from rl_lab.envs.vector import VectorEnv
+from rl_lab.envs.vector import OWN_RETURN, VectorEnv
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +86,9 @@ class FlatEnv:
         return transition
 
     def _episode(self, index: int) -> Episode:
-        totals = dict(self.vector.info(index).get("totals", {}))
-        return Episode(index, float(self.returns[index]), int(self.lengths[index]), totals)
+        info = self.vector.info(index)
+        reward = float(info.get(OWN_RETURN, self.returns[index]))
+        return Episode(index, reward, int(self.lengths[index]), dict(info.get("totals", {})))
 
     def _begin(self, indices: np.ndarray) -> None:
         for index in indices:
@@ -109,6 +110,22 @@ class FlatEnv:
             raise NonFiniteError(f"the observation channel {name} is {rows[row, column]}")
         return rows
 
+    def is_reproducible(self) -> bool:
+        """Whether the same seed and actions give the same first steps twice. It disturbs the episodes."""
+
+        def first_steps() -> list[Any]:
+            rng, spec, seen = np.random.default_rng(0), self.codec.spec(), []
+            self.start(rng)
+            for _ in range(3):
+                step = self.step(spec.random_actions(self.num_envs, rng))
+                seen.append((step.observation, self.vector.info(0).get(OWN_RETURN, step.reward)))
+            return [np.asarray(value).tobytes() for pair in seen for value in pair]
+
+        try:
+            return first_steps() == first_steps()
+        except Exception:  # Training meets the fault too, and records it with its step.
+            return True
+
     def state_dict(self) -> dict[str, Any]:
         actions = np.reshape(self._actions, (-1, self.num_envs, len(self.codec.actions.low)))
         episodes = [
@@ -118,6 +135,7 @@ class FlatEnv:
             )
         ]
         state = {"streams": self._streams, "observation": self.observation, "episodes": episodes}
+        state["persistent"] = self.vector.persistent_state()
         if self.vector.exact_state:
             state["snapshot"] = {"lengths": self.lengths, "vector": self.vector.state_dict()}
         return pack(state)
@@ -137,6 +155,7 @@ class FlatEnv:
             lost |= (self.observation != state["observation"]).any(1)
         else:
             lost = np.ones(self.num_envs, bool)
+        self.vector.load_persistent_state(state["persistent"])
         self.restarted = np.flatnonzero(lost).tolist()
         if self.restarted:
             self._begin(np.flatnonzero(lost))

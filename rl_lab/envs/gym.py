@@ -6,10 +6,10 @@ from typing import Any
 
 import gymnasium
 import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import find_highest_version, load_env_creator
 
 from rl_lab.core.errors import UserError, suggest
-from rl_lab.envs.quiet import quiet
+from rl_lab.core.quiet import quiet
 
 
 def make(
@@ -56,8 +56,11 @@ def _make(spec: gymnasium.envs.registration.EnvSpec, kwargs: dict[str, Any]) -> 
             for name in kwargs.keys() - names if not takes_any else ():
                 raise UserError(f"env.kwargs.{name}: {spec.id} has no such argument. {suggest(name, names)}")
         return gymnasium.make(spec.id, disable_env_checker=True, **kwargs)
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise UserError(f"env.id={spec.id}: {error}") from None
+    except (ImportError, gymnasium.error.Error) as error:
+        name = f"{spec.namespace}/{spec.name}" if spec.namespace else spec.name
+        newest = find_highest_version(spec.namespace, spec.name)
+        hint = f" Its newest version is env.id={name}-v{newest}." if newest != spec.version else ""
+        raise UserError(f"env.id={spec.id} cannot be made: {str(error).rstrip('.')}.{hint}") from None
 
 
 def _parameters(creator: Any) -> tuple[set[str], bool]:

@@ -1,13 +1,20 @@
 """Gymnasium envs, stepped one after another, as a vector env."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import wrappers
 
+from rl_lab.core.errors import UserError
 from rl_lab.envs.spaces import stack, unstack
-from rl_lab.envs.vector import Step, VectorEnv
+from rl_lab.envs.vector import OWN_RETURN, Step, VectorEnv
+
+log = logging.getLogger(__name__)
+
+_LIBRARIES = ("gymnasium", "pybullet_envs_gymnasium", "rl_lab")
 
 
 class GymVectorEnv(VectorEnv):
@@ -15,6 +22,10 @@ class GymVectorEnv(VectorEnv):
         self.envs, self.num_envs = envs, len(envs)
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
         self.infos: list[dict[str, Any]] = [{} for _ in envs]
+        for env in envs:
+            _refuse_running_statistics(env)
+            if scalers := _layers_of(env, wrappers.NormalizeReward | wrappers.ClipReward):
+                scalers[-1].env = _OwnReturn(scalers[-1].env)
 
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
         observations = []
@@ -39,9 +50,74 @@ class GymVectorEnv(VectorEnv):
     def attribute(self, name: str) -> Any:
         return attribute(self.envs[0], name)
 
+    def persistent_state(self) -> list[Any]:
+        return [
+            {
+                "reward_scales": [
+                    [layer.discounted_reward, vars(layer.return_rms)]
+                    for layer in _layers_of(env, wrappers.NormalizeReward)
+                ],
+                "numbers": _numbers(env),
+            }
+            for env in self.envs
+        ]
+
+    def load_persistent_state(self, state: list[Any]) -> None:
+        unsaved = not state and _layers_of(self.envs[0], wrappers.NormalizeReward)
+        lost = {"NormalizeReward's statistics"} if unsaved else set()
+        for env, saved in zip(self.envs, state, strict=False):
+            scalers = _layers_of(env, wrappers.NormalizeReward)
+            for layer, (discounted, moments) in zip(scalers, saved["reward_scales"], strict=False):
+                layer.discounted_reward = discounted
+                vars(layer.return_rms).update(moments)
+            lost |= {name for name, _ in saved["numbers"].items() - _numbers(env).items()}
+        if lost:
+            log.warning(
+                "Replaying the episode did not bring back %s, and a checkpoint does not hold such state. "
+                "If it bears on observations or rewards, this run now differs from an undisturbed one.",
+                ", ".join(sorted(lost)),
+            )
+
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+class _OwnReturn(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Sums the rewards beneath a wrapper that rescales them, so that returns stay comparable."""
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        self._total = 0.0
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._total += np.asarray(reward, float).item()
+        return observation, reward, terminated, truncated, {**info, OWN_RETURN: self._total}
+
+
+def _refuse_running_statistics(env: gymnasium.Env[Any, Any]) -> None:
+    if any(layer.update_running_mean for layer in _layers_of(env, wrappers.NormalizeObservation)):
+        raise UserError(
+            "gymnasium.wrappers.NormalizeObservation keeps its statistics outside the policy, so evaluation "
+            "and an export would see other numbers than training did. Take it out of env.wrappers, or of the "
+            "env's own code, and set model.normalize_observations=true."
+        )
+
+
+def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, str]:
+    """The plain numbers that the user's own env and wrappers hold, such as a curriculum's step count."""
+    return {
+        f"{type(layer).__name__}.{name}": str(value)  # As text, a NaN equals itself.
+        for layer in layers(env)
+        if type(layer).__module__.partition(".")[0] not in _LIBRARIES
+        for name, value in vars(layer).items()
+        if isinstance(value, int | float | np.number)
+    }
+
+
+def _layers_of(env: gymnasium.Env[Any, Any], kind: Any) -> list[Any]:
+    return [layer for layer in layers(env) if isinstance(layer, kind)]
 
 
 def attribute(env: gymnasium.Env[Any, Any], name: str) -> Any:

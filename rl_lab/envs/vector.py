@@ -12,6 +12,8 @@ from rl_lab.envs.spaces import stack, unstack
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 """Observations, rewards, terminated and truncated."""
+OWN_RETURN = "rl_lab/return"
+"""A key of `info`: the return so far, where the rewards that `step` gives are rescaled for learning."""
 
 
 class VectorEnv(ABC):
@@ -55,6 +57,13 @@ class VectorEnv(ABC):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
         """Takes `state_dict()` back, with each generator as its `bit_generator.state`."""
+
+    def persistent_state(self) -> list[Any]:
+        """State that outlives an episode, which a replay cannot bring back."""
+        return []
+
+    def load_persistent_state(self, state: list[Any]) -> None:  # noqa: B027
+        """Called after the replay."""
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):

@@ -21,6 +21,8 @@ class QCritic(Network):
         Only SAC trains them apart.
     """
 
+    config_key = "model.critic"
+
     def __init__(
         self, spec: Spec, encoder: AnyEncoder, *, members: Members = 2, quantiles: Members = 1, **network: Any
     ) -> None:
@@ -38,6 +40,8 @@ class QCritic(Network):
 
 class ValueCritic(Network):
     """State values, shaped (batch,)."""
+
+    config_key = "model.critic"
 
     def __init__(self, spec: Spec, encoder: AnyEncoder, **network: Any) -> None:
         super().__init__(encoder.critic_size, 1, **network)

@@ -52,6 +52,8 @@ class Dynamics(Network):
     termination: The same for termination; it returns booleans.
     """
 
+    config_key = "model.dynamics"
+
     def __init__(
         self,
         spec: Spec,
@@ -84,7 +86,7 @@ class Dynamics(Network):
         self.whole = nn.Buffer(whole, persistent=False)
         self.binary = nn.Buffer(torch.ones(size, dtype=torch.bool))
         """Channels that have only ever been 0 or 1, such as foot contacts inside a Box."""
-        self.can_end = nn.Buffer(torch.zeros((), dtype=torch.bool))
+        self.can_terminate = nn.Buffer(torch.zeros((), dtype=torch.bool))
 
     def update_statistics(
         self,
@@ -99,7 +101,7 @@ class Dynamics(Network):
         self.targets.update(next_observation - self._origin(observation))
         self.rewards.update(reward[:, None])
         self.binary.logical_and_(((next_observation == 0) | (next_observation == 1)).all(0))
-        self.can_end.logical_or_(terminated.any())
+        self.can_terminate.logical_or_(terminated.any())
 
     def forward(self, observation: Tensor, action: Tensor) -> Gaussian:
         """About `target`. Rows are shared by the members, or shaped (members, batch, ...)."""
@@ -134,7 +136,7 @@ class Dynamics(Network):
         gaussian, logits = self.outcome(observation, action, next_observation)
         reward = self.rewards.restore(gaussian.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
         chance = logits[self.elites].sigmoid().mean(0)
-        terminated = self.can_end & (chance > (0.5 if noise is None else noise.uniform(chance.shape)))
+        terminated = self.can_terminate & (chance > (0.5 if noise is None else noise.uniform(chance.shape)))
         if self.reward_rule:
             reward = self.reward_rule(observation, action, next_observation).reshape(reward.shape).float()
         if self.termination_rule:

@@ -31,6 +31,8 @@ class SharedEncoder(Network):
     features: Size of its output.
     """
 
+    config_key = "model.preprocessor"
+
     def __init__(self, spec: Spec, *, features: Count = 256, **network: Any) -> None:
         super().__init__(spec.policy_size, features, **network)
         self.visible = spec.policy_size

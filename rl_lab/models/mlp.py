@@ -10,6 +10,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rl_lab.core.machine import require_memory
+
 Activation = Literal["relu", "elu", "silu", "gelu", "tanh"]
 Initialisation = Literal["uniform", "xavier", "orthogonal"]
 Hidden = Annotated[Sequence[Annotated[int, Field(ge=1, le=16384)]], Field(max_length=64)]
@@ -74,6 +76,8 @@ class Network(nn.Module):
     init: `uniform` is PyTorch's default; `xavier` and `orthogonal` start biases at zero.
     """
 
+    config_key = "model.*"
+
     def __init__(
         self,
         inputs: int,
@@ -88,6 +92,10 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         sizes = [inputs, *hidden]
+        weights = (members or 1) * sum(map(math.prod, itertools.pairwise([*sizes, outputs])))
+        ensemble = f", {self.config_key}.members={members}" if (members or 1) > 1 else ""
+        # Float32, five times over: with its gradient, Adam's two moments and a target network.
+        require_memory(20 * weights, f"{self.config_key}.hidden={list(hidden)}{ensemble}: this network")
         self.layers = nn.ModuleList(
             Linear(*pair, members, init, math.sqrt(2)) for pair in itertools.pairwise(sizes)
         )

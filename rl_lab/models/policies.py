@@ -20,6 +20,8 @@ STD_FLOOR = 0.01
 class Policy(Network):
     """The base of policies. A subclass turns the network's `outputs` numbers into a distribution."""
 
+    config_key = "model.policy"
+
     def __init__(self, encoder: AnyEncoder, outputs: int, **network: Any) -> None:
         super().__init__(encoder.policy_size, outputs, None, 0.01, **network)
         self.encoder = encoder

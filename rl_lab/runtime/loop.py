@@ -64,7 +64,7 @@ class Training(Stateful):
 
     saved = (
         *("env", "agent", "streams", "recent", "totals"),
-        *("best", "best_return", "eval_return", "seconds", "cpu_seconds"),
+        *("best", "best_return", "eval_return", "evaluated_at", "seconds", "cpu_seconds"),
     )
 
     def __init__(self, env: FlatEnv, eval_env: FlatEnv, agent: Agent, cadence: Cadence) -> None:
@@ -76,6 +76,7 @@ class Training(Stateful):
         """The policy in best.pt, so that a resumed run can take back one from after its checkpoint."""
         self.best_return = -math.inf
         self.eval_return: float | None = None
+        self.evaluated_at = -1
         self.seconds = 0.0
         """Wall time in the loop, over all the processes that have worked on this run."""
         self.cpu_seconds = 0.0
@@ -92,7 +93,10 @@ class Training(Stateful):
         self._origins = time.perf_counter() - self.seconds, _cpu_clock() - self.cpu_seconds
         self._last_row = (self.step, self.seconds)
         self._next_save = time.perf_counter() + SAVE_SECONDS
+        before = self.step
         try:
+            if self.step >= cadence.steps and self.evaluated_at != self.step:  # Resumed only to finish.
+                log(self._row(self._evaluate(checkpoints)))
             while self.step < cadence.steps and not stop():
                 before = self.step
                 self._advance()
@@ -120,7 +124,7 @@ class Training(Stateful):
             metrics = summarise(play(self.eval_env, driver, self.cadence.evaluation.episodes, starts))
         for name, artifact in self.agent.artifacts().items():
             write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
-        self.eval_return = metrics["eval/mean_reward"]
+        self.eval_return, self.evaluated_at = metrics["eval/mean_reward"], self.step
         if self.eval_return > self.best_return:
             self.best_return, self.best = self.eval_return, copy.deepcopy(self._policy())
             checkpoints.save_best(self.best)

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
 from rl_lab.core.errors import UserError, import_extra
+from rl_lab.core.quiet import quiet
 from rl_lab.envs.flat import FlatEnv
-from rl_lab.envs.quiet import quiet
 from rl_lab.runtime.evaluation import Act
 
 SUFFIXES = (".mp4", ".gif")

@@ -62,18 +62,16 @@ def training_slots(replay: Replay, shape: tuple[int, ...], rng: np.random.Genera
 class ModelTrainer(Stateful):
     """Trains a copy of the model. The model follows it as a moving average, without its gradient noise."""
 
-    saved = ("model", "trainee", "optimizer", "rng", "noted")
+    saved = ("model", "online", "optimizer", "rng", "seen")
 
     def __init__(
         self, model: Dynamics, settings: FitSettings, compiler: Compiler, rng: np.random.Generator
     ) -> None:
         self.model, self.settings, self.rng = model, settings, rng
-        self.trainee = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
-        self.optimizer = Adam(self.trainee.named_parameters(), settings.lr, l2=settings.l2).to(
-            compiler.device
-        )
-        self.noted = 0
-        self._step = compiler.wrap(self.step, model, self.trainee, self.optimizer)
+        self.online = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
+        self.optimizer = Adam(self.online.named_parameters(), settings.lr, l2=settings.l2).to(compiler.device)
+        self.seen = 0
+        self._step = compiler.wrap(self.step, model, self.online, self.optimizer)
 
     def step(
         self,
@@ -83,23 +81,23 @@ class ModelTrainer(Stateful):
         next_observation: Tensor,
         terminated: Tensor,
     ) -> Tensor:
-        trainee = self.trainee
-        predicted_reward, logit = trainee.outcome(observation, action, next_observation)
+        online = self.online
+        predicted_reward, logit = online.outcome(observation, action, next_observation)
         losses = (
-            _beta_nll(trainee(observation, action), trainee.target(observation, next_observation))
-            + _beta_nll(predicted_reward, trainee.rewards(reward[..., None]))
+            _beta_nll(online(observation, action), online.target(observation, next_observation))
+            + _beta_nll(predicted_reward, online.rewards(reward[..., None]))
             + functional.softplus(logit)
             - terminated * logit
         )
         self.optimizer.minimize(losses.mean())
-        polyak_update(self.model, trainee, TAU)
+        polyak_update(self.model, online, TAU)
         return losses.detach().mean()
 
     def fit(self, replay: Replay) -> dict[str, Tensor]:
         """Go on from the present weights until the held-out error stalls, and choose the elites."""
         model, settings = self.model, self.settings
-        model.update_statistics(*replay.steps(replay.newest(replay.added - self.noted)))
-        self.noted = replay.added
+        model.update_statistics(*replay.steps(replay.newest(replay.added - self.seen)))
+        self.seen = replay.added
         held_out = replay.steps(held_out_slots(replay, HELD_OUT_ROWS // 2, self.rng))
         pool = min(len(replay), settings.max_updates * settings.batch_size)
         bootstraps = training_slots(replay, (model.members, pool), self.rng)

@@ -128,6 +128,24 @@ def test_an_agent_learns_from_stored_transitions_with_no_env_step():
     assert agent.learner.online.values(torch.tensor([0.5])).tolist() == pytest.approx([2, 2], abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "enough"),
+    [("ppo", {"rollout_steps": 31}, 31), ("sac", {"warmup_steps": 22, "update_every": 10}, 28)],
+)
+def test_a_run_too_short_for_an_update_is_told_so_and_no_other(name, settings, enough):
+    for steps in (enough - 1, enough):
+        env = toys.batched(toys.Constant, num_envs=3)
+        agent = toys.agent(name, env, steps=steps, **settings)
+        assert bool(agent.warnings()) == (steps < enough) == (not toys.run(agent, env, steps).updates)
+
+
+def test_ppo_says_when_many_envs_leave_each_too_short_a_rollout():
+    env = toys.batched(toys.Walkers, num_envs=512)
+    [warning] = toys.agent("ppo", env).warnings()
+    assert "algorithm.rollout_steps=4096" in warning
+    assert not toys.agent("ppo", env, rollout_steps=4096).warnings()
+
+
 def test_the_policy_delay_skips_actor_updates():
     env = toys.batched(toys.Constant)
     learner = toys.run(toys.agent("td3", env, learner={"policy_delay": 3}), env, 29).learner

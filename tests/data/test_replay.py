@@ -89,7 +89,7 @@ def test_storage_is_within_a_fifth_of_the_raw_bytes(size, dtype, raw):
     arrays = [
         *(b for storage in buffer.wide.values() for b in storage.blocks),
         buffer.reward,
-        buffer.ending,
+        buffer.done,
         *buffer.tree.levels,
     ]
     assert sum(array.nbytes for array in arrays) <= 1.2 * raw * 10_000

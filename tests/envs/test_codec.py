@@ -129,6 +129,7 @@ def test_bounds_make_an_unbounded_action_ordinary():
         (lambda: ActionCodec(spaces.Box(0.2, 0.4, (1,)), "int32"), "env.action.dtype=int32"),
         (lambda: ActionCodec(toys.UNIT, bounds=(2, 3)), "env.action.bounds"),
         (lambda: make(id="Pendulun-v1"), "Did you mean 'Pendulum-v1'"),
+        (lambda: make(id="Ant-v2"), r"Ant-v2 cannot be made.*env\.id=Ant-v5"),
         (lambda: make(id="Pendulum-v1", kwargs={"gravity": 1}), "env.kwargs.gravity"),
     ],
 )

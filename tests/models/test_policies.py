@@ -115,3 +115,11 @@ def test_privileged_channels_reach_the_critic_alone():
     assert first == second
     first, second = critic(observations, torch.zeros(2, 1))[0]
     assert first != second
+
+
+def test_a_network_too_large_for_memory_is_refused_by_its_keys():
+    spec = toys.spec()
+    with pytest.raises(
+        UserError, match=r"model\.critic\.hidden=\[16384, 16384\], model\.critic\.members=256"
+    ):
+        QCritic(spec, Encoder(spec), members=256, hidden=[16384] * 2)

@@ -127,11 +127,11 @@ def test_held_out_rows_are_never_fitted_however_the_replay_grows(streams):
 def test_each_member_gets_its_own_bootstrap_sample():
     env = toys.batched(toys.Counting)
     replay, batches = gathered(env, 110), []
-    fitter = ModelTrainer(
+    trainer = ModelTrainer(
         Dynamics(env.codec.spec(), members=2, hidden=[]), FitSettings(), Compiler(), np.random.default_rng(0)
     )
-    fitter._step = lambda observation, *_: batches.append(observation)
-    fitter.fit(replay)
+    trainer._step = lambda observation, *_: batches.append(observation)
+    trainer.fit(replay)
     first, second = (set(rows.flatten().tolist()) for rows in torch.cat(batches, 1))
     assert first != second
     assert 55 < len(first) < 80  # Of 100 rows, 110 draws reach about 67.

@@ -1,12 +1,15 @@
 """From a checked plan to the objects that train."""
 
 import contextlib
+import logging
+from typing import NamedTuple
 
 from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
 from rl_lab.app.runs.schema import ModelSettings, Plan
 from rl_lab.core.compiler import Compiler
+from rl_lab.core.machine import require_memory
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
@@ -15,6 +18,15 @@ from rl_lab.models.actor import Actor
 from rl_lab.models.encoders import Encoder
 from rl_lab.runtime.execution import Execution, resolve
 from rl_lab.runtime.loop import Cadence, Training
+
+log = logging.getLogger(__name__)
+
+NOT_REPRODUCIBLE = (
+    "This env gave two different episodes for the same seed and actions, so it or a wrapper keeps state "
+    "between episodes or ignores the seed. No checkpoint or export holds that state: evaluations will not be "
+    "comparable, and a resume not exact. Draw from self.np_random, and set all state in reset(). To "
+    "standardise observations, use model.normalize_observations=true."
+)
 
 
 def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | None]:
@@ -36,21 +48,45 @@ def build_agent(plan: Plan, spec: Spec, num_envs: int, compiler: Compiler) -> Ag
     return plan.make_agent(Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps))
 
 
-def rehearse(plan: Plan, parallel_jobs: int = 1) -> Execution:
-    """Build an env and an agent, which finds any pairing that cannot work, and settle `auto`."""
-    run = plan.run
+class Workload(NamedTuple):
+    """What a dry run finds out."""
+
+    updates: float
+    work: float
+    """Trained parameters times the rows of a batch."""
+    warnings: list[str]
+
+
+def dry_run(plan: Plan) -> Workload:
+    """Build an env and an agent and throw them away, which finds any pairing that cannot work."""
     with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
         agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler())
-    trained = sum(parameter.numel() for parameter in agent.learner.parameters() if parameter.requires_grad)
+        warnings = agent.warnings() + ([] if env.is_reproducible() else [NOT_REPRODUCIBLE])
+    trained = {name: each.numel() for name, each in agent.learner.named_parameters() if each.requires_grad}
+    units = sum(size for name, size in trained.items() if name.endswith("bias"))
+    # Each unit keeps its input and its output, in float32, for the backward pass.
+    require_memory(8 * units * agent.batch_size, f"algorithm.batch_size={agent.batch_size}: an update")
+    return Workload(agent.planned_updates(), sum(trained.values()) * agent.batch_size, warnings)
+
+
+def choose_execution(plan: Plan, workload: Workload, parallel_jobs: int = 1) -> Execution:
+    """Settle each `auto`, and log the dry run's warnings."""
+    for warning in workload.warnings:
+        log.warning(warning)
+    run = plan.run
     return resolve(
         run.device,
         run.precision,
         run.compile,
         run.threads,
-        updates=agent.planned_updates(),
-        work=trained * agent.batch_size,
+        updates=workload.updates,
+        work=workload.work,
         parallel_jobs=parallel_jobs,
     )
+
+
+def rehearse(plan: Plan, parallel_jobs: int = 1) -> Execution:  # TEMPORARY
+    return choose_execution(plan, dry_run(plan), parallel_jobs)
 
 
 def assemble(plan: Plan, execution: Execution) -> Training:

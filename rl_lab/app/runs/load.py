@@ -52,13 +52,13 @@ def load_policy(
 def load_dynamics(run_dir: str | PathLike[str]) -> gymnasium.Env[Any, Any]:
     """A Dyna run's learned model as a Gymnasium env, with the real one's spaces and no time limit."""
     model, state, codec = _open(Path(run_dir), "latest")
-    agent, copies = state["training"]["agent"], len(state["training"]["env"]["episodes"])
+    agent, num_envs = state["training"]["agent"], len(state["training"]["env"]["episodes"])
     if model.dynamics is None or not agent.get("fitted"):
         raise UserError(f"{run_dir} has no fitted model. Train with algorithm=dyna, past its warm-up.")
     with GlobalStreams().undisturbed():
         dynamics = model.dynamics(codec.spec())
-    dynamics.load_state_dict(agent["fitter"]["model"])
-    return LearnedEnv(dynamics, codec, first_observations(agent["replay"], copies))
+    dynamics.load_state_dict(agent["trainer"]["model"])
+    return LearnedEnv(dynamics, codec, first_observations(agent["replay"], num_envs))
 
 
 def _open(run: Path, checkpoint: str) -> tuple[ModelSettings, dict[str, Any], Codec]:

@@ -53,8 +53,7 @@ class EnvSettings:
 
 def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
     """A `VectorEnv` class is built once, at full size. Wrappers take single envs, so under them it is not."""
-    given = settings.wrappers.values() if isinstance(settings.wrappers, dict) else settings.wrappers
-    wrappers = [wrapper for wrapper in given if wrapper]
+    wrappers = _wrappers(settings)
     target = factory.func if isinstance(factory, partial) else factory
     batched = isinstance(target, type) and issubclass(target, VectorEnv)
     if batched and wrappers:
@@ -63,7 +62,7 @@ def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
     time_limit: float = settings.max_episode_steps or DEFAULT_TIME_LIMIT
     if isinstance(env, gymnasium.Env):
         envs = [env, *(factory() for _ in range(settings.num_envs - 1))]
-        env = GymVectorEnv([_wrapped(each, settings.max_episode_steps, wrappers) for each in envs])
+        env = GymVectorEnv([_wrapped(each, settings) for each in envs])
         time_limit = float("inf")
     elif not isinstance(env, VectorEnv):
         raise UserError(f"env._target_ gave a {type(env).__name__}. It should return one gymnasium.Env.")
@@ -88,14 +87,28 @@ def build_eval_env(
     return build_env(factory, dataclasses.replace(settings, num_envs=-(-episodes // rounds)))
 
 
-def _wrapped(
-    env: gymnasium.Env[Any, Any], time_limit: int | None, wrappers: list[Wrapper]
-) -> gymnasium.Env[Any, Any]:
+def build_gym_env(factory: Factory, settings: EnvSettings) -> gymnasium.Env[Any, Any]:
+    """One Gymnasium env, with its time limit and wrappers."""
+    env = factory()
+    if isinstance(env, VectorEnv):
+        if env.num_envs != 1:
+            raise UserError(f"This env is locked to a batch of {env.num_envs}, so it cannot be a single one.")
+        env = SingleEnv(env)
+    return _wrapped(env, settings)
+
+
+def _wrappers(settings: EnvSettings) -> list[Wrapper]:
+    given = settings.wrappers.values() if isinstance(settings.wrappers, dict) else settings.wrappers
+    return [wrapper for wrapper in given if wrapper]
+
+
+def _wrapped(env: gymnasium.Env[Any, Any], settings: EnvSettings) -> gymnasium.Env[Any, Any]:
+    time_limit = settings.max_episode_steps
     if own := next((layer for layer in layers(env) if isinstance(layer, TimeLimit)), None):
         # Changed in place, since a second limit could only shorten it.
         own._max_episode_steps = time_limit or own._max_episode_steps
     else:
         env = TimeLimit(env, time_limit or DEFAULT_TIME_LIMIT)
-    for wrapper in wrappers:
+    for wrapper in _wrappers(settings):
         env = wrapper(env)
     return env

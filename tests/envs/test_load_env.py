@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+from lab_kit import tiny
+
+import rl_lab
+from rl_lab.app.runs.env import load_env
+from rl_lab.core.errors import UserError
+
+
+def test_a_runs_env_has_its_wrappers_and_time_limit_and_takes_overrides(here):
+    stack = "+env.wrappers.stack={_target_: gymnasium.wrappers.FrameStackObservation, stack_size: 2}"
+    run = rl_lab.train(tiny(stack, "steps=20", "env.num_envs=2", "env.max_episode_steps=5"))
+    env, policy = load_env(run, ["env.kwargs.g=3"]), rl_lab.load_policy(run)
+    observation, _ = env.reset(seed=0)
+    assert (np.shape(observation), env.unwrapped.g) == ((2, 3), 3)
+    assert [env.step(policy(observation))[3] for _ in range(5)] == [False] * 4 + [True]
+    for override in ("env.kwargs.g=3,4", "seed=1"):
+        with pytest.raises(UserError, match="give one value each"):
+            load_env(run, [override])

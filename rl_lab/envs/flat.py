@@ -28,10 +28,6 @@ class Episode(NamedTuple):
     totals: dict[str, float]
     """What the env reported in `info["totals"]` at its last step."""
 
-    @property
-    def actions(self) -> range:  # TEMPORARY
-        return range(self.length)
-
 
 class FlatEnv:
     """`observation` is always the one to act on, and `finished` the episodes that ended at the last step."""
@@ -48,12 +44,6 @@ class FlatEnv:
         """The envs whose episodes `load_state_dict` could not restore."""
         self._actions: list[np.ndarray] = []
         """The batch's latest steps, as far back as its oldest episode. With the seeds, they replay it."""
-
-    @property
-    def copies(self) -> Any:  # TEMPORARY
-        from rl_lab.envs.copies import Copies
-
-        return Copies(self.vector, self.time_limit)
 
     def start(self, rng: np.random.Generator, seeds: Sequence[int] = ()) -> None:
         """Begin new episodes. `seeds` are dealt to the envs in turn; after those, each draws its own."""

@@ -42,10 +42,6 @@ class Part:
             return [int(self.space.n)]
         return self.space.nvec.ravel().tolist() if isinstance(self.space, spaces.MultiDiscrete) else []
 
-    @property
-    def groups(self) -> list[int]:  # TEMPORARY
-        return self.categories
-
     def spec(self) -> ObservationPart:
         groups = ("critic",) if self.privileged else ("policy", "critic")
         if not isinstance(self.space, spaces.Box):

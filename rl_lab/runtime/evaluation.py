@@ -7,14 +7,9 @@ import numpy as np
 from rl_lab.core.averages import Averages
 from rl_lab.core.seeding import draw_seed
 from rl_lab.envs.flat import Episode, FlatEnv
-from rl_lab.models.controller import Controller, Driver
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """A `Driver`, or the like."""
-
-
-def choose(actor: Controller, observation: np.ndarray) -> np.ndarray:  # TEMPORARY
-    return Driver(actor)(observation)
 
 
 def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:

@@ -148,6 +148,7 @@ def build_model(body: Body, physics: Physics) -> Any:
     option, off = spec.option, mujoco.mjtDisableBit
     option.timestep, option.iterations, option.gravity = step, physics.iterations, (0, 0, -physics.gravity)
     option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC  # The default has 30% less friction along diagonals.
     option.disableflags = int(off.mjDSBL_EULERDAMP) | int(off.mjDSBL_ISLAND)
     # MuJoCo's constraints are springs. These are as stiff as the time step allows.
     stiff = {"solref": (2 * step, 1.0), "solimp": (0.99, 0.99, 0.001, 0.5, 2.0)}
@@ -210,7 +211,7 @@ def _add_joint(spec: Any, part: Any, joint: Joint, name: str, stiff: dict[str, A
         limited=True,
         range=np.clip((joint.lower, max(joint.upper, joint.lower + 1e-9)), -_FAR, _FAR),
         solref_limit=stiff["solref"],
-        solimp_limit=stiff["solimp"],
+        solimp_limit=rigid,
         damping=joint.damping,
         frictionloss=joint.friction,
         solref_friction=stiff["solref"],

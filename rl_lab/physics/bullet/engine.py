@@ -123,11 +123,11 @@ class BulletEngine(Engine):
 
     def _apply_parameters(self, copies: np.ndarray) -> None:
         gains = self._kp[copies], self._kd[copies], self._max_torque[copies]
-        for index, armature in zip(copies, self._servos.set_gains(*gains, copies), strict=True):
+        for index, armature, heavy in zip(copies, *self._servos.set_gains(*gains, copies), strict=True):
             world = self._worlds[index]
             world.client.changeDynamics(world.ground, BASE, lateralFriction=self._ground_friction[index])
             world.set_mass_factors(self._mass_factors[index].tolist())
-            world.set_armature(armature, self._motion[1, index])
+            world.set_armature(armature, heavy, self._motion[1, index])
 
     def _restart(self, copies: np.ndarray) -> None:
         rotations, inertial = self._start_rotation[copies], self._inertial[0]
@@ -141,7 +141,7 @@ class BulletEngine(Engine):
 
     def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
         worlds = self._picked(rows)
-        q, v, v_before, applied = self._motion[:, rows]
+        q, v, v_before, applied = self._motion[:, rows].copy()
         for _ in range(steps):
             command = self._servos.command(targets, q, v, v_before, applied, rows)
             orders = command.torque.tolist(), command.brake.tolist(), command.velocity.tolist()

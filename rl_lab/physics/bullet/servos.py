@@ -37,6 +37,8 @@ class Servos:
         count = len(description.movable)
         self._fixed_base, self._time_step, self._speed_limits = body.fixed_base, time_step, body.speed_limits
         self.damping = np.array([joint.damping for joint in description.movable])
+        self._lower, self._upper = np.reshape([(j.lower, j.upper) for j in description.movable], (-1, 2)).T
+        self._lower, self._upper = np.maximum(self._lower, -1e30), np.minimum(self._upper, 1e30)
         self._inertia = mass_matrix(description, description.with_mimics(body.rest), body.fixed_base)
         self._joints = slice(len(self._inertia) - count, None)
         # The ways in which the robot can move, since a mimic has none of its own.
@@ -53,8 +55,10 @@ class Servos:
         self._response = np.zeros((*per_joint, count))
         self._implicit_kd = np.zeros((*per_joint, count))
 
-    def set_gains(self, kp: np.ndarray, kd: np.ndarray, max_torque: np.ndarray, rows: Rows) -> np.ndarray:
-        """Returns the inertia that each joint's rotor needs, or zero."""
+    def set_gains(
+        self, kp: np.ndarray, kd: np.ndarray, max_torque: np.ndarray, rows: Rows
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the inertia that each joint's rotor needs, or zero, and whether that outweighs the joint."""
         step, bare = self._time_step, self._bare_response
         geared = (kd * bare > MILD_KD) | (kp * bare * step > MILD_KP) | (self.damping * bare > MILD_DAMPING)
         geared |= self._fixed_base  # An arm's inertia changes manyfold with its pose.
@@ -68,7 +72,7 @@ class Servos:
         self._implicit_kd[rows] = braked_kd[..., None] * np.linalg.inv(eye + response * braked_kd[:, None])
         self._kp[rows], self._max_torque[rows] = kp, max_torque
         self._geared_kd[rows], self._braked[rows] = kd * geared, braked_kd > 0
-        return armature
+        return armature, armature * bare > step
 
     def command(
         self,
@@ -81,6 +85,7 @@ class Servos:
     ) -> Command:
         """`last` is the whole torque of the last step, which took the velocity from `v_before` to `v`."""
         response, limit, predicted = self._response[rows], self._max_torque[rows], self._braked[rows]
+        own_response = response.diagonal(axis1=1, axis2=2)
         coasting = 2 * v - v_before  # The end velocity, if all forces stay as they were.
         spring = self._kp[rows] * (targets.position - q) + targets.torque
         spring += self._geared_kd[rows] * (targets.velocity - v)
@@ -90,23 +95,23 @@ class Servos:
         whole, velocity = torque, np.zeros(v.shape)
         if predicted.any():
             velocity += targets.velocity
-            undamped = coasting - velocity + _times(response, torque - last)
+            undamped = coasting - velocity + _times(response, torque - last) + own_response * (spring - motor)
             whole = clip(spring - _times(self._implicit_kd[rows], undamped), limit) - friction
         brake = np.abs(whole - torque)
 
-        # Other joints may or may not get their torque, since they have speed limits too.
-        change, own_response = whole - last, response.diagonal(axis1=1, axis2=2)
-        together, alone = coasting + _times(response, change), coasting + own_response * change
-        excess = np.maximum(np.abs(together), np.abs(alone)) - self._speed_limits
-        if (fast := excess > 0).any():
+        # Each joint is judged alone, since the others may not get their torque: they have limits too.
+        change = whole - last
+        expected = coasting + own_response * change
+        sign = np.sign(expected)
+        room = (np.where(expected > 0, self._upper, self._lower) - q) * sign
+        allowed = np.minimum(np.maximum(room / self._time_step, 0.0), self._speed_limits)
+        excess = np.abs(expected) - allowed
+        if (held := (excess > 0) | self._fixed_base).any():
             # This brake can only take from the torque, by up to twice what should be needed.
-            sign, needed = np.sign(together + alone), excess / own_response
-            torque = np.where(fast, whole - sign * needed, torque)
-            brake, velocity = (
-                np.where(fast, needed, brake),
-                np.where(fast, sign * self._speed_limits, velocity),
-            )
-            predicted = predicted & ~fast
+            needed = np.maximum(np.maximum(excess / own_response, sign * change), 0.0)
+            torque = np.where(held, whole - sign * needed, torque)
+            brake, velocity = np.where(held, needed, brake), np.where(held, sign * allowed, velocity)
+            predicted = predicted & ~held
         return Command(torque, brake, velocity, predicted)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rl_lab.physics.bullet.client import BASE, Client, pybullet
 from rl_lab.physics.bullet.loading import load
-from rl_lab.physics.engine import DEFAULT_SPEED_LIMIT, Body, Physics
+from rl_lab.physics.engine import Body, Physics
 
 GROUND_REACH = 1000.0
 _ZERO, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
@@ -30,13 +30,13 @@ class World:
         # A slab, since flat feet that slide on PyBullet's endless plane bounce.
         slab = client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(GROUND_REACH, GROUND_REACH, 5))
         self.ground = client.createMultiBody(0, slab, basePosition=(0, 0, -5), useMaximalCoordinates=True)
-        flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_SELF_COLLISION * body.self_collision
+        # Without the second flag a cylinder has 32 sides, and a wheel bumps to a halt.
+        flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
+        flags |= pybullet.URDF_USE_SELF_COLLISION * body.self_collision
         self.robot = load(client, file, body.fixed_base, flags)
         description = body.description
         self._joints = [index for index, joint in enumerate(description.joints) if joint.kind != "fixed"]
-        # PyBullet has one speed limit for a whole body. The servos keep each joint to its own.
-        fastest = body.speed_limits.max(initial=DEFAULT_SPEED_LIMIT)
-        self._free(self.robot, self._joints, drag, fastest)
+        self._free(self.robot, self._joints, drag)
         if body.self_collision:
             for a, b in body.neighbours():
                 client.setCollisionFilterPair(self.robot, self.robot, a - 1, b - 1, False)
@@ -44,6 +44,7 @@ class World:
         self._mass_factors: list[float] = []
         self._geared: list[int] = []
         self._rotors = -1
+        self._driven: tuple[list[int], list[int]] | None = None
         self._gears: list[int] = []
         self._braking = False
 
@@ -57,13 +58,16 @@ class World:
                 mass = link.inertial.mass * factor
                 self.client.changeDynamics(self.robot, index, mass=mass, localInertiaDiagonal=moments)
 
-    def set_armature(self, armature: np.ndarray, joint_velocities: np.ndarray) -> None:
+    def set_armature(self, armature: np.ndarray, heavy: np.ndarray, joint_velocities: np.ndarray) -> None:
         """Add inertia to joints alone. PyBullet has no such setting, so each is geared to a rotor."""
         if (geared := np.flatnonzero(armature).tolist()) != self._geared:
             self._replace_rotors(geared)
             self._spin_rotors(joint_velocities[geared].tolist())
         for rotor, inertia in enumerate(armature[geared].tolist()):
             self.client.changeDynamics(self._rotors, rotor, localInertiaDiagonal=[inertia] * 3)
+            self.client.setJointMotorControl2(self._rotors, rotor, pybullet.VELOCITY_CONTROL, force=0)
+        places = np.flatnonzero(heavy).tolist()
+        self._driven = ([geared.index(place) for place in places], places) if places else None
 
     def place(self, position: list[float], orientation: list[float], joint_positions: list[float]) -> None:
         """Put the robot down, motionless, with no trace of the last episode."""
@@ -86,30 +90,38 @@ class World:
         """
         client, robot, joints = self.client, self.robot, self._joints
         control = client.setJointMotorControlArray
-        if self._geared:
-            # Through the rotors, a gear that the solver leaves unsettled only weakens the motor for a step.
-            forces = [torques[index] for index in self._geared]
-            control(self._rotors, range(len(forces)), pybullet.TORQUE_CONTROL, forces=forces)
-            for index in self._geared:
-                torques[index] = 0.0
+        # The solver passes an impulse quickly from a heavy part to a light one, but not the other way.
+        if self._driven:
+            rotors, places = self._driven
+            own = [[values[place] for place in places] for values in (torques, brakes, velocities)]
+            control(self._rotors, rotors, pybullet.TORQUE_CONTROL, forces=own[0])
+            control(self._rotors, rotors, pybullet.VELOCITY_CONTROL, forces=own[1], targetVelocities=own[2])
+            for place in places:
+                torques[place] = brakes[place] = 0.0
         control(robot, joints, pybullet.TORQUE_CONTROL, forces=torques)
         was_braking, self._braking = self._braking, any(brakes)
         if self._braking or was_braking:
-            control(robot, joints, pybullet.VELOCITY_CONTROL, targetVelocities=velocities, forces=brakes)
+            control(robot, joints, pybullet.VELOCITY_CONTROL, forces=brakes, targetVelocities=velocities)
         client.stepSimulation()
-        return [x for q, v, _, brake in client.getJointStates(robot, joints) or () for x in (q, v, brake)]
+        states = [x for q, v, _, brake in client.getJointStates(robot, joints) or () for x in (q, v, brake)]
+        if self._driven:
+            for place, state in zip(places, client.getJointStates(self._rotors, rotors), strict=True):
+                states[3 * place + 2] = state[3]
+        return states
 
-    def _free(self, body: int, joints: list[int], drag: float, fastest: float) -> None:
-        """Every body starts with drag, and every joint with a motor that holds it still."""
+    def _free(self, body: int, joints: list[int], drag: float) -> None:
+        """Every body starts with drag and a cap on its speeds, and every joint with a motor that holds it still."""
         client = self.client
-        client.changeDynamics(body, BASE, linearDamping=drag, angularDamping=drag, maxJointVelocity=fastest)
+        client.changeDynamics(
+            body, BASE, linearDamping=drag, angularDamping=drag, maxJointVelocity=_UNLIMITED
+        )
         client.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=[0] * len(joints))
 
     def _constrain(self) -> None:
         description, robot = self._body.description, self.robot
         for index, joint in zip(self._joints, description.movable, strict=True):
-            if joint.friction:  # A gear to nothing, which slips at this torque.
-                self._gear(index, robot, index, gearRatio=0, maxForce=joint.friction)
+            if joint.friction:  # A gear to nothing (a ratio of 0 is ignored), which slips at this torque.
+                self._gear(index, robot, index, gearRatio=1e-30, maxForce=joint.friction)
             if mimic := joint.mimic:
                 leader = self._joints[description.joint_index[mimic.joint]]
                 ratio, offset = -mimic.multiplier, mimic.offset
@@ -145,7 +157,7 @@ class World:
             linkJointTypes=[pybullet.JOINT_REVOLUTE] * count,
             linkJointAxis=[(0, 0, 1)] * count,
         )
-        self._free(self._rotors, list(range(count)), 0.0, _UNLIMITED)
+        self._free(self._rotors, list(range(count)), 0.0)
         for rotor in range(BASE, count):
             client.setCollisionFilterGroupMask(self._rotors, rotor, 0, 0)
         joints = [self._joints[index] for index in geared]

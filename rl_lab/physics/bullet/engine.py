@@ -1,17 +1,18 @@
 """The engine protocol on PyBullet."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.machine import require_memory
 from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import BASE, MAX_CLIENTS
-from rl_lab.physics.bullet.loading import urdf_file
+from rl_lab.physics.bullet.loading import urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Servos
 from rl_lab.physics.bullet.world import World
+from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
     RUNAWAY_SPEED,
     Body,
@@ -20,6 +21,7 @@ from rl_lab.physics.engine import (
     Engine,
     JointState,
     LinkState,
+    Loop,
     Physics,
     Rows,
     Targets,
@@ -28,6 +30,8 @@ from rl_lab.physics.rotations import cross, to_matrices, to_quaternions
 
 BYTES_PER_COPY = 32 * 2**20
 """Nearly all of it is the buffers of a client."""
+SPEED_MARGIN = 1.1
+"""A joint found this far above its speed limit is set back to it."""
 
 
 class BulletEngine(Engine):
@@ -45,17 +49,25 @@ class BulletEngine(Engine):
                 f"env.num_envs={num_copies}: PyBullet holds {MAX_CLIENTS:,} copies at most. "
                 "Lower it, or set env/engine=mujoco."
             )
+        from rl_lab.core.machine import require_memory  # It imports torch, which the viewer's users may not.
+
         require_memory(
             num_copies * BYTES_PER_COPY,
             f"env.num_envs={num_copies}, on PyBullet (env/engine=mujoco needs a hundredth of this),",
         )
         super().__init__(body, physics, num_copies)
-        self._drag = drag
+        self._drag, self._speed_limits = drag, body.speed_limits
+        description, self._kept = without_frames(
+            body.description, [end for loop in body.loops for end in loop[::2]]
+        )
+        place = self._kept.index
+        loops = [Loop(place(a), on_a, place(b), on_b) for a, on_a, b, on_b in body.loops]
+        self._simulated = replace(body, description=description, loops=loops)
+        self._carriers, self._inertial = _carriers(body.description, self._kept)
         self._worlds = self._build(num_copies)
-        self._servos = Servos(body, physics.time_step, num_copies)
+        self._servos = Servos(self._simulated, physics.time_step, num_copies)
         self._motion = np.zeros((4, *self._torque.shape))
         """The joints' position, velocity, velocity a step before, and whole torque in that step."""
-        self._inertial = np.array([link.inertial.origin.matrix for link in body.description.links])
 
     def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
         worlds = self._picked(self._rows(copies))
@@ -66,18 +78,19 @@ class BulletEngine(Engine):
 
     def joints(self, copies: Copies = None) -> JointState:
         rows = self._rows(copies)
-        return JointState(
-            self._motion[0, rows].copy(), self._motion[1, rows].copy(), self._torque[rows].copy()
-        )
+        position, velocity = self._motion[:2, rows].copy()
+        for world, velocities in zip(self._picked(rows), velocity, strict=True):
+            world.correct_velocities(velocities)
+        return JointState(position, velocity, self._torque[rows].copy())
 
     def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
-        worlds, links = self._picked(self._rows(copies)), list(links)
-        others = [link - 1 for link in links if link]
+        worlds, carriers = self._picked(self._rows(copies)), [self._carriers[link] for link in links]
+        others = [link - 1 for link in carriers if link]
         numbers: list[float] = []
         for world in worlds:
             client, robot = world.client, world.robot
             states = iter(client.getLinkStates(robot, others, True, True) if others else ())
-            for link in links:
+            for link in carriers:
                 state = (
                     next(states)
                     if link
@@ -86,7 +99,7 @@ class BulletEngine(Engine):
                 numbers += state[0] + state[1] + state[-2] + state[-1]
         values = np.array(numbers).reshape(len(worlds), len(links), 13)
         # PyBullet's own link frames have single precision, so they are worked out from the inertial ones.
-        inertial = self._inertial[links]
+        inertial = self._inertial[list(links)]
         rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[:, :3, :3].swapaxes(1, 2)
         arm, spin = (rotation @ inertial[:, :3, 3:])[..., 0], values[..., 10:]
         return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
@@ -99,7 +112,7 @@ class BulletEngine(Engine):
             for p in world.client.getContactPoints():
                 if p[9] > 0 and p[1] != p[2]:
                     link, point, sign = (p[3], p[5], 1) if p[1] == world.robot else (p[4], p[6], -1)
-                    numbers += (row * count + link + 1, sign * p[9], sign * p[10], sign * p[12])
+                    numbers += (row * count + self._kept[link + 1], sign * p[9], sign * p[10], sign * p[12])
                     numbers += point + p[7] + p[11] + p[13]
         points = np.array(numbers).reshape(-1, 16)
         sizes, directions = points[:, 1:4, None], points[:, 7:].reshape(-1, 3, 3)
@@ -115,8 +128,8 @@ class BulletEngine(Engine):
             world.client.close()
 
     def _build(self, count: int) -> list[World]:
-        with urdf_file(self.body.description) as file:
-            return [World(self.body, self.physics, file, self._drag) for _ in range(count)]
+        with urdf_file(self._simulated.description) as file:
+            return [World(self._simulated, self.physics, file, self._drag) for _ in range(count)]
 
     def _picked(self, rows: Rows) -> list[World]:
         return self._worlds[rows] if isinstance(rows, slice) else [self._worlds[i] for i in self._all[rows]]
@@ -126,7 +139,7 @@ class BulletEngine(Engine):
         for index, armature, heavy in zip(copies, *self._servos.set_gains(*gains, copies), strict=True):
             world = self._worlds[index]
             world.client.changeDynamics(world.ground, BASE, lateralFriction=self._ground_friction[index])
-            world.set_mass_factors(self._mass_factors[index].tolist())
+            world.set_mass_factors(self._mass_factors[index, self._kept].tolist())
             world.set_armature(armature, heavy, self._motion[1, index])
 
     def _restart(self, copies: np.ndarray) -> None:
@@ -140,7 +153,7 @@ class BulletEngine(Engine):
         self._motion[0, copies] = self._start_joints[copies]
 
     def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
-        worlds = self._picked(rows)
+        worlds, limits = self._picked(rows), self._speed_limits
         q, v, v_before, applied = self._motion[:, rows].copy()
         for _ in range(steps):
             command = self._servos.command(targets, q, v, v_before, applied, rows)
@@ -149,6 +162,11 @@ class BulletEngine(Engine):
             q, v, v_before = states[..., 0], states[..., 1], v
             # For a joint with no brake, PyBullet repeats the torque of its last one.
             applied = command.torque + states[..., 2] * (command.brake != 0)
+            # The servos cannot foresee a blow, from the ground or from the next joint.
+            if (too_fast := np.abs(v) > SPEED_MARGIN * limits).any():
+                for row, place in np.argwhere(too_fast).tolist():
+                    v[row, place] = np.copysign(limits[place], v[row, place])
+                    worlds[row].set_velocity(place, q[row, place], v[row, place])
         delivered = applied + self._servos.damping * v_before
         self._torque[rows] = np.where(command.predicted, delivered, self._motor_law(targets, q, v, rows))
         self._motion[:, rows] = q, v, v_before, applied
@@ -159,3 +177,18 @@ class BulletEngine(Engine):
             self._worlds[index].client.close()
             self._worlds[index] = self._build(1)[0]
         return diverged
+
+
+def _carriers(description: Description, kept: list[int]) -> tuple[list[int], np.ndarray]:
+    """For each link: the simulated link that it is or is fixed to, and that one's inertial frame in its own."""
+    carriers, frames = [], []
+    for index, link in enumerate(description.links):
+        if index in kept:
+            carriers.append(kept.index(index))
+            frames.append(link.inertial.origin.matrix)
+        else:
+            joint = description.joints[index - 1]
+            parent = description.link_index[joint.parent]
+            carriers.append(carriers[parent])
+            frames.append(np.linalg.solve(joint.origin.matrix, frames[parent]))
+    return carriers, np.array(frames)

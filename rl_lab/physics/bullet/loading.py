@@ -1,8 +1,9 @@
 """Hands a description to PyBullet as a plain URDF, the only form in which it takes every shape."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -13,9 +14,23 @@ from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.description import Description, Frame, Joint, Link, Shape
 
+FRAME_MASS = 1e-6
 MAX_LINKS = 128
 MAX_MOVABLE = 120
 """PyBullet reports a body's state in arrays of 128 numbers, of which the base takes seven."""
+
+
+def without_frames(description: Description, needed: Sequence[int] = ()) -> tuple[Description, list[int]]:
+    """Leave out the links that are mere frames, since PyBullet counts and steps each. Also says which stay."""
+    kept = {0, *needed}
+    for index in range(len(description.joints), 0, -1):
+        link, joint = description.links[index], description.joints[index - 1]
+        matters = link.collisions or link.visuals or link.inertial.mass > FRAME_MASS
+        if matters or joint.kind != "fixed" or index in kept:
+            kept |= {index, description.link_index[joint.parent]}
+    order = sorted(kept)
+    links, joints = (description.links[i] for i in order), (description.joints[i - 1] for i in order[1:])
+    return replace(description, links=tuple(links), joints=tuple(joints)), order
 
 
 @contextmanager

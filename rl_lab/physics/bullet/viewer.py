@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
-from rl_lab.physics.bullet.loading import load, urdf_file
+from rl_lab.physics.bullet.loading import load, urdf_file, without_frames
 from rl_lab.physics.description import Description
 from rl_lab.physics.rotations import to_quaternions
 
@@ -21,6 +21,7 @@ class Viewer:
     """A link with no visual shape is drawn by its collision shapes. Angles of view are in degrees."""
 
     def __init__(self, description: Description, window: bool = False) -> None:
+        description, _ = without_frames(description)
         self._client = client = Client(window)
         with quiet():
             tiles = Path(pybullet_data.getDataPath(), "plane100.obj")

@@ -104,10 +104,22 @@ class World:
             control(robot, joints, pybullet.VELOCITY_CONTROL, forces=brakes, targetVelocities=velocities)
         client.stepSimulation()
         states = [x for q, v, _, brake in client.getJointStates(robot, joints) or () for x in (q, v, brake)]
-        if self._driven:
-            for place, state in zip(places, client.getJointStates(self._rotors, rotors), strict=True):
-                states[3 * place + 2] = state[3]
+        if self._driven:  # Fed the joint's velocity, a rotor that slips by a little would oscillate.
+            for place, (_, v, _, brake) in zip(
+                places, client.getJointStates(self._rotors, rotors), strict=True
+            ):
+                states[3 * place + 1 : 3 * place + 3] = v, brake
         return states
+
+    def correct_velocities(self, velocities: np.ndarray) -> None:
+        """Replace, in what `step` returned, the velocities that were a rotor's by the joint's own."""
+        if self._driven:
+            velocities[:] = [state[1] for state in self.client.getJointStates(self.robot, self._joints)]
+
+    def set_velocity(self, place: int, position: float, velocity: float) -> None:
+        self.client.resetJointState(self.robot, self._joints[place], position, velocity)
+        if place in self._geared:
+            self.client.resetJointState(self._rotors, self._geared.index(place), 0.0, velocity)
 
     def _free(self, body: int, joints: list[int], drag: float) -> None:
         """Every body starts with drag and a cap on its speeds, and every joint with a motor that holds it still."""

@@ -5,7 +5,20 @@ import numpy as np
 from rl_lab.results.statistics import PairwiseTest, sample
 
 SWEEPS = 20_000
-SEEDS = [(2, 2), (3, 3), (4, 4), (5, 5), (2, 5), (3, 5), (2,) * 4, (3,) * 3, (3,) * 4, (2, 3, 4, 5), (3,) * 8]
+SEEDS = [
+    (2, 2),
+    (3, 3),
+    (4, 4),
+    (5, 5),
+    (2, 5),
+    (3, 5),
+    (2,) * 4,
+    (3,) * 3,
+    (3,) * 4,
+    (2, 3, 4, 5),
+    (3,) * 8,
+    (5,) * 8,
+]
 rng = np.random.default_rng(0)
 
 

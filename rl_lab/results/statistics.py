@@ -103,7 +103,7 @@ def _shared_level(groups: int) -> float:
 
 def _most_freedom(one: Sample, other: Sample) -> Any:
     """Welch's degrees of freedom are too many when a few seeds happen to lie close. Set by simulation."""
-    return np.where(one.seeds + other.seeds == 4, 1.5, 2 * np.minimum(one.seeds, other.seeds) - 3)
+    return np.where(one.seeds + other.seeds == 4, 1.35, 2 * np.minimum(one.seeds, other.seeds) - 3)
 
 
 def _p_value(higher: Sample, lower: Sample) -> Any:

@@ -179,7 +179,7 @@ def test_groups_trained_for_unequal_steps_are_compared_at_equal_steps_too(tmp_pa
     final, equal = sections(compare([tmp_path]))[0].verdict
     assert re.match(rf"algorithm=ddpg is best.* unequal steps, from 3,000 .* to {3 * every:,} ", final)
     assert re.match(f"{when}: algorithm=dyna is best.* 51.0 against 1.00", equal)
-    assert [row[-1] for row in blocks(tmp_path)["At equal steps"].rows] == ["", "✓"]
+    assert [row[-1] for row in blocks(tmp_path)["At equal steps"].rows] == ["", "yes"]
     flags = rl_lab.summary(tmp_path)[["behind_best", "behind_at_equal_steps"]]
     assert flags.to_numpy().tolist() == [[False, True], [True, False]]
 
@@ -189,7 +189,7 @@ def test_sample_efficiency_is_tested_on_the_evaluations_that_all_runs_share(tmp_
     fake_seeds(tmp_path, "quick", [[0, 80 + e, 99, 99 + e] for e in (0, 1, 2)], algorithm="dyna")
     assert len(sections(compare([tmp_path]))[0].verdict) == 1, "4,040 steps are as many as 4,000"
     slow, quick = blocks(tmp_path)["Sample efficiency"].rows
-    assert (slow[2], slow[4][:4], slow[5]) == ("4,040", "51.0", "✓")
+    assert (slow[2], slow[4][:4], slow[5]) == ("4,040", "51.0", "yes")
     assert (quick[2], quick[4][:4], quick[5]) == ("3,000", "90.5", "")
 
 

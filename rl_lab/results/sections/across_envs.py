@@ -7,7 +7,15 @@ import numpy as np
 
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
-from rl_lab.results.sections.blocks import MAX_COMPARED, MAX_DRAWN, SHOWN, Block, Section, cut_note, estimated
+from rl_lab.results.sections.blocks import (
+    BEHIND,
+    MAX_COMPARED,
+    MAX_DRAWN,
+    Block,
+    Section,
+    cut_note,
+    estimated,
+)
 from rl_lab.results.sections.returns import improvement_matrix
 from rl_lab.results.sections.verdict import verdict
 from rl_lab.results.statistics import PairwiseTest, sample
@@ -38,7 +46,9 @@ def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Section]:
         + cut_note(MAX_DRAWN, labels),
         ("score", partial(figures.intervals, list(rows.values())[:MAX_DRAWN], "Scaled final return")),
         columns=["Group", "Mean over envs", "Behind the best"],
-        rows=[[r.label, estimated(r.estimate, 2), SHOWN * bool(test.behind[key])] for key, r in rows.items()],
+        rows=[
+            [r.label, estimated(r.estimate, 2), BEHIND * bool(test.behind[key])] for key, r in rows.items()
+        ],
     )
     note = f" It is the mean over envs.{cut_note(MAX_COMPARED, labels)}"
     matrix = improvement_matrix(

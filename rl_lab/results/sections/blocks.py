@@ -14,7 +14,7 @@ from rl_lab.results.statistics import Estimate, sample
 
 MAX_DRAWN, MAX_COMPARED, MAX_POINTS = 20, 6, 100
 FEW_SEEDS = 5
-SHOWN = "\N{CHECK MARK}"
+BEHIND = "yes"
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.records import RETURN, SECONDS
 from rl_lab.results.sections.blocks import (
+    BEHIND,
     FEW_SEEDS,
     MAX_COMPARED,
     MAX_DRAWN,
-    SHOWN,
     Block,
     band,
     coloured,
@@ -24,6 +24,8 @@ from rl_lab.results.sections.blocks import (
     thinned,
 )
 from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
+
+SHOWN = "\N{CHECK MARK}"
 
 
 def ranking(env: EnvComparison) -> Iterator[Block]:
@@ -36,15 +38,15 @@ def ranking(env: EnvComparison) -> Iterator[Block]:
             group.label,
             f"{row['seeds']}{group.uncounted}",
             estimated(Estimate(row["mean"], row["mean_low"], row["mean_high"])),
-            SHOWN * row["behind_best"],
+            BEHIND * row["behind_best"],
             *(number(row[name]) for name in numbers),
         ]
         for group, row in env.rows.items()
     ]
     note = (
         "Final return is the mean over seeds, with its 95% interval; steps and seconds are medians. "
-        f"{SHOWN} marks what Welch's t-test shows, at 5% for all pairs of groups together. "
-        "A group without it may still be worse."
+        "Behind is what Welch's t-test shows, at 5% for all pairs of groups together. "
+        "A group that is not marked may still be worse."
     )
     yield Block("Groups", note, columns=columns, rows=rows, colours=[colour for _, colour in coloured(env)])
 
@@ -56,7 +58,7 @@ def equal_steps(env: EnvComparison) -> Iterator[Block]:
                 group.label,
                 number(int(group.near(env.equal_step, "step").max())),
                 estimated(own.estimate),
-                SHOWN * bool(env.at_equal_step.behind[group]),
+                BEHIND * bool(env.at_equal_step.behind[group]),
             ]
             for group, own in sorted(env.at_equal_step.samples.items(), key=lambda item: -item[1].mean)
         ]
@@ -85,7 +87,7 @@ def sample_efficiency(env: EnvComparison) -> Iterator[Block]:
         test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows})
         columns += [f"Mean return to step {shared[-1]:,.0f}", "Behind the best"]
         for group, row in rows.items():
-            row += [estimated(test.samples[group].estimate), SHOWN * bool(test.behind[group])]
+            row += [estimated(test.samples[group].estimate), BEHIND * bool(test.behind[group])]
         note += f" The mean return over the {len(shared)} evaluations that all runs share is tested."
     yield Block("Sample efficiency", note, columns=columns, rows=list(rows.values()))
 

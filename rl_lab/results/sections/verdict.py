@@ -47,7 +47,7 @@ def verdict(test: PairwiseTest, label: Callable[[Any], str] = str, measure: str 
     return (
         f"These seeds do not separate {label(top)} from {_listed([*map(label, rivals)])}. "
         f"{_more_seeds(test, top, second, 'the top two' if rivals[1:] else 'them')} {gap}"
-        + (f" They do show {_listed(behind)} to be behind." if behind else "")
+        + (f" The seeds do show {_listed(behind)} to be behind." if behind else "")
     )
 
 

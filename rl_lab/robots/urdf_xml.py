@@ -54,7 +54,8 @@ class Document:
         words = re.sub(r"(?<=\d),\s", " ", _OPTIONAL_VARIABLE.sub(r"\1", text[:1000])).split()
         if attribute == "scale" and len(words) == 1:
             words *= count
-        too_many = len(words) > count and count == 1
+        # A spare 0 or 1 is dropped. Any other spare word may be half of a number.
+        too_many = len(words) > count and (count == 1 or not set(words[count:]) <= {"0", "1"})
         if too_many or len(words) < count or not all(map(_NUMBER.fullmatch, words)):
             wanted = "one number" if count == 1 else f"{count} numbers with spaces between them"
             advice = (

@@ -14,6 +14,7 @@ from rl_lab.robots.guesses_limbs import (
     LEG_WORDS,
     Limb,
     carries,
+    extremes,
     legs,
     neutral_pose,
     straight_pose,
@@ -169,6 +170,21 @@ def guess_tool(robot: Description, joints: list[str]) -> Guess[str]:
             break
     furthest = max(named, key=lambda link: (round(float(np.linalg.norm(origins[link] - wrist)), 6), link))
     return Guess(robot.links[furthest].name, f"it is at {where}")
+
+
+def guess_point(robot: Description, link: str, joints: list[str]) -> Guess[list[float]]:
+    """The tool's point in its link's frame: the origin, unless the joints only turn the link about that."""
+    index, chosen = robot.link_index[link], [robot.joint_index[name] for name in joints]
+    poses = np.tile(neutral_pose(robot), (3, 1))
+    poses[:, chosen] += np.random.default_rng(0).uniform(-1, 1, (3, len(chosen)))
+    frames = robot.forward_kinematics(robot.with_mimics(poses))[:, index, :3]
+    part = robot.links[index]
+    points = np.array([(0, 0, 0, 1), part.inertial.origin.matrix[:, 3], *extremes(part.collisions)])
+    sweeps = np.linalg.norm(np.diff(frames @ points.T, axis=0), axis=1).sum(axis=0)
+    if sweeps[0] > 1e-6:
+        return Guess([0.0, 0.0, 0.0], "it is the link's origin")
+    furthest = (points[sweeps.argmax(), :3].round(4) + 0.0).tolist()
+    return Guess(furthest, f"no joint moves the origin of '{link}', so this is its far end")
 
 
 def _fingers(robot: Description, origins: np.ndarray) -> np.ndarray:

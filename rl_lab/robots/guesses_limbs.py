@@ -73,11 +73,11 @@ def limbs(robot: Description) -> list[Limb]:
         own = [joint for joint in chain if above[joint, ends].sum() == 1]
         links = np.flatnonzero(robot.moves[end]).tolist()
         # The far end is the point of a shape that is furthest from the last joint.
-        extremes = [(link, point) for link in links for point in _extremes(robot.links[link].collisions)]
-        extremes = extremes or [(link, np.array([0, 0, 0, 1.0])) for link in links]
-        places = np.array([frames[link][:3] @ point for link, point in extremes])
+        outer = [(link, point) for link in links for point in extremes(robot.links[link].collisions)]
+        outer = outer or [(link, np.array([0, 0, 0, 1.0])) for link in links]
+        places = np.array([frames[link][:3] @ point for link, point in outer])
         far = int(np.linalg.norm(places - anchors[end], axis=1).argmax())
-        (tip_link, tip), place = extremes[far], places[far]
+        (tip_link, tip), place = outer[far], places[far]
         if radius := _rolling_radius(robot, end, frames, anchors[end], axes[end]):
             tip_link, tip, place = links[0], np.array([0, 0, 0, 1.0]), anchors[end]
         names = [robot.movable[joint].name for joint in own]
@@ -137,7 +137,7 @@ def _surround_the_body(robot: Description, hips: np.ndarray) -> bool:
     return spread[2] < 0.2 * spread.max() and np.diff(bearings, append=bearings[0] + 2 * np.pi).max() < np.pi
 
 
-def _extremes(shapes: tuple[Shape, ...]) -> list[np.ndarray]:
+def extremes(shapes: tuple[Shape, ...]) -> list[np.ndarray]:
     """The middles of the shapes' six sides, as homogeneous points in their link's frame. A ball's centre."""
     points: list[np.ndarray] = []
     for shape in shapes:

@@ -165,3 +165,11 @@ def test_an_arm_rests_where_its_motor_and_spring_can_hold_it(read, effort, level
     assert (pose.value[0] == 0) == level == ("bar_joint" not in pose.reason)
     assert torque < effort
     assert torque / guesses.guess_gains(robot, ["bar_joint"], pose.value, True, 0.005).value.kp[0] < 0.03
+
+
+def test_a_link_that_only_turns_about_its_origin_reaches_with_its_far_end(read):
+    robot = read(
+        [part("post"), part("bar", "post", axis=Y, reach=(0.4, 0, 0)), part("end", "bar", "0.4 0 0")]
+    )
+    assert guesses.guess_point(robot, "bar", ["bar_joint"]).value == [0.4, 0, 0]
+    assert guesses.guess_point(robot, "end", ["bar_joint"]).value == [0, 0, 0]

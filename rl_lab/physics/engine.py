@@ -216,7 +216,7 @@ class Engine(ABC):
         targets = Targets(np.asarray(position, float), np.asarray(velocity, float), np.asarray(torque, float))
         self._apply_changes()
         diverged = self._advance(steps, targets, rows)
-        if diverged.any():
+        if np.count_nonzero(diverged):
             lost = self._all[rows][diverged]
             self._torque[lost] = 0.0
             self._apply_parameters(lost)
@@ -280,7 +280,7 @@ class Engine(ABC):
         return slice(None) if copies is None else copies
 
     def _apply_changes(self) -> None:
-        if self._changed.any():
+        if np.count_nonzero(self._changed):
             self._apply_parameters(self._all[self._changed])
             self._changed[:] = False
 
@@ -302,6 +302,6 @@ class Engine(ABC):
             )
 
 
-def clip(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+def clip(values: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
     """Limit to ±`limit`. Several times faster than `np.clip` on a few numbers."""
     return np.minimum(np.maximum(values, -limit), limit)

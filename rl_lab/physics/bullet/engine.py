@@ -10,7 +10,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import BASE, MAX_CLIENTS
 from rl_lab.physics.bullet.loading import urdf_file, without_frames
-from rl_lab.physics.bullet.servos import Servos
+from rl_lab.physics.bullet.servos import Motion, Servos
 from rl_lab.physics.bullet.world import World
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
@@ -39,10 +39,19 @@ class BulletEngine(Engine):
 
     drag: Slows every link by this share of its velocity a second, times one plus its speed. No file asks for
         it, but PyBullet's own default is 0.04.
+    always_brake: Whether the solver applies the damping of a floating robot's motors in every step. Otherwise
+        it does so only near a reversal, which saves a fifth of the time.
     """
 
     def __init__(
-        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, *, drag: NonNegative = 0.0
+        self,
+        body: Body,
+        physics: Physics,
+        num_copies: int,
+        threads: int = 1,
+        *,
+        drag: NonNegative = 0.0,
+        always_brake: bool = False,
     ) -> None:
         if num_copies > MAX_CLIENTS:
             raise UserError(
@@ -65,9 +74,9 @@ class BulletEngine(Engine):
         self._simulated = replace(body, description=description, loops=loops)
         self._carriers, self._inertial = _carriers(body.description, self._kept)
         self._worlds = self._build(num_copies)
-        self._servos = Servos(self._simulated, physics.time_step, num_copies)
+        self._servos = Servos(self._simulated, physics.time_step, num_copies, always_brake)
         self._motion = np.zeros((4, *self._torque.shape))
-        """The joints' position, velocity, velocity a step before, and whole torque in that step."""
+        """The parts of a `Motion`."""
 
     def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
         worlds = self._picked(self._rows(copies))
@@ -154,16 +163,17 @@ class BulletEngine(Engine):
 
     def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
         worlds, limits = self._picked(rows), self._speed_limits
+        fastest = SPEED_MARGIN * limits
         q, v, v_before, applied = self._motion[:, rows].copy()
         for _ in range(steps):
-            command = self._servos.command(targets, q, v, v_before, applied, rows)
+            command = self._servos.command(targets, Motion(q, v, v_before, applied), rows)
             orders = command.torque.tolist(), command.brake.tolist(), command.velocity.tolist()
             states = np.array(list(map(World.step, worlds, *orders))).reshape(*q.shape, 3)
             q, v, v_before = states[..., 0], states[..., 1], v
             # For a joint with no brake, PyBullet repeats the torque of its last one.
             applied = command.torque + states[..., 2] * (command.brake != 0)
             # The servos cannot foresee a blow, from the ground or from the next joint.
-            if (too_fast := np.abs(v) > SPEED_MARGIN * limits).any():
+            if np.count_nonzero(too_fast := np.abs(v) > fastest):
                 for row, place in np.argwhere(too_fast).tolist():
                     v[row, place] = np.copysign(limits[place], v[row, place])
                     worlds[row].set_velocity(place, q[row, place], v[row, place])

@@ -3,19 +3,37 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
 
-from rl_lab.app.gym import make
+from rl_lab.app.gym import make, make_vector
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "urdf"
 ARM, QUADRUPED = EXAMPLES / "arm.urdf", EXAMPLES / "quadruped.urdf"
 EVERY_RANDOMISER = "env/randomisers=[mass,friction,strength,latency,pushes]"
+ENGINES = ("env/engine=bullet", "env/engine=mujoco")
+on_each_engine = pytest.mark.parametrize("engine", ENGINES, ids=["bullet", "mujoco"])
+
+
+def _named(name, overrides):
+    return ("urdf", (f"env.urdf='{name}'", *overrides)) if isinstance(name, Path) else (name, overrides)
 
 
 def robot(name, *overrides, render_mode=None):
     """The bare env of a packaged robot, or of a URDF if `name` is a path."""
-    if isinstance(name, Path):
-        name, overrides = "urdf", (f"env.urdf='{name}'", *overrides)
-    return make(name, overrides, render_mode).unwrapped
+    return make(*_named(name, overrides), render_mode).unwrapped
+
+
+def robots(count, name, *overrides):
+    """The same as a vector env."""
+    return make_vector(*_named(name, overrides), count)
+
+
+def launch(env, velocity=(0, 0, 0), turn=(0, 0, 0)):
+    """Reset, then turn the robot about its starting point and set it moving."""
+    env.reset(seed=0)
+    env.engine.reset(env.robot.start, Rotation.from_euler("xyz", turn).as_matrix(), env.robot.pose)
+    env.engine.push(velocity)
 
 
 def link(name, mass=1.0, geometry='<box size="0.1 0.1 0.1"/>', turn="0 0 0"):

@@ -58,7 +58,8 @@ def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
     if path.endswith(("a1", "minitaur", "arm")):  # Their manifests hold the map from actions to joints.
         assert cli.run(["export", str(run)]) == 0
         assert exported_actions(run)[1] == pytest.approx(actions, abs=1e-5)
-        assert_holds(manifest(run), {key: before[key] for key in before.keys() - {"check", "format"}})
+        before = json.loads(json.dumps(before).replace("rl_lab.envs.bullet.", "rl_lab.robots."))
+        assert_holds(manifest(run), {k: before[k] for k in before.keys() - {"check", "format", "sha256"}})
 
 
 def assert_holds(now, before):

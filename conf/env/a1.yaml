@@ -1,5 +1,6 @@
 # The Unitree A1: twelve PD-controlled joints around a standing pose.
 defaults:
+  - engine: bullet
   - sensors: [proprio]
   - sensors@privileged: []
   - task: walk
@@ -7,7 +8,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.bullet.env.RobotEnv
+_target_: rl_lab.envs.robots.RobotVectorEnv
 max_episode_steps: 400  # 20 s
 observation: dict
 action:
@@ -16,7 +17,7 @@ action:
   low_pass: 4.0  # Unfiltered, policies learn to vibrate along instead of stepping.
 physics: {time_step: 0.005, iterations: 30, gravity: 9.81, friction: 1.0}
 robot:
-  _target_: rl_lab.envs.bullet.robot.Robot
+  _target_: rl_lab.robots.robot.Robot
   model: a1/a1.urdf
   pose: {"*_hip_joint": 0.0, "*_upper_joint": 0.9, "*_lower_joint": -1.8}
   travel: {"*_hip_joint": 0.2, "*_upper_joint": 0.4, "*_lower_joint": 0.4}  # Smith et al., arXiv:2208.07860
@@ -24,7 +25,7 @@ robot:
   feet: ["*_toe"]
   self_collision: false
   motor:
-    _target_: rl_lab.envs.bullet.motors.PdMotor
+    _target_: rl_lab.robots.motors.PdMotor
     kp: 60.0
     kd: 2.0
     max_torque: 33.5

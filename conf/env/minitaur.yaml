@@ -1,5 +1,6 @@
 # The Ghost Robotics Minitaur: eight direct-drive motors on four five-bar legs.
 defaults:
+  - engine: bullet
   - sensors: [proprio]
   - sensors@privileged: []
   - task: run
@@ -7,7 +8,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.bullet.env.RobotEnv
+_target_: rl_lab.envs.robots.RobotVectorEnv
 max_episode_steps: 500  # 10 s
 observation: dict
 action:
@@ -16,13 +17,13 @@ action:
   low_pass: 5.0  # Unfiltered, policies learn to vibrate along instead of stepping.
 physics: {time_step: 0.002, iterations: 30, gravity: 9.81, friction: 1.0}
 robot:
-  _target_: rl_lab.envs.bullet.minitaur.Minitaur
+  _target_: rl_lab.robots.minitaur.Minitaur
   model: quadruped/minitaur.urdf
   travel: 0.7853981633974483  # For a swing or an extension of 1.
   max_speed: 30.0
   self_collision: false
   motor:
-    _target_: rl_lab.envs.bullet.motors.DcMotor
+    _target_: rl_lab.robots.motors.DcMotor
     kp: 1.0
     kd: 0.02
     voltage: 16.0

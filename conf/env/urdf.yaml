@@ -1,5 +1,6 @@
 # Your own robot: rl-lab env=urdf env.urdf=PATH. A null is worked out from the file.
 defaults:
+  - engine: bullet
   - sensors: [proprio]
   - sensors@privileged: []
   - task: auto
@@ -7,7 +8,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.bullet.env.RobotEnv
+_target_: rl_lab.envs.robots.RobotVectorEnv
 urdf: null
 max_episode_steps: 200  # 10 s
 observation: dict
@@ -15,20 +16,24 @@ action:
   repeat: 10  # 20 Hz
   scale: 1.0
   low_pass: 4.0  # Unfiltered, policies learn to vibrate along instead of stepping.
-physics: {time_step: 0.005, iterations: 30, gravity: 9.81, friction: 1.0}
+physics: {time_step: 0.005, iterations: 120, gravity: 9.81, friction: 1.0}
 robot:
-  _target_: rl_lab.envs.bullet.robot.Robot
+  _target_: rl_lab.robots.robot.Robot
   joints: null
   pose: null
   travel: null
   max_speed: null
+  wheels: null
+  rpy: null
   fixed_base: null
+  base_frame: link
   height: null
+  size: null
   feet: null
   self_collision: false
-  inertia_from_file: false
+  inertia_from_file: true
   motor:
-    _target_: rl_lab.envs.bullet.motors.PdMotor
+    _target_: rl_lab.robots.motors.PdMotor
     kp: null
     kd: null
     max_torque: null

@@ -4,6 +4,7 @@ gymnasium.make("rl_lab.app.gym:rl_lab/A1-v0", overrides=["env/sensors=[motors,im
 """
 
 from collections.abc import Sequence
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -14,17 +15,29 @@ from omegaconf import OmegaConf
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import configure
-from rl_lab.envs.bullet.env import RobotEnv
+from rl_lab.envs.robots import RobotEnv, RobotVectorEnv
 
 ROBOTS = {"rl_lab/Minitaur-v0": "minitaur", "rl_lab/A1-v0": "a1", "rl_lab/Urdf-v0": "urdf"}
 
 
 def make(robot: str, overrides: Sequence[str] = (), render_mode: str | None = None) -> RobotEnv:
     """The env that `env=ROBOT` and the overrides describe, with no time limit and no wrappers."""
+    factory = _factory(robot, overrides)
+    return (RobotEnv if factory.func is RobotVectorEnv else factory.func)(render_mode, **factory.keywords)
+
+
+def make_vector(
+    robot: str, overrides: Sequence[str] = (), num_envs: int = 1, render_mode: str | None = None
+) -> RobotVectorEnv:
+    """A batch of the same, as the trainer steps it."""
+    return _factory(robot, overrides)(render_mode, num_envs)
+
+
+def _factory(robot: str, overrides: Sequence[str]) -> partial[Any]:
     node = _compose(robot, [overrides] if isinstance(overrides, str) else overrides)
     if (steps := node.pop("max_episode_steps")) != _time_limit(robot):
         raise UserError(f"env.max_episode_steps={steps}: pass max_episode_steps to gymnasium.make instead.")
-    return configure(node, "env")(render_mode)
+    return configure(node, "env")
 
 
 # Gymnasium looks here for the render modes before it builds anything.

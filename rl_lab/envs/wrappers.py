@@ -13,11 +13,11 @@ from pydantic import Field
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
+from rl_lab.core.seeding import episode_stream
 from rl_lab.core.settings import Fraction
 from rl_lab.envs.gym_vector import attribute
-from rl_lab.envs.sensors.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
-from rl_lab.envs.sensors.streams import stream
 from rl_lab.envs.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
+from rl_lab.robots.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
 
 MAX_DELAY = 1000
 
@@ -101,7 +101,8 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         self._parts = parts = _parts(env)
         flaws = Flaws(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
         self._signals = {
-            path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME") for path in _boxes(parts, keys)
+            path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME", stream=dotted(path))
+            for path in _boxes(parts, keys)
         }
         spaces = {path: space for path, (space, _) in parts.items()}
         channels = {path: names for path, (_, names) in parts.items()}
@@ -116,17 +117,17 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         observation, info = self.env.reset(seed=seed, options=options)
         if seed is not None:  # The depth tells stacked wrappers apart.
-            self._seeds = stream(seed, f"wrapper {len(self.deployment['wrappers'])}")
+            self._seeds = episode_stream(seed, f"wrapper {len(self.deployment['wrappers'])}")
         episode = int(self._seeds.integers(2**63))
         values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
-            values[path] = signal.reset(values[path], stream(episode, dotted(path)))
+            values[path] = signal.reset([values[path]], np.zeros(1, int), [episode])[0, ...]
         return _nest(self._inner, values), info
 
     def observation(self, observation: Any) -> Any:
         values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
-            values[path] = signal.push(values[path])
+            values[path] = signal.push([values[path]])[0, ...]
         return _nest(self._inner, values)
 
 

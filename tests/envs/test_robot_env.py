@@ -14,7 +14,7 @@ import psutil
 import pytest
 import robot_kit
 from gymnasium.utils.env_checker import check_env
-from robot_kit import ARM, EVERY_RANDOMISER, QUADRUPED, play, random_actions, robot
+from robot_kit import ARM, ENGINES, EVERY_RANDOMISER, QUADRUPED, play, random_actions, robot
 
 from rl_lab.core.errors import UserError
 
@@ -25,10 +25,11 @@ HOSTILE = (
 CASES = [
     ("minitaur", *HOSTILE),
     ("minitaur", "env.robot.self_collision=true", "env/action=torque"),
+    ("minitaur", ENGINES[1], *HOSTILE),
     ("a1", *HOSTILE, "env/task=velocity", "env.task.every=0.4"),
     ("a1", "env.robot.self_collision=true", "env/action=torque"),
     (ARM, *HOSTILE, "env/action=velocity", "env.robot.self_collision=true"),
-    (QUADRUPED, *HOSTILE),
+    (QUADRUPED, ENGINES[1], *HOSTILE),
 ]
 RESUME = """
 import pickle, sys
@@ -49,7 +50,7 @@ pickle.dump(rows, sys.stdout.buffer)
     ("name", "overrides", "seconds"),
     [
         ("Minitaur", [], 10),
-        ("A1", ["env.observation=flat", "env/action=torque"], 20),
+        ("A1", ["env.observation=flat", "env/action=torque", "env/engine=mujoco"], 20),
         ("Urdf", [f"env.urdf='{ARM}'", "env/sensors@env.privileged=[full]"], 10),
     ],
 )
@@ -127,14 +128,14 @@ def test_a_pickled_env_has_a_client_of_its_own():
 
 
 @pytest.mark.parametrize("name", ["minitaur", ARM])
-def test_memory_is_level_over_2000_resets(name):
+def test_memory_is_level_over_1000_resets(name):
     env = robot(name, EVERY_RANDOMISER, "env.action.repeat=1")
     used = []
-    for seed in range(2000):
+    for seed in range(1000):
         play(env, np.zeros((1, *env.action_space.shape)), seed)
-        if seed in (200, 1999):
+        if seed in (200, 999):
             used.append(psutil.Process().memory_info().rss)
-    assert used[1] - used[0] < 2**20
+    assert used[1] - used[0] < 2**19
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems always have a display.")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.signal
-from robot_kit import QUADRUPED, play, random_actions, robot, slider
+from robot_kit import ENGINES, QUADRUPED, play, random_actions, robot, slider
 
 from rl_lab.core.errors import NonFiniteError, UserError
 
@@ -15,22 +15,28 @@ def block(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module", params=ENGINES)
+def engine(request):
+    return request.param
+
+
 def hold(env, action, steps=1):
     env.reset(seed=0)
     return [env.step(np.full(env.action_space.shape, action)) for _ in range(steps)][-1][0]
 
 
 @pytest.mark.parametrize("repeat", [1, 4])
-def test_a_torque_meets_no_default_motor_and_lasts_the_whole_step(block, repeat):
-    env = robot(block, "env/action=torque", f"env.action.repeat={repeat}", "env.physics.gravity=0")
+def test_a_torque_meets_no_default_motor_and_lasts_the_whole_step(block, engine, repeat):
+    env = robot(block, engine, "env/action=torque", f"env.action.repeat={repeat}", "env.physics.gravity=0")
     seen = hold(env, 0.5)
     assert seen["motor_velocity"][0] == pytest.approx(5 / 2 * 0.005 * repeat, rel=1e-3)  # F / m * t
     assert seen["motor_torque"][0] == 5
 
 
-def test_scale_and_randomised_mass_and_strength_reach_the_physics(block):
+def test_scale_and_randomised_mass_and_strength_reach_the_physics(block, engine):
     env = robot(
         block,
+        engine,
         *("env/action=torque", "env.action.scale=0.5", "env/randomisers=[mass,strength]"),
         *("env.randomisers.mass.range=[2,2]", "env.randomisers.strength.range=[0.6,0.6]"),
     )
@@ -38,9 +44,10 @@ def test_scale_and_randomised_mass_and_strength_reach_the_physics(block):
         assert hold(env, 7.0)["motor_velocity"][0] == pytest.approx(10 * 0.5 * 0.6 / 4 * 0.05, rel=2e-3)
 
 
-def test_position_control_is_a_spring_and_damper(block):
+def test_position_control_is_a_spring_and_damper(block, engine):
     env = robot(
         block,
+        engine,
         "env.robot.motor.kp=50",
         "env.robot.motor.kd=4",
         "env.robot.travel=0.1",
@@ -53,32 +60,34 @@ def test_position_control_is_a_spring_and_damper(block):
     assert hold(env, 1.0, steps=6)["motor_angle"][0] == pytest.approx(position, rel=0.005)
 
 
-def test_a_saturated_servo_reports_its_limit_whatever_it_did_before(block):
-    env = robot(block, "env.action.low_pass=null")
+def test_a_saturated_servo_reports_its_limit_whatever_it_did_before(block, engine):
+    env = robot(block, engine, "env.robot.motor.kp=500", "env.action.low_pass=null")
     hold(env, 0.005, steps=2)
     assert hold(env, -1.0)["motor_torque"][0] == -10
 
 
-def test_velocity_control_settles_on_its_target(block):
-    env = robot(block, "env/action=velocity", "env.robot.motor.kd=100")
+def test_velocity_control_settles_on_its_target(block, engine):
+    env = robot(block, engine, "env/action=velocity", "env.robot.motor.kd=100")
     assert hold(env, -0.25, steps=10)["motor_velocity"][0] == pytest.approx(-0.5, rel=0.01)
 
 
-def test_gains_that_would_chatter_under_explicit_integration_hold_still():
-    seen = hold(robot("a1", "env.robot.motor.kd=10"), 0.0, steps=40)
+def test_gains_that_would_chatter_under_explicit_integration_hold_still(engine):
+    seen = hold(robot("a1", engine, "env.robot.motor.kd=10"), 0.0, steps=40)
     assert np.abs(seen["motor_velocity"]).max() < 0.1
     assert np.abs(seen["motor_torque"]).max() < 10
 
 
 @pytest.mark.parametrize("friction", [0, 1])
-def test_light_legs_feed_no_energy_into_a_robot_at_rest(friction):
-    seen = hold(robot(QUADRUPED, f"env.physics.friction={friction}", "env/sensors=[full]"), 0.0, steps=60)
+def test_light_legs_feed_no_energy_into_a_robot_at_rest(engine, friction):
+    seen = hold(
+        robot(QUADRUPED, engine, f"env.physics.friction={friction}", "env/sensors=[full]"), 0.0, steps=60
+    )
     assert np.abs(seen["motor_velocity"]).max() < 0.05
     assert np.abs(seen["base_velocity"]).max() < 0.005
 
 
-def test_swinging_legs_move_as_with_a_time_step_twenty_times_finer():
-    aloft = ("env.physics.gravity=0", "+env.robot.height=2", "env/sensors=[motor_velocity]")
+def test_swinging_legs_move_as_with_a_time_step_twenty_times_finer(engine):
+    aloft = (engine, "env.physics.gravity=0", "+env.robot.height=2", "env/sensors=[motor_velocity]")
     coarse, fine = (
         robot("a1", *aloft),
         robot("a1", *aloft, "env.physics.time_step=0.00025", "env.action.repeat=200"),
@@ -89,15 +98,15 @@ def test_swinging_legs_move_as_with_a_time_step_twenty_times_finer():
 
 
 def test_a_spring_too_stiff_for_the_time_step_is_refused(block):
-    robot(block, "env.robot.motor.kp=150000")  # kp * dt**2 / m = 1.9
+    robot(block, "env.robot.motor.kp=150000", "env.robot.motor.kd=0")  # kp * dt**2 / m = 1.9
     with pytest.raises(UserError, match=r"kp=640000.*'slide'.*Divide kp by 4.4.*time_step=0.0023"):
-        robot(block, "env.robot.motor.kp=640000")
+        robot(block, "env.robot.motor.kp=640000", "env.robot.motor.kd=0")
 
 
 def test_the_filter_is_scipys_butterworth_and_deployment_reproduces_the_targets(monkeypatch):
     env = robot("a1", "env.action.low_pass=4", "env.action.scale=3")
     targets, drive = [], env.robot.motor.drive
-    monkeypatch.setattr(env.robot.motor, "drive", lambda mode, to: (targets.append(to), drive(mode, to)))
+    monkeypatch.setattr(env.robot.motor, "drive", lambda to, steps: targets.extend(to) or drive(to, steps))
     actions = random_actions(env, 20)
     play(env, actions, seed=1)
     targets.clear()
@@ -107,7 +116,7 @@ def test_the_filter_is_scipys_butterworth_and_deployment_reproduces_the_targets(
     smooth = scipy.signal.lfilter(b, a, actions, axis=0)
     told = env.deployment["action"]
     expected = np.clip([0, 0.9, -1.8] * 4 + smooth * ([0.6, 1.2, 1.2] * 4), told["low"], told["high"])
-    np.testing.assert_allclose(targets[::10], expected, atol=1e-9)
+    np.testing.assert_allclose(targets, expected, atol=1e-9)
     np.testing.assert_allclose([told["filter"]["b"], told["filter"]["a"]], [b, a])
     np.testing.assert_allclose(np.diag(told["matrix"]), [0.6, 1.2, 1.2] * 4)
     assert (told["low"][2], told["high"][2]) == pytest.approx((-2.697, -0.916), abs=1e-3)
@@ -121,8 +130,8 @@ def test_a_filter_beyond_nyquist_and_bad_actions_are_refused(block):
 
 
 @pytest.fixture(scope="module")
-def minitaur():
-    return robot("minitaur", "env/randomisers=[]", "env/sensors=[full]")
+def minitaur(engine):
+    return robot("minitaur", engine, "env/randomisers=[]", "env/sensors=[full]")
 
 
 def test_the_minitaurs_leg_space(minitaur):
@@ -144,13 +153,13 @@ def test_the_minitaur_stands_at_its_known_height(minitaur):
 
 
 def test_the_minitaurs_legs_stay_closed(minitaur):
-    body = minitaur.robot
     minitaur.reset(seed=0)
     for action in random_actions(minitaur, 30):
         minitaur.step(action)
-        for right, left in body.feet.values():
-            gap = body.link_position(right, (0, 0.005, 0.2)) - body.link_position(left, (0, 0.01, 0.2))
-            assert np.linalg.norm(gap) < 0.01
+        for pair in minitaur.robot.feet.values():
+            [origins], [rotations] = minitaur.engine.links(pair)[:2]
+            right, left = origins + np.einsum("lij,lj->li", rotations, [(0, 0.005, 0.2), (0, 0.01, 0.2)])
+            assert np.linalg.norm(right - left) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -164,19 +173,15 @@ def test_the_minitaurs_legs_stay_closed(minitaur):
 )
 def test_the_dc_motor(minitaur, error, velocity, delivered, reported):
     minitaur.reset(seed=0)
-    body = minitaur.robot
-    body.velocities = np.full(8, velocity)
-    body.motor.drive("position", body.angles + error)
-    np.testing.assert_allclose(body.motor.torques(), [[delivered] * 8, [reported] * 8], atol=1e-3)
-    body.client.stepSimulation()
+    motor = minitaur.robot.motor
+    torques = motor.advance(np.full((1, 8), error), np.zeros((1, 8)), np.full((1, 8), velocity))
+    np.testing.assert_allclose(torques, delivered, atol=1e-3)
+    np.testing.assert_allclose(motor.torques(minitaur.engine.joints(), slice(None))[1], reported, atol=1e-3)
 
 
-def test_a_stalled_dc_motor_shuts_off_after_a_second_until_the_reset(minitaur):
-    body = minitaur.robot
+def test_a_stalled_dc_motor_shuts_off_after_a_second_until_the_reset():
+    env, still = robot("minitaur", "env/action=torque"), np.zeros((1, 8))
     for _ in range(2):
-        minitaur.reset(seed=0)
-        torques = []
-        for _ in range(502):
-            body.motor.drive("torque", np.array([3.0] + [2.0] * 7))
-            torques.append(body.motor.torques()[0][:2])
-        np.testing.assert_allclose(torques[499:], [[3, 2], [0, 2], [0, 2]], atol=1e-9)
+        env.reset(seed=0)
+        torques = [env.robot.motor.advance(np.array([[3.0] + [2.0] * 7]), still, still) for _ in range(502)]
+        np.testing.assert_allclose(np.squeeze(torques)[499:, :2], [[3, 2], [0, 2], [0, 2]], atol=1e-9)

@@ -1,21 +1,22 @@
 """The packaged sensors on real physics, and their configuration."""
 
+import dataclasses
 import json
 
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
-from robot_kit import ARM, EVERY_RANDOMISER, play, random_actions, robot
+from robot_kit import ARM, ENGINES, EVERY_RANDOMISER, play, random_actions, robot
+from scipy.spatial.transform import Rotation
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.bullet.world import pybullet
 from rl_lab.envs.sensors import AmbiguousDtypeError, Sensor
 
 
-@pytest.fixture(scope="module")
-def a1():
-    return robot("a1", "env/sensors=[full]", "env/randomisers=[]")
+@pytest.fixture(scope="module", params=ENGINES)
+def a1(request):
+    return robot("a1", request.param, "env/sensors=[full]", "env/randomisers=[]")
 
 
 def test_a_standing_a1(a1):
@@ -37,19 +38,27 @@ def test_a_standing_a1(a1):
 
 def test_an_a1_in_flight_reads_in_its_own_frame(a1):
     a1.reset(seed=0)
-    body = a1.robot
-    facing_y_nose_down = pybullet.getQuaternionFromEuler((0, 0.3, np.pi / 2))
-    body.client.resetBasePositionAndOrientation(body.body, (0, 0, 5), facing_y_nose_down)
-    body.client.resetBaseVelocity(body.body, (0, 1, 0), (-0.2, 0, 0))
+    facing_y_nose_down = Rotation.from_euler("xyz", (0, 0.3, np.pi / 2)).as_matrix()
+    a1.engine.reset((0, 0, 5), facing_y_nose_down, a1.robot.pose)
+    a1.engine.push((0, 1, 0))
     a1.step(np.zeros(12))
     seen = a1.step(np.zeros(12))[0]
-    pitch, fall = 0.32, 0.981
-    np.testing.assert_allclose(seen["imu"], [0, pitch, np.pi / 2, 0, 0.2, 0], atol=0.01)
+    pitch, fall = 0.3, 0.981
+    np.testing.assert_allclose(seen["imu"], [0, pitch, np.pi / 2, 0, 0, 0], atol=0.01)
     expected = [np.cos(pitch) + fall * np.sin(pitch), 0, np.sin(pitch) - fall * np.cos(pitch)]
     np.testing.assert_allclose(seen["base_velocity"], expected, atol=0.02)
     np.testing.assert_allclose(seen["accelerometer"], 0, atol=0.2)
     assert not seen["foot_contact"].any()
     assert (seen["range_scan"] == 3).all()
+
+
+def test_a_turntables_rate_is_about_the_bases_own_axes(a1):
+    a1.reset(seed=0)
+    on_its_side = Rotation.from_euler("x", np.pi / 2).as_matrix()[None]
+    state = a1.simulation.reset(np.arange(1))
+    state = dataclasses.replace(state, rotation=on_its_side, world_angular_velocity=np.array([[0, 0, 2.0]]))
+    np.testing.assert_allclose(state.angular_velocity, [[0, 2, 0]], atol=1e-12)
+    np.testing.assert_allclose(state.roll_pitch_yaw, [[np.pi / 2, 0, 0]], atol=1e-12)
 
 
 def test_sets_merge_and_one_override_changes_or_removes_one_sensor():

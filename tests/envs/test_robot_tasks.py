@@ -2,23 +2,21 @@
 
 import numpy as np
 import pytest
-from robot_kit import ARM, QUADRUPED, play, random_actions, robot
+from robot_kit import ARM, QUADRUPED, launch, on_each_engine, play, random_actions, robot
 
 from rl_lab.core.errors import UserError
-from rl_lab.envs.bullet.world import DATA, pybullet
+from rl_lab.robots.robot import MODELS
 
 
 def throw(env, velocity=(0, 0, 0), turn=(0, 0, 0)):
     """One step of a robot that floats at its starting point."""
-    env.reset(seed=0)
-    body = env.robot
-    body.client.resetBasePositionAndOrientation(body.body, (0, 0, 1), pybullet.getQuaternionFromEuler(turn))
-    body.client.resetBaseVelocity(body.body, velocity, (0, 0, 0))
+    launch(env, velocity, turn)
     return env.step(np.zeros(env.action_space.shape))
 
 
 def test_each_term_is_weighted_per_second_and_logged_apart():
-    env = robot(QUADRUPED, "env/task=walk", "env.physics.gravity=0", "env.task.rewards.action_change=null")
+    aloft = ("env.physics.gravity=0", "env.robot.height=1")
+    env = robot(QUADRUPED, "env/task=walk", *aloft, "env.task.rewards.action_change=null")
     _, reward, ended, _, info = throw(env, (0.5, 0, 0), (0.2, 0, 0.3))
     rewards = {
         "reward/speed": 20 * 0.5 * 0.05,
@@ -31,7 +29,7 @@ def test_each_term_is_weighted_per_second_and_logged_apart():
         "reward/tilted": 0,
         "reward/low": 0,
     }
-    others = {"ending/tilted": 0, "ending/low": 0, "distance": 0.025, "seconds": 0.05}
+    others = {"ending/tilted": 0, "ending/low": 0, "ending/diverged": 0, "distance": 0.025, "seconds": 0.05}
     assert info["totals"] == pytest.approx(rewards | others, rel=0.01, abs=1e-6)
     assert (reward, ended) == (pytest.approx(sum(rewards.values()), rel=0.01), False)
     too_fast = throw(env, (1.2, 0, 0.4))[4]["totals"]
@@ -39,18 +37,19 @@ def test_each_term_is_weighted_per_second_and_logged_apart():
     assert too_fast["reward/bounce"] == pytest.approx(-10 * 0.4**2 * 0.05, rel=0.02)
 
 
-def test_feet_slip_on_ice_but_rolling_wheels_do_not():
-    ice = robot(QUADRUPED, "env.physics.friction=0")
+@on_each_engine
+def test_feet_slip_on_ice_but_rolling_wheels_do_not(engine):
+    ice = robot(QUADRUPED, engine, "env.physics.friction=0")
     ice.reset(seed=0)
     play(ice, np.zeros((20, 8)))
-    ice.robot.client.resetBaseVelocity(ice.robot.body, (0, 0.5, 0), (0, 0, 0))
+    ice.engine.push((0, 0.5, 0))
     early, late = [ice.step(np.zeros(8))[4]["totals"] for _ in range(10)][4::5]
     assert late["reward/foot_slip"] - early["reward/foot_slip"] == pytest.approx(
         -3 * 4 * 0.5 * 0.25, rel=0.03
     )
     assert late["reward/bounce"] == pytest.approx(early["reward/bounce"], abs=1e-4)
 
-    car = robot(DATA / "husky/husky.urdf", "env/action=velocity")
+    car = robot(MODELS / "husky/husky.urdf", engine)  # Its wheels take a position action as a speed.
     car.reset(seed=0)
     early, late = [car.step(np.full(4, 0.5))[4]["totals"] for _ in range(40)][19::20]
     assert late["distance"] - early["distance"] == pytest.approx(5 * 0.178, rel=0.05)
@@ -75,7 +74,7 @@ def test_the_optional_costs():
 
 
 def test_an_ending_is_named_and_paid_once():
-    env = robot(QUADRUPED, "env/task=walk", "env.task.endings.tilted.weight=-7")
+    env = robot(QUADRUPED, "env/task=walk", "env.robot.height=1", "env.task.endings.tilted.weight=-7")
     _, reward, ended, truncated, info = throw(env, turn=(0.6, 0, 0))
     totals = info["totals"]
     assert (ended, truncated, totals["ending/tilted"], totals["ending/low"]) == (True, False, 1, 0)
@@ -83,8 +82,9 @@ def test_an_ending_is_named_and_paid_once():
     assert reward == pytest.approx(sum(value for key, value in totals.items() if key.startswith("reward/")))
 
 
-def test_a_limp_robot_collapses_onto_its_body():
-    env = robot("a1", "env/action=torque")
+@on_each_engine
+def test_a_limp_robot_collapses_onto_its_body(engine):
+    env = robot("a1", engine, "env/action=torque")
     env.reset(seed=0)
     totals = [env.step(np.zeros(12)) for _ in range(30)][-1][4]["totals"]
     assert totals["ending/low"] == 1
@@ -105,11 +105,16 @@ def test_commands_change_on_time():
     assert np.diff(commands, axis=0).all(axis=1).tolist() == [0, 0, 1, 0, 0, 1, 0]
 
 
-def test_the_arms_goal_is_reached_by_inverse_kinematics():
+@on_each_engine
+def test_the_arms_goal_is_reached_by_inverse_kinematics(engine):
     ending = "+env.task.endings.there={_target_: rl_lab.envs.bullet.terms.Reached, radius: 0.03}"
-    env = robot(ARM, "env/task=reach", "env.task.link=tool", "env.robot.motor.kp=300", ending)
+    env = robot(ARM, engine, "env/task=reach", "env.task.link=tool", "env.robot.motor.kp=300", ending)
     for seed in range(3):
-        x, y, z = env.reset(seed=seed)[0]["command"][:3] - [0, 0, 0.15]  # From the shoulder.
+        x, y, z = env.reset(seed=seed)[0]["command"][:3] - [
+            0,
+            0,
+            0.2,
+        ]  # The shoulder, in the base link's frame.
         elbow = np.arccos((x * x + y * y + z * z - 0.3**2 - 0.25**2) / (2 * 0.3 * 0.25))
         shoulder = np.arctan2(np.hypot(x, y), z) - np.arctan2(
             0.25 * np.sin(elbow), 0.3 + 0.25 * np.cos(elbow)
@@ -121,29 +126,34 @@ def test_the_arms_goal_is_reached_by_inverse_kinematics():
         assert steps[-1][4]["totals"]["goal_distance"] < 0.01
 
 
-def test_mass_and_friction_are_redrawn_without_drifting():
-    env = robot("a1")
-    client, draws = env.robot.client, []
+def test_mass_and_friction_are_redrawn_without_drifting(monkeypatch):
+    env, masses, frictions = robot("a1", "env.physics.friction=0.8"), [], []
+    monkeypatch.setattr(env.engine, "set_mass_factors", lambda factors, copies: masses.extend(factors))
+    monkeypatch.setattr(env.engine, "set_ground_friction", lambda values, copies: frictions.extend(values))
     for seed in range(200):
         env.reset(seed=seed)
-        mass, _, inertia = client.getDynamicsInfo(env.robot.body, -1)[:3]
-        draws.append(
-            (mass / 4.713, inertia[0] / 0.020372728, client.getDynamicsInfo(env.world.ground, -1)[1])
-        )
-    np.testing.assert_allclose(np.min(draws, axis=0), [0.8, 0.8, 0.75], atol=0.02)
-    np.testing.assert_allclose(np.max(draws, axis=0), [1.2, 1.2, 1.25], atol=0.02)
+    np.testing.assert_allclose(np.min(masses, axis=0), 0.8, atol=0.02)
+    np.testing.assert_allclose(np.max(masses, axis=0), 1.2, atol=0.02)
+    assert (min(frictions), max(frictions)) == pytest.approx((0.6, 1.0), abs=0.02)
+    assert abs(np.corrcoef(np.transpose(masses))[0, 1]) < 0.2
 
 
-def test_a_new_mass_leaves_a_fixed_base_fixed():
+@on_each_engine
+def test_a_new_mass_leaves_a_fixed_base_fixed(engine):
     env = robot(
-        ARM, "env/sensors=[base_pose]", "env/randomisers=[mass,pushes]", "env.randomisers.pushes.every=0.1"
+        ARM,
+        engine,
+        "env/sensors=[base_pose]",
+        "env/randomisers=[mass,pushes]",
+        "env.randomisers.pushes.every=0.1",
     )
     start = env.reset(seed=0)[0]["base_pose"]
     assert all((env.step(action)[0]["base_pose"] == start).all() for action in random_actions(env, 10))
 
 
-def test_pushes_are_horizontal_bounded_and_spaced():
-    floating = ("env.physics.gravity=0", "env.robot.height=1", "env/sensors=[base_velocity]")
+@on_each_engine
+def test_pushes_are_horizontal_bounded_and_spaced(engine):
+    floating = (engine, "env.physics.gravity=0", "env.robot.height=1", "env/sensors=[base_velocity]")
     env = robot(QUADRUPED, *floating, "env/randomisers=[pushes]", "env.randomisers.pushes.every=0.5")
     env.reset(seed=0)
     changes = np.diff([env.step(np.zeros(8))[0]["base_velocity"] for _ in range(200)], axis=0)
@@ -157,7 +167,8 @@ def test_pushes_are_horizontal_bounded_and_spaced():
     ("overrides", "message"),
     [
         (["env/task=walk"], "fixed base cannot walk"),
-        (["env/task=reach", "env.task.link=turret"], "no actuated joint moves"),
+        (["env/task=reach", "env.task.link=turret"], "env.task.link=turret: no actuated joint moves"),
+        (["env.task.fixed.link=turret"], "env.task.fixed.link=turret: no actuated joint moves"),
         (
             ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.TrackVelocity"],
             "v: it needs",

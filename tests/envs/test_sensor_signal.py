@@ -6,7 +6,7 @@ from gymnasium.spaces import Box
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.sensors.signal import Flaws, Signal
+from rl_lab.robots.signal import Flaws, Signal
 
 WIDE = Box(-1e5, 1e5, (1,))
 
@@ -14,9 +14,9 @@ WIDE = Box(-1e5, 1e5, (1,))
 def readings(truths, space=WIDE, extra_latency=0.0, circular=False, stepwise=False, seed=0, **flaws):
     """What a sensor that is read every 20 ms reports."""
     signal = Signal(space, [Channel("x")], Flaws(**flaws), 0.02, "sensor", circular, stepwise)
-    first, *rest = [np.full(space.shape, truth) for truth in truths]
-    seen = [signal.reset(first, np.random.default_rng(seed), extra_latency), *map(signal.push, rest)]
-    assert all(reading in signal.space for reading in seen)
+    first, *rest = [np.full((1, *space.shape), truth) for truth in truths]
+    seen = [signal.reset(first, np.arange(1), [seed], extra_latency), *map(signal.push, rest)]
+    assert all(reading in signal.space for [reading] in seen)
     return np.squeeze(seen)
 
 
@@ -37,6 +37,16 @@ def readings(truths, space=WIDE, extra_latency=0.0, circular=False, stepwise=Fal
 )
 def test_a_ramp_of_500_a_second(settings, expected):
     np.testing.assert_allclose(readings(range(0, 60, 10), **settings), expected, atol=1e-5)
+
+
+def test_a_longer_delay_in_one_copys_new_episode_leaves_the_others_past_alone():
+    signal = Signal(WIDE, [Channel("x")], Flaws(), 0.02, "sensor", count=2)
+    signal.reset([[0], [0]], np.arange(2), [0, 0], [0.04, 0.0])
+    seen = [signal.push([[step], [step]]) for step in range(1, 6)]
+    signal.reset([[100]], np.array([1]), [0], [0.07])
+    seen += [signal.push([[step], [95 + step]]) for step in range(6, 11)]
+    expected = [[0, 0, 1, 2, 3, 4, 5, 6, 7, 8], [1, 2, 3, 4, 5, 100, 100, 100, 100.5, 101.5]]
+    np.testing.assert_allclose(np.squeeze(seen).T, expected)
 
 
 def test_history_is_newest_first_and_starts_full():

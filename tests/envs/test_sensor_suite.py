@@ -1,5 +1,7 @@
 """How a list of sensors becomes a space."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete
@@ -7,6 +9,9 @@ from gymnasium.spaces import Box, Dict, Discrete
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.envs.sensors import AmbiguousDtypeError, Sensor, SensorSuite, UnsupportedConversionError
+from rl_lab.envs.spaces import unstack
+
+STATE = SimpleNamespace(copies=np.arange(1), each_copy=[None])
 
 
 class Constant(Sensor):
@@ -31,13 +36,13 @@ def test_flat_layout_goes_by_name_and_not_by_declaration():
     z, a = Constant([3], Box(0, 5, (1,)), [Channel("height", "m")]), Constant([1, 2])
     for flat in suite("flat", z=z, a=a), suite("flat", a=a, z=z):
         assert flat.space == Box(np.float32([-9, -9, 0]), np.float32([9, 9, 5]))
-        assert flat.reset(None, 0).tolist() == [1, 2, 3]
+        assert flat.reset(STATE, [0]).tolist() == [[1, 2, 3]]
         assert flat.channels == [Channel("a.0"), Channel("a.1"), Channel("z.height", "m")]
 
 
 def test_flat_is_float32_whatever_the_shared_dtype():
     flat = suite("flat", a=Constant([1], dtype="float64"), b=Constant([2], dtype="float64"))
-    assert flat.space.dtype == flat.reset(None, 0).dtype == np.float32
+    assert flat.space.dtype == flat.reset(STATE, [0]).dtype == np.float32
 
 
 def test_flat_refuses_mixed_dtypes():
@@ -55,11 +60,11 @@ def test_flat_refuses_other_shapes():
 
 def test_dict_keeps_dtypes_and_merges_a_sensors_own_dict():
     keyed = suite("dict", z=Constant([1]), a=Constant([2], dtype="float64"), camera=camera(), one=Constant(4))
-    seen = keyed.reset(None, 0)
+    seen = keyed.reset(STATE, [0])
     assert list(keyed.space) == list(seen) == list(keyed.channels) == ["a", "colour", "depth", "one", "z"]
     assert (seen["z"].dtype, seen["a"].dtype, seen["colour"]["red"].dtype) == ("float32", "float64", "uint8")
-    assert seen in keyed.space
-    assert keyed.observe(None)["colour"]["red"] == 7
+    assert unstack(keyed.space, seen, 0) in keyed.space
+    assert keyed.observe(STATE)["colour"]["red"] == 7
 
 
 def test_dict_refuses_other_kinds_of_space():
@@ -80,10 +85,10 @@ def test_dict_refuses_other_kinds_of_space():
 )
 def test_refusals(sensors, message):
     with pytest.raises(UserError, match=message):
-        SensorSuite(sensors, "dict", 0.02).reset(None, 0)
+        SensorSuite(sensors, "dict", 0.02).reset(STATE, [0])
 
 
 def test_each_sensor_has_noise_of_its_own():
-    both = suite("dict", a=Constant([0], noise=1.0), b=Constant([0], noise=1.0)).reset(None, 5)
+    both = suite("dict", a=Constant([0], noise=1.0), b=Constant([0], noise=1.0)).reset(STATE, [5])
     assert both["a"] != both["b"]
-    assert suite("dict", b=Constant([0], noise=1.0)).reset(None, 5)["b"] == both["b"]
+    assert suite("dict", b=Constant([0], noise=1.0)).reset(STATE, [5])["b"] == both["b"]

@@ -1,3 +1,3 @@
 friction:
-  _target_: rl_lab.envs.bullet.randomisers.Friction
+  _target_: rl_lab.robots.randomisers.Friction
   range: [0.75, 1.25]

@@ -1,3 +1,3 @@
 latency:
-  _target_: rl_lab.envs.bullet.randomisers.Latency
+  _target_: rl_lab.robots.randomisers.Latency
   range: [0.0, 0.04]

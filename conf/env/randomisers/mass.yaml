@@ -1,3 +1,3 @@
 mass:
-  _target_: rl_lab.envs.bullet.randomisers.Mass
+  _target_: rl_lab.robots.randomisers.Mass
   range: [0.8, 1.2]

@@ -1,3 +1,3 @@
 strength:
-  _target_: rl_lab.envs.bullet.randomisers.Strength
+  _target_: rl_lab.robots.randomisers.Strength
   range: [0.8, 1.2]

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 accelerometer:
-  _target_: rl_lab.envs.bullet.sensors.Accelerometer
+  _target_: rl_lab.robots.sensors.Accelerometer

@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 base_pose:
-  _target_: rl_lab.envs.bullet.sensors.BasePose
+  _target_: rl_lab.robots.sensors.BasePose
   channels: [z, roll, pitch, yaw]  # x and y grow without bound as a robot walks.

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 base_velocity:
-  _target_: rl_lab.envs.bullet.sensors.BaseVelocity
+  _target_: rl_lab.robots.sensors.BaseVelocity

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 command:
-  _target_: rl_lab.envs.bullet.sensors.Command
+  _target_: rl_lab.robots.sensors.Command

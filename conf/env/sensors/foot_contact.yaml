@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 foot_contact:
-  _target_: rl_lab.envs.bullet.sensors.FootContact
+  _target_: rl_lab.robots.sensors.FootContact

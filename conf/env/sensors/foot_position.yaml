@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 foot_position:
-  _target_: rl_lab.envs.bullet.sensors.FootPosition
+  _target_: rl_lab.robots.sensors.FootPosition

@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 imu:
-  _target_: rl_lab.envs.bullet.sensors.Imu
+  _target_: rl_lab.robots.sensors.Imu
   channels: [roll, pitch, yaw, roll_rate, pitch_rate, yaw_rate]

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 last_action:
-  _target_: rl_lab.envs.bullet.sensors.LastAction
+  _target_: rl_lab.robots.sensors.LastAction

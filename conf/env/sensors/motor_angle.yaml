@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 motor_angle:
-  _target_: rl_lab.envs.bullet.sensors.MotorAngle
+  _target_: rl_lab.robots.sensors.MotorAngle

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 motor_torque:
-  _target_: rl_lab.envs.bullet.sensors.MotorTorque
+  _target_: rl_lab.robots.sensors.MotorTorque

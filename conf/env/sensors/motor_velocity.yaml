@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 motor_velocity:
-  _target_: rl_lab.envs.bullet.sensors.MotorVelocity
+  _target_: rl_lab.robots.sensors.MotorVelocity

@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 range_scan:
-  _target_: rl_lab.envs.bullet.sensors.RangeScan
+  _target_: rl_lab.robots.sensors.RangeScan
   columns: 5
   rows: 1
   field_of_view: 1.0

@@ -4,4 +4,4 @@ defaults:
   - walk@floating
   - _self_
 
-_target_: rl_lab.envs.bullet.tasks.by_base
+_target_: rl_lab.robots.tasks.by_base

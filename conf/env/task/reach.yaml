@@ -1,7 +1,7 @@
 # Bring a link to a goal, which the `command` sensor shows. A reward's weight is per second.
-_target_: rl_lab.envs.bullet.tasks.Reach
+_target_: rl_lab.robots.tasks.Reach
 link: null
 rewards:
-  distance: {_target_: rl_lab.envs.bullet.terms.GoalDistance, weight: -40.0}
-  action_change: {_target_: rl_lab.envs.bullet.terms.ActionChange, weight: -1.0}
+  distance: {_target_: rl_lab.robots.terms.GoalDistance, weight: -40.0}
+  action_change: {_target_: rl_lab.robots.terms.ActionChange, weight: -1.0}
 endings: {}

@@ -1,1 +1,1 @@
-"""Robots on PyBullet: the world, bodies, motors, sensors, tasks and randomisers."""
+"""The released import paths and `_target_`s of what is now in `rl_lab.robots`."""

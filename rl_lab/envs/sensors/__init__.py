@@ -1,6 +1,6 @@
-"""Sensors, their flaws, and how a list of them becomes an observation. No simulator is involved."""
+"""The released import path of what is now in `rl_lab.robots`."""
 
-from rl_lab.envs.sensors.sensor import Sensor
-from rl_lab.envs.sensors.suite import AmbiguousDtypeError, SensorSuite, UnsupportedConversionError
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.suite import AmbiguousDtypeError, SensorSuite, UnsupportedConversionError
 
 __all__ = ["AmbiguousDtypeError", "Sensor", "SensorSuite", "UnsupportedConversionError"]

@@ -6,7 +6,7 @@ Format 2: Dyna's keys are flat, and a run keeps its robot and the user's code.
 from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import configs
+from rl_lab.runtime.upgrade import configs, robots
 
 FORMAT = 2
 
@@ -18,6 +18,8 @@ def upgrade_config(
 
     notes: Gains what someone who simulates the run again should be told.
     """
+    config = configs.with_current_targets(config)
     if stored < 2:
         config = configs.with_found_urdf(configs.with_flat_learner(config), run, home)
-    return configs.with_current_targets(config)
+        config = robots.with_explicit_robot(config, notes)
+    return config

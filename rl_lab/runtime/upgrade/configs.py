@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-MOVED: dict[str, str] = {}
+from rl_lab.runtime.upgrade import robots
+
+MOVED: dict[str, str] = robots.MOVED
 """The present name of each released class or module that has moved. The old one can still be imported."""
 
 NESTED_LEARNER = re.compile(r"(^[+~]*|\$\{)algorithm\.learner(?=[.=])")

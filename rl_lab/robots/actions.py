@@ -11,8 +11,9 @@ from pydantic import Field
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
-from rl_lab.envs.bullet.motors import Mode
-from rl_lab.envs.bullet.robot import Robot
+from rl_lab.core.state import Stateful
+from rl_lab.robots.motors import Mode
+from rl_lab.robots.robot import Robot
 
 _UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "torque": ("N m", "N")}
 
@@ -34,10 +35,12 @@ class Action:
     low_pass: Positive | None = None
 
 
-class LowPass:
+class LowPass(Stateful):
     """A second-order Butterworth filter, by the bilinear transform. It starts at zero."""
 
-    def __init__(self, cutoff: float, period: float) -> None:
+    saved = ("_carry",)
+
+    def __init__(self, cutoff: float, period: float, shape: tuple[int, int]) -> None:
         if cutoff >= 0.5 / period:
             raise UserError(
                 f"env.action.low_pass={cutoff}: give less than half the control rate, {0.5 / period:g} Hz."
@@ -46,21 +49,24 @@ class LowPass:
         norm = 1 + math.sqrt(2) * k + k * k
         self.b = [k * k / norm, 2 * k * k / norm, k * k / norm]
         self.a = [1.0, 2 * (k * k - 1) / norm, (1 - math.sqrt(2) * k + k * k) / norm]
-        self.reset()
+        self._carry = np.zeros((2, *shape))
 
-    def reset(self) -> None:
-        self._carry: tuple[Any, Any] = (0.0, 0.0)
+    def reset(self, copies: np.ndarray) -> None:
+        self._carry[:, copies] = 0.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         y = self.b[0] * x + self._carry[0]
-        self._carry = (self.b[1] * x - self.a[1] * y + self._carry[1], self.b[2] * x - self.a[2] * y)
+        self._carry[0] = self.b[1] * x - self.a[1] * y + self._carry[1]
+        self._carry[1] = self.b[2] * x - self.a[2] * y
         return y
 
 
-class ActionMap:
-    """targets = clip(offset + matrix @ filter(action), low, high)"""
+class ActionMap(Stateful):
+    """targets = clip(offset + matrix @ filter(action), low, high), for `count` copies."""
 
-    def __init__(self, robot: Robot, settings: Action, period: float) -> None:
+    saved = ("_filter",)
+
+    def __init__(self, robot: Robot, settings: Action, period: float, count: int) -> None:
         self._robot, self._mode = robot, settings.mode
         if settings.mode == "position":
             names, self._offset, matrix = robot.position_map()
@@ -70,21 +76,30 @@ class ActionMap:
             names, self._offset, matrix = robot.joint_names, np.zeros_like(reach), np.diag(reach)
             self._low, self._high = np.full_like(reach, -np.inf), np.full_like(reach, np.inf)
         self._matrix = settings.scale * matrix
-        self._filter = None if settings.low_pass is None else LowPass(settings.low_pass, period)
+        cutoff = settings.low_pass
+        self._filter = None if cutoff is None else LowPass(cutoff, period, (count, len(names)))
         self.space = Box(-1.0, 1.0, (len(names),), np.float32)
         self.channels = [Channel(name) for name in names]
 
-    def reset(self) -> None:
+    def reset(self, copies: np.ndarray) -> None:
         if self._filter:
-            self._filter.reset()
+            self._filter.reset(copies)
 
-    def targets(self, action: np.ndarray) -> np.ndarray:
-        smooth = self._filter(action) if self._filter else action
-        return np.minimum(np.maximum(self._offset + self._matrix @ smooth, self._low), self._high)
+    def targets(self, actions: np.ndarray) -> np.ndarray:
+        smooth = self._filter(actions) if self._filter else actions
+        # A product for each copy: one over the whole batch would round differently for each size of batch.
+        moved = (self._matrix @ smooth[..., None])[..., 0]
+        return np.minimum(np.maximum(self._offset + moved, self._low), self._high)
 
     def describe(self) -> dict[str, Any]:
         """Everything that a real robot needs to turn an action into its motors' targets."""
-        motor = self._robot.motor.describe()
+        robot, motor = self._robot, self._robot.motor.describe()
+        units = [channel.unit for channel in robot.channels(*_UNITS[self._mode])]
+        laws = {"law": motor["law"][self._mode]}
+        if self._mode == "position" and robot.has_wheels:
+            units = np.where(robot.wheels, "rad/s", units).tolist()
+            wheels = np.array(robot.joint_names)[robot.wheels].tolist()
+            laws |= {"wheels": wheels, "wheel_law": motor["law"]["velocity"]}
         return {
             "mode": self._mode,
             "formula": "targets = clip(offset + matrix @ filter(clip(action, -1, 1)), low, high)",
@@ -93,9 +108,9 @@ class ActionMap:
             "matrix": self._matrix.tolist(),
             "low": [bound if math.isfinite(bound) else None for bound in self._low.tolist()],
             "high": [bound if math.isfinite(bound) else None for bound in self._high.tolist()],
-            "joints": self._robot.joint_names,
-            "units": [channel.unit for channel in self._robot.channels(*_UNITS[self._mode])],
-            "urdf_directions": self._robot.directions.tolist(),
-            "rest_pose": self._robot.rest.tolist(),
-            "motor": motor | {"law": motor["law"][self._mode]},
+            "joints": robot.joint_names,
+            "units": units,
+            "urdf_directions": robot.directions.tolist(),
+            "rest_pose": robot.rest.tolist(),
+            "motor": motor | laws,
         }

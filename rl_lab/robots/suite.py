@@ -1,18 +1,20 @@
 """Turns a list of named sensors into one Gymnasium space and its observations."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Space
+from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import PRIVILEGED, Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.sensors.sensor import Sensor
-from rl_lab.envs.sensors.signal import Signal, numbered_channels
-from rl_lab.envs.sensors.streams import stream
+from rl_lab.core.seeding import episode_stream
+from rl_lab.robots.batching import PerCopy, is_batched
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.signal import Signal, numbered_channels
 
 Layout = Literal["dict", "flat"]
 
@@ -39,10 +41,19 @@ class _Leaf:
 
 
 class SensorSuite:
-    """Named sensors, read together every `period` seconds. They are laid out in the order of their names."""
+    """Named sensors, read together every `period` seconds. They are laid out in the order of their names.
+
+    In a batch of `count` copies, `builders` make the further instances of a one-copy sensor.
+    """
 
     def __init__(
-        self, sensors: Iterable[tuple[str, Sensor]], layout: Layout, period: float, key: str = "env.sensors"
+        self,
+        sensors: Iterable[tuple[str, Sensor]],
+        layout: Layout,
+        period: float,
+        key: str = "env.sensors",
+        count: int = 1,
+        builders: Mapping[str, Callable[[], Sensor]] | None = None,
     ) -> None:
         named = sorted(sensors, key=lambda pair: pair[0])
         if not named:
@@ -52,11 +63,18 @@ class SensorSuite:
             _check_flat(named, key)
         _check_kinds(named, key)
         _check_names(named, key)
-        self._sensors = dict(named)
-        self._leaves = [leaf for name, sensor in named for leaf in _leaves(name, sensor, period, key)]
+        self.sensors = dict(named)
+        self._readers: dict[str, Callable[[Any], Any]] = {
+            name: sensor.read
+            if is_batched(sensor.read)
+            else PerCopy(sensor, (builders or {}).get(name, type(sensor)), count, "read", f"{key}.{name}")
+            for name, sensor in named
+        }
+        self._leaves = [leaf for name, sensor in named for leaf in _leaves(name, sensor, period, key, count)]
         self._leaves.sort(key=lambda leaf: leaf.path)
+        self.signals = [leaf.signal for leaf in self._leaves]
 
-        spaces = [leaf.signal.space for leaf in self._leaves]
+        spaces = [signal.space for signal in self.signals]
         self.space: Space
         self.channels: list[Channel] | dict[str, Any]
         if self._flat:
@@ -71,22 +89,23 @@ class SensorSuite:
             self.space = _dict_space(self._nested(spaces))
             self.channels = self._nested([leaf.signal.channels for leaf in self._leaves])
 
-    def reset(self, state: Any, seed: int, extra_latency: float = 0.0) -> Any:
-        """The first observation of an episode, in which measurements are `extra_latency` seconds later."""
-        for name, sensor in self._sensors.items():
-            sensor.reset(stream(seed, f"{self._key}.{name}"))
+    def reset(self, state: Any, seeds: Sequence[int], extra_latency: ArrayLike = 0.0) -> Any:
+        """The first observations of `state.copies`, whose measurements are `extra_latency` seconds later."""
+        for name, reader in self._readers.items():
+            if isinstance(reader, PerCopy):
+                for copy, seed in zip(state.copies, seeds, strict=True):
+                    reader.instances[copy].reset(episode_stream(seed, f"{self._key}.{name}"))
+            else:
+                self.sensors[name].reset(state.copies)
         readings = []
         for leaf, truth in zip(self._leaves, self._truths(state), strict=True):
-            rng = stream(seed, f"flaws of {self._key}.{'.'.join(leaf.path)}")
-            readings.append(
-                leaf.signal.reset(truth, rng, extra_latency * self._sensors[leaf.sensor].measured)
-            )
+            latency = extra_latency if self.sensors[leaf.sensor].measured else 0.0
+            readings.append(leaf.signal.reset(truth, state.copies, seeds, latency))
         return self._assemble(readings)
 
     def observe(self, state: Any) -> Any:
-        """The observation one period after the last."""
-        pairs = zip(self._leaves, self._truths(state), strict=True)
-        return self._assemble([leaf.signal.push(truth) for leaf, truth in pairs])
+        """Every copy's observation, one period after the last."""
+        return self._assemble(list(map(Signal.push, self.signals, self._truths(state))))
 
     def describe(self) -> dict[str, Any]:
         """What a real robot must do with its own readings to give the same observation."""
@@ -99,11 +118,11 @@ class SensorSuite:
                 "history_order": "newest first, one reading a control step, filled with the first reading",
                 "wraps_at_bounds": np.asarray(sensor.circular).tolist(),
             }
-            for name, sensor in self._sensors.items()
+            for name, sensor in self.sensors.items()
         }
 
     def _truths(self, state: Any) -> Iterator[Any]:
-        read = {name: sensor.read(state) for name, sensor in self._sensors.items()}
+        read = {name: reader(state) for name, reader in self._readers.items()}
         for leaf in self._leaves:
             truth: Any = read[leaf.sensor]
             for part in leaf.within:
@@ -125,7 +144,7 @@ class SensorSuite:
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(arrays, dtype=np.float32, casting="unsafe")
+    return np.concatenate(arrays, axis=-1, dtype=np.float32, casting="unsafe")
 
 
 def _dict_space(tree: dict[str, Any]) -> Dict:
@@ -143,7 +162,7 @@ def _parts(space: Space, channels: Any, within: tuple[str, ...] = ()) -> Iterato
         )
 
 
-def _leaves(name: str, sensor: Sensor, period: float, key: str) -> Iterator[_Leaf]:
+def _leaves(name: str, sensor: Sensor, period: float, key: str, count: int) -> Iterator[_Leaf]:
     for within, box, given in _parts(sensor.space, sensor.channels):
         channels = numbered_channels(box) if given is None else list(given)
         if len(channels) != math.prod(box.shape):
@@ -152,7 +171,9 @@ def _leaves(name: str, sensor: Sensor, period: float, key: str) -> Iterator[_Lea
                 "Name one channel for each number."
             )
         signal = Signal(
-            box, channels, sensor.flaws, period, f"{key}.{name}", sensor.circular, sensor.stepwise
+            *(box, channels, sensor.flaws, period, f"{key}.{name}", sensor.circular, sensor.stepwise),
+            stream=f"flaws of {key}.{'.'.join(within or (name,))}",
+            count=count,
         )
         yield _Leaf(name, within, signal)
 

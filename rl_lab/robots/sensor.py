@@ -1,0 +1,69 @@
+"""The base class of every sensor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gymnasium.spaces import Space
+from numpy.typing import ArrayLike
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.settings import Fraction, Positive
+from rl_lab.robots.settings import Latency
+from rl_lab.robots.signal import Dtype, Flaws, History, Offset, Spread
+
+
+class Sensor(ABC):
+    """Reads true values from a snapshot of the robot. The flaws below are then applied to them.
+
+    A subclass passes its space (a Box, or a Dict of them), its channels (a list in C order, or a dict of
+    lists) and its `**settings` to this constructor, and implements `read`.
+
+    noise: Standard deviation of Gaussian noise on each sample: one number, or one for each channel.
+    bias: A constant offset: one number, or one for each channel.
+    bias_std: Standard deviation of a further offset, drawn once an episode.
+    latency: Age of a reading in seconds, interpolated between control steps.
+    rate: Samples a second; the reading holds between them. Null samples at every control step.
+    dropout: Probability that a sample is lost, so that the previous one holds.
+    history: Number of control steps whose readings are shown, newest first.
+    dtype: Type of the reading. Null keeps that of the sensor's space, which is float32 unless given.
+    """
+
+    circular: ArrayLike = False
+    """Which channels wrap around at their bounds, as a heading does."""
+    stepwise = False
+    """Whether values jump, so that a delayed reading must not be interpolated."""
+    measured = True
+    """False for what the controller knows without measuring. The latency randomiser spares those."""
+
+    def __init__(
+        self,
+        space: Space,
+        channels: Sequence[Channel] | Mapping[str, Any] | None = None,
+        *,
+        noise: Spread = 0.0,
+        bias: Offset = 0.0,
+        bias_std: Spread = 0.0,
+        latency: Latency = 0.0,
+        rate: Positive | None = None,
+        dropout: Fraction = 0.0,
+        history: History = 1,
+        dtype: Dtype | None = None,
+    ) -> None:
+        self.space = space
+        self.channels = channels
+        self.flaws = Flaws(noise, bias, bias_std, latency, rate, dropout, history, dtype)
+
+    def reset(self, episode: Any, /) -> None:  # noqa: B027
+        """Forget the last episode.
+
+        A sensor is given its episode's `numpy.random.Generator`, from which it must draw any randomness. One
+        whose `read` is `@batched` is given the indices of the copies that start anew, at first all of them.
+        """
+
+    @abstractmethod
+    def read(self, state: Any) -> ArrayLike | Mapping[str, Any]:
+        """The true value, shaped like the space, with a first axis over `state.copies` if `@batched`.
+
+        Called once a control step for each copy.
+        """

@@ -1,0 +1,232 @@
+"""The packaged sensors. Each also takes the settings of `Sensor`: noise, latency, history and so on."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.settings import Positive
+from rl_lab.robots.batching import batched
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.state import RobotInfo, RobotState
+
+MAX_SPEED = 100.0
+MAX_ACCELERATION = 16 * 9.81  # The range of a common accelerometer.
+MAX_DISTANCE = 1000.0
+
+ImuChannel = Literal["roll", "pitch", "yaw", "roll_rate", "pitch_rate", "yaw_rate"]
+PoseChannel = Literal["x", "y", "z", "roll", "pitch", "yaw"]
+Rays = Annotated[int, Field(ge=1, le=64)]
+
+
+def _vector(channels: Sequence[Channel], low: ArrayLike, high: ArrayLike) -> tuple[Box, Sequence[Channel]]:
+    bounds = [np.broadcast_to(bound, len(channels)).astype(np.float32) for bound in (low, high)]
+    return Box(bounds[0], bounds[1]), channels
+
+
+def _axes(unit: str, prefix: str = "") -> list[Channel]:
+    return [Channel(prefix + axis, unit) for axis in "xyz"]
+
+
+class MotorAngle(Sensor):
+    """Each actuated joint's position. One that turns without limit wraps half a turn from its rest pose."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        robot = info.robot
+        span = np.where(robot.slides, MAX_DISTANCE, np.pi)
+        low = np.where(robot.limited, robot.lower, robot.rest - span)
+        high = np.where(robot.limited, robot.upper, robot.rest + span)
+        super().__init__(*_vector(robot.channels("rad", "m"), low, high), **settings)
+        self.circular = ~robot.limited & ~robot.slides
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.motor_angles
+
+
+class MotorVelocity(Sensor):
+    """Each actuated joint's velocity."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(info.robot.channels("rad/s", "m/s"), -MAX_SPEED, MAX_SPEED), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.motor_velocities
+
+
+class MotorTorque(Sensor):
+    """Each motor's torque, as its driver reports it."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        limit = 2 * info.robot.motor.max_torque  # Room for stronger motors, and for drivers that overstate.
+        super().__init__(*_vector(info.robot.channels("N m", "N"), -limit, limit), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.reported_torques
+
+
+class Imu(Sensor):
+    """The base's orientation, and its angular velocity about its own axes.
+
+    channels: Which of roll, pitch, yaw, roll_rate, pitch_rate and yaw_rate to report, in order.
+    """
+
+    ALL: tuple[ImuChannel, ...] = get_args(ImuChannel)
+
+    def __init__(
+        self,
+        info: RobotInfo,
+        *,
+        channels: Annotated[tuple[ImuChannel, ...], Field(min_length=1)] = ALL,
+        **settings: Any,
+    ) -> None:
+        self._chosen = np.array([self.ALL.index(name) for name in dict.fromkeys(channels)])
+        self.circular = self._chosen < 3
+        named = [Channel(self.ALL[index], "rad" if index < 3 else "rad/s") for index in self._chosen]
+        limit = np.where(self.circular, np.pi, MAX_SPEED)
+        super().__init__(*_vector(named, -limit, limit), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return np.concatenate((state.roll_pitch_yaw, state.angular_velocity), axis=-1)[..., self._chosen]
+
+
+class Accelerometer(Sensor):
+    """The base's acceleration along its own axes, gravity included: +9.81 on z at rest."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(_axes("m/s^2"), -MAX_ACCELERATION, MAX_ACCELERATION), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.specific_force
+
+
+class BasePose(Sensor):
+    """The base's position and orientation in the world, as motion capture gives them.
+
+    channels: Which of x, y, z, roll, pitch and yaw to report, in order.
+    """
+
+    ALL: tuple[PoseChannel, ...] = get_args(PoseChannel)
+
+    def __init__(
+        self,
+        info: RobotInfo,
+        *,
+        channels: Annotated[tuple[PoseChannel, ...], Field(min_length=1)] = ALL,
+        **settings: Any,
+    ) -> None:
+        self._chosen = np.array([self.ALL.index(name) for name in dict.fromkeys(channels)])
+        self.circular = self._chosen >= 3
+        named = [Channel(self.ALL[index], "m" if index < 3 else "rad") for index in self._chosen]
+        limit = np.where(self.circular, np.pi, MAX_DISTANCE)
+        super().__init__(*_vector(named, -limit, limit), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return np.concatenate((state.position, state.roll_pitch_yaw), axis=-1)[..., self._chosen]
+
+
+class BaseVelocity(Sensor):
+    """The base's linear velocity along its own axes."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(_axes("m/s"), -MAX_SPEED, MAX_SPEED), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.velocity
+
+
+class FootContact(Sensor):
+    """1 for each foot that presses on the ground, else 0."""
+
+    stepwise = True
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector([Channel(foot) for foot in info.robot.feet], 0, 1), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.foot_contacts
+
+
+class FootPosition(Sensor):
+    """Each foot's position in the base's frame."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        channels = [channel for foot in info.robot.feet for channel in _axes("m", f"{foot}.")]
+        super().__init__(*_vector(channels, -3 * info.robot.size, 3 * info.robot.size), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.foot_positions.reshape(*np.shape(state.time), -1)
+
+
+class LastAction(Sensor):
+    """The policy's previous action, before any filter; zero after a reset."""
+
+    stepwise, measured = True, False
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(info.action_channels, -1, 1), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.action
+
+
+class Command(Sensor):
+    """What the task asks for: a velocity to track, or a goal to reach."""
+
+    stepwise, measured = True, False
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(info.command_channels, -info.command_limit, info.command_limit), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.command
+
+
+class RangeScan(Sensor):
+    """Distances from the base to the ground along a fan of rays, left to right.
+
+    columns: Rays in a row.
+    rows: More than one gives a depth image, with its top row first.
+    field_of_view: Radians between the first and the last ray of a row, and of a column.
+    pitch: Radians by which the fan points below the base's x axis.
+    reach: The longest distance reported, in metres.
+    """
+
+    def __init__(
+        self,
+        info: RobotInfo,
+        *,
+        columns: Rays = 5,
+        rows: Rays = 1,
+        field_of_view: Annotated[float, Field(gt=0, le=2 * np.pi)] = 1.0,
+        pitch: float = 0.6,
+        reach: Positive = 3.0,
+        **settings: Any,
+    ) -> None:
+        def fan(count: int) -> np.ndarray:
+            return np.linspace(-0.5, 0.5, count) * field_of_view * (count > 1)
+
+        left, down = np.meshgrid(-fan(columns), pitch + fan(rows))
+        rays = np.cos(down) * np.cos(left), np.cos(down) * np.sin(left), -np.sin(down)
+        self._directions, self._reach = np.stack(rays, axis=-1).reshape(-1, 3), reach
+        self._shape = (rows, columns) if rows > 1 else (columns,)
+        channels = [Channel("ray_" + "_".join(map(str, index)), "m") for index in np.ndindex(self._shape)]
+        super().__init__(Box(0.0, reach, self._shape), channels, **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return state.cast_rays(self._directions, self._reach).reshape(np.shape(state.time) + self._shape)

@@ -1,0 +1,216 @@
+"""Turns true values into what a real sensor would report."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import NonNegative
+from rl_lab.core.state import Stateful
+from rl_lab.robots.streams import Streams
+
+MAX_HISTORY = 1000
+MAX_CHANNELS = 2**20
+
+Spread = NonNegative | list[NonNegative]
+Offset = float | list[float]
+History = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
+Dtype = Literal["float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16"]
+
+_ROUNDING = 1e-9  # In steps: 0.06 s at 0.02 s a step must count as three whole steps.
+
+
+@dataclass(frozen=True)
+class Flaws:
+    """How a reading differs from the truth. `Sensor` describes each field."""
+
+    noise: Spread = 0.0
+    bias: Offset = 0.0
+    bias_std: Spread = 0.0
+    latency: float = 0.0
+    rate: float | None = None
+    dropout: float = 0.0
+    history: int = 1
+    dtype: Dtype | None = None
+
+
+class Signal(Stateful):
+    """One array's way from truth to observation: delay, sampling, dropout, noise, bounds, dtype, history.
+
+    It is fed the true values of `count` copies every `period`. `circular` marks the entries that wrap around
+    at their bounds, as angles do. A `stepwise` signal jumps between values, so a delay takes the older one.
+    """
+
+    saved = ("_streams", "_delay", "_truths", "_newest", "_offset", "_steps", "_held", "_readings")
+
+    def __init__(
+        self,
+        space: Box,
+        channels: list[Channel],
+        flaws: Flaws,
+        period: float,
+        key: str,
+        circular: ArrayLike = False,
+        stepwise: bool = False,
+        *,
+        stream: str = "",
+        count: int = 1,
+    ) -> None:
+        if len(channels) * flaws.history > MAX_CHANNELS:
+            raise UserError(
+                f"{key}.history={flaws.history}: with {len(channels):,} channels a reading, that is over "
+                f"{MAX_CHANNELS:,} numbers. Shorten the history or shrink the reading."
+            )
+        self._flaws, self._period, self._stepwise = flaws, period, stepwise
+        self._key, self._shape, self._size = key, space.shape, math.prod(space.shape)
+        self._noise = self._per_channel("noise")
+        self._bias = self._per_channel("bias")
+        self._bias_std = self._per_channel("bias_std")
+        self._noisy = bool(self._noise.any())
+        self._biased = bool(self._bias.any() or self._bias_std.any())
+        self._dtype = np.dtype(flaws.dtype or space.dtype)
+        self._low, self._high = (bound.ravel() for bound in _bounds_in(space, self._dtype))
+        self._circular = np.flatnonzero(np.broadcast_to(circular, space.shape))
+        self._start = space.low.ravel()[self._circular].astype(float)
+        self._turn = space.high.ravel()[self._circular] - self._start
+
+        # With a history a vector stays a vector, so that it can still be joined to others.
+        shape = space.shape
+        if flaws.history > 1:
+            shape = (flaws.history * self._size,) if len(shape) == 1 else (flaws.history, *shape)
+        low, high = (np.tile(bound, flaws.history).reshape(shape) for bound in (self._low, self._high))
+        self.space = Box(low.astype(self._dtype), high.astype(self._dtype), dtype=self._dtype.type)
+        self.channels = [
+            Channel(f"{channel.name}[t-{age}]", channel.unit) if age else channel
+            for age in range(flaws.history)
+            for channel in channels
+        ]
+
+        self._all, self._streams = np.arange(count), Streams(stream, count)
+        self._delay = np.zeros(count)  # In steps.
+        self._truths = np.empty((0, count, self._size))  # A ring, which grows to the longest delay.
+        self._newest = 0
+        self._offset = np.zeros((count, self._size))
+        self._steps = np.zeros(count)
+        self._held = np.zeros((count, self._size), self._dtype)
+        self._readings = np.zeros((count, flaws.history, self._size), self._dtype)
+
+    def reset(
+        self, truth: ArrayLike, copies: np.ndarray, seeds: Sequence[int], extra_latency: ArrayLike = 0.0
+    ) -> np.ndarray:
+        """Start these copies' episodes. The first reading stands in for all earlier ones."""
+        truth, flaws = self._checked(truth, len(copies)), self._flaws
+        self._delay[copies] = delay = np.add(flaws.latency, extra_latency) / self._period
+        if flaws.rate or delay.any():
+            self._remember(math.ceil(delay.max()) + 2)
+        self._truths[:, copies] = truth
+        self._steps[copies] = 0
+        if self._biased or self._noisy or flaws.dropout:
+            self._streams.seed(copies, seeds)
+            self._offset[copies] = self._bias + self._bias_std * self._streams.normal(copies, self._size)
+        self._held[copies] = first = self._measure(truth, copies)
+        self._readings[copies] = first[:, None]
+        return self._readings[copies].reshape(-1, *self.space.shape)
+
+    def push(self, truth: ArrayLike) -> np.ndarray:
+        """Advance every copy one step, and return the observations."""
+        truth, flaws = self._checked(truth, len(self._all)), self._flaws
+        copies, age = self._all, self._delay
+        if flaws.rate:
+            per_step = flaws.rate * self._period
+            previous = np.floor(self._steps * per_step + _ROUNDING)
+            self._steps += 1
+            sample = np.floor(self._steps * per_step + _ROUNDING)
+            copies, age = np.flatnonzero(sample > previous), self._steps - sample / per_step + age
+        if len(self._truths):
+            self._newest = (self._newest - 1) % len(self._truths)
+            self._truths[self._newest] = truth
+            truth = self._truth_at(age)
+        if flaws.dropout:
+            copies = copies[self._streams.uniform(copies) >= flaws.dropout]
+        if copies is self._all:
+            reading = self._measure(truth, copies)
+        else:
+            self._held[copies] = self._measure(truth[copies], copies)
+            reading = self._held.copy()
+        if flaws.history > 1:
+            self._readings = np.concatenate((reading[:, None], self._readings[:, :-1]), axis=1)
+            reading = self._readings.copy()
+        return reading.reshape(-1, *self.space.shape)
+
+    def _remember(self, steps: int) -> None:
+        if (missing := steps - len(self._truths)) > 0:
+            older = np.zeros((missing, *self._truths.shape[1:]))
+            self._truths = np.concatenate((np.roll(self._truths, -self._newest, axis=0), older))
+            self._newest = 0
+
+    def _truth_at(self, age: np.ndarray) -> np.ndarray:
+        steps = np.floor(age + _ROUNDING)
+        part, slot = (age - steps)[:, None], self._newest + steps.astype(int)
+        newer = self._truths[slot % len(self._truths), self._all]
+        older = self._truths[(slot + 1) % len(self._truths), self._all]
+        if not self._stepwise:
+            change = older - newer
+            if self._circular.size:  # Go the short way round.
+                half = self._turn / 2
+                change[:, self._circular] = (change[:, self._circular] + half) % self._turn - half
+            older = newer + part * change
+        return np.where(part < _ROUNDING, newer, older)
+
+    def _measure(self, truth: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        value = truth + self._offset[copies] if self._biased else truth.copy()
+        if self._noisy:
+            value += self._noise * self._streams.normal(copies, self._size)
+        if self._circular.size:
+            value[:, self._circular] = (value[:, self._circular] - self._start) % self._turn + self._start
+        if self._dtype.kind != "f":
+            np.rint(value, out=value)
+        np.maximum(value, self._low, out=value)
+        return np.minimum(value, self._high, out=value).astype(self._dtype)
+
+    def _checked(self, truth: ArrayLike, count: int) -> np.ndarray:
+        value = np.asarray(truth, dtype=float)
+        if value.shape != (count, *self._shape):
+            raise UserError(
+                f"{self._key}: a reading has the shape {value.shape[1:]}, but its space declares "
+                f"{self._shape}. Make the two agree."
+                if value.shape[:1] == (count,)
+                else f"{self._key}: a batched reading needs a row for each of the {count} copies in "
+                f"state.copies, and has the shape {value.shape}."
+            )
+        return value.reshape(count, self._size)
+
+    def _per_channel(self, setting: str) -> np.ndarray:
+        given = getattr(self._flaws, setting)
+        values = np.array(given, dtype=float)
+        if values.ndim and values.size != self._size:
+            raise UserError(
+                f"{self._key}.{setting}={given}: give one number, or one for each of the {self._size} "
+                "channels."
+            )
+        return values
+
+
+def numbered_channels(space: Any) -> list[Channel]:
+    """Names for an array that came without any."""
+    return [Channel(str(index)) for index in range(math.prod(space.shape or ()))]
+
+
+def _bounds_in(space: Box, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of `space`, narrowed to what `dtype` can hold."""
+    low, high = np.array(space.low, dtype=float), np.array(space.high, dtype=float)
+    if dtype == space.dtype and dtype.name not in ("int64", "uint64"):
+        return low, high
+    if dtype.kind == "f":
+        least, most = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    else:  # Floats count exactly only up to 2**53.
+        least, most = max(np.iinfo(dtype).min, -(2**53)), min(np.iinfo(dtype).max, 2**53)
+        low, high = np.rint(low), np.rint(high)
+    return np.array(low.clip(least, most)), np.array(high.clip(least, most))

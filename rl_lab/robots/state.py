@@ -1,0 +1,203 @@
+"""What sensors and task terms may know of the robot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rl_lab.core.channels import Channel
+from rl_lab.physics.engine import Contacts, LinkState
+from rl_lab.robots.robot import Robot
+
+
+@dataclass(frozen=True)
+class RobotInfo:
+    """What never changes. A sensor is built from it."""
+
+    robot: Robot
+    action_channels: list[Channel]
+    command_channels: list[Channel]
+    command_limit: float
+
+
+@dataclass(kw_only=True, eq=False)
+class RobotState:
+    """A snapshot of the true state after one control step, in SI units. Later steps leave it as it is.
+
+    A `@batched` sensor or term sees each array with a first axis over `copies`; any other sees one copy,
+    without that axis.
+
+    robot: What never changes: `rest`, `lower`, `upper`, `joint_names`, `feet`, `size`, `mass` and so on.
+    period: Seconds in a control step.
+    copies: Which copies these are: all of them after a step, and those that start anew after a reset.
+    time: Seconds since the reset.
+    position: The origin of the base's frame, in the world.
+    rotation: The matrix that turns a vector from the base's frame into the world's.
+    world_velocity: The base's linear velocity, in the world's frame.
+    world_angular_velocity: The base's angular velocity, in the world's frame.
+    ground_height: Of the ground under the base.
+    motor_angles: One for each actuated joint, like the next three.
+    motor_velocities: The joints' velocities.
+    motor_torques: What the motors delivered.
+    reported_torques: What their drivers believe they delivered.
+    joint_positions: Of all the movable joints, in the description's order and with its signs.
+    links: The world frames of the links in `robot.tracked`.
+    contacts: How the ground presses on each link.
+    action: The action that led here; zero after a reset.
+    previous_action: The one before it.
+    previous_position: The base's one step ago; after a reset the present one, like the next.
+    previous_world_velocity: The base's one step ago.
+    command: What the task asks for; empty if it always asks the same.
+    """
+
+    robot: Robot
+    period: float
+    copies: np.ndarray
+    time: np.ndarray
+    position: np.ndarray
+    rotation: np.ndarray
+    world_velocity: np.ndarray
+    world_angular_velocity: np.ndarray
+    ground_height: np.ndarray
+    motor_angles: np.ndarray
+    motor_velocities: np.ndarray
+    motor_torques: np.ndarray
+    reported_torques: np.ndarray
+    joint_positions: np.ndarray
+    links: LinkState
+    contacts: Contacts
+    action: np.ndarray
+    previous_action: np.ndarray
+    previous_position: np.ndarray
+    previous_world_velocity: np.ndarray
+    command: np.ndarray
+    _cast_rays: Callable[[np.ndarray, np.ndarray, float, np.ndarray], np.ndarray]
+
+    @cached_property
+    def each_copy(self) -> list["RobotState"]:
+        """A batch's state as that of each of its copies."""
+        arrays = {
+            name: value
+            for name, value in vars(self).items()
+            if name in self.__dataclass_fields__ and isinstance(value, np.ndarray)
+        }
+        return [
+            replace(
+                self,
+                links=LinkState(*(part[row] for part in self.links)),
+                contacts=Contacts(*(part[row] for part in self.contacts)),
+                **{name: array[row] for name, array in arrays.items()},
+            )
+            for row in range(len(self.copies))
+        ]
+
+    def set_command(self, command: np.ndarray) -> None:
+        self.command = command
+        vars(self).pop("each_copy", None)
+
+    @cached_property
+    def roll_pitch_yaw(self) -> np.ndarray:
+        """The base's orientation."""
+        turn, angles = self.rotation, np.empty_like(self.position)
+        angles[..., 0] = np.arctan2(turn[..., 2, 1], turn[..., 2, 2])
+        angles[..., 1] = np.arctan2(-turn[..., 2, 0], np.hypot(turn[..., 2, 1], turn[..., 2, 2]))
+        angles[..., 2] = np.arctan2(turn[..., 1, 0], turn[..., 0, 0])
+        return angles
+
+    @cached_property
+    def velocity(self) -> np.ndarray:
+        """The base's linear velocity, in its own frame."""
+        return self.along_base(self.world_velocity)
+
+    @cached_property
+    def angular_velocity(self) -> np.ndarray:
+        """In the base's frame."""
+        return self.along_base(self.world_angular_velocity)
+
+    @property
+    def height(self) -> np.ndarray:
+        """The base's, above the ground under it."""
+        return self.position[..., 2] - self.ground_height
+
+    @property
+    def collapsed_height(self) -> float:
+        """Half the starting height, or less for a base frame that starts near the ground, as on a car."""
+        height = self.robot.start[2]
+        return height - max(height / 2, self.robot.size / 10)
+
+    @cached_property
+    def mean_world_velocity(self) -> np.ndarray:
+        """The base's displacement over the control step, divided by its duration."""
+        return (self.position - self.previous_position) / self.period
+
+    @cached_property
+    def specific_force(self) -> np.ndarray:
+        """What an accelerometer feels, averaged over the control step: (0, 0, g) at rest."""
+        acceleration = (self.world_velocity - self.previous_world_velocity) / self.period
+        acceleration[..., 2] += self.robot.physics.gravity
+        return self.along_base(acceleration)
+
+    @cached_property
+    def grounded(self) -> np.ndarray:
+        """Whether each link presses on the ground."""
+        return self.contacts.force[..., 2] > 0
+
+    @cached_property
+    def foot_contacts(self) -> np.ndarray:
+        """Whether each foot presses on the ground."""
+        return self.grounded.take(self.robot.foot_links, axis=-1).max(axis=-2)
+
+    @cached_property
+    def foot_slips(self) -> np.ndarray:
+        """How fast each foot's point of contact slides; zero for a foot in the air."""
+        links = self.robot.foot_links
+        feet = slice(1, 1 + links.size)
+        arm = self.contacts.point.take(links.ravel(), axis=-2) - self.links.position[..., feet, :]
+        linear, spin = self.links.velocity[..., feet, :], self.links.angular_velocity[..., feet, :]
+        speeds = np.hypot(
+            linear[..., 0] + spin[..., 1] * arm[..., 2] - spin[..., 2] * arm[..., 1],
+            linear[..., 1] + spin[..., 2] * arm[..., 0] - spin[..., 0] * arm[..., 2],
+        )
+        pressing = self.grounded.take(links, axis=-1)
+        return (speeds.reshape(pressing.shape) * pressing).max(axis=-2, initial=0.0)
+
+    @cached_property
+    def body_contacts(self) -> np.ndarray:
+        """How many other links press on the ground."""
+        return (self.grounded & ~self.robot.is_foot).sum(axis=-1)
+
+    @cached_property
+    def foot_positions(self) -> np.ndarray:
+        """One row for each foot, in the base's frame."""
+        feet = slice(1, 1 + len(self.robot.feet))
+        tips = self.links.position[..., feet, :] + self.links.rotation[..., feet, :, :] @ self.robot.foot_tip
+        return self.to_base(tips)
+
+    def link_position(self, name: str) -> np.ndarray:
+        """The origin of a link's frame, in the base's frame. It is quicker after `robot.track(name)`."""
+        robot, link = self.robot, self.robot.links[name]
+        if link in robot.tracked[: self.links.position.shape[-2]]:
+            return self.to_base(self.links.position[..., robot.tracked.index(link), :])
+        return self._frames[..., link, :3, 3] - robot.base_origin
+
+    def along_base(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors of the world, along the base's axes: for each copy one, or several as rows."""
+        if np.ndim(vectors) > self.position.ndim:
+            return vectors @ self.rotation
+        return (np.asarray(vectors)[..., None, :] @ self.rotation)[..., 0, :]
+
+    def to_base(self, points: np.ndarray) -> np.ndarray:
+        """Points of the world, in the base's frame: for each copy one, or several as rows."""
+        several = np.ndim(points) > self.position.ndim
+        return self.along_base(points - (self.position[..., None, :] if several else self.position))
+
+    def cast_rays(self, directions: np.ndarray, reach: float) -> np.ndarray:
+        """The distance from the base to the scenery along unit vectors in its frame, up to `reach`."""
+        rays = directions @ self.rotation.reshape(-1, 3, 3).swapaxes(1, 2)
+        distances = self._cast_rays(self.position.reshape(-1, 1, 3), rays, reach, np.ravel(self.copies))
+        return distances.reshape(*np.shape(self.time), -1)
+
+    @cached_property
+    def _frames(self) -> np.ndarray:
+        return self.robot.description.forward_kinematics(self.joint_positions)

@@ -1,0 +1,247 @@
+"""What a robot is asked to do: a command, rewards and terminations."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Positive
+from rl_lab.core.state import Stateful
+from rl_lab.robots.batching import PerCopy, is_batched
+from rl_lab.robots.guesses import guess_tool
+from rl_lab.robots.names import select
+from rl_lab.robots.robot import Robot
+from rl_lab.robots.settings import Nodes, Range, build_parts
+from rl_lab.robots.state import RobotState
+from rl_lab.robots.streams import Streams
+from rl_lab.robots.terms import Ending, Reward, Term
+
+
+class Task(Stateful):
+    """A sum of named terms.
+
+    rewards: Reward terms by name, each logged as `reward/NAME`. Null removes one.
+    endings: Terminations by name, each logged as `ending/NAME`. Null removes one.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = ("_streams", "_totals")
+    command_channels: Sequence[Channel] = ()
+    command_limit = 0.0
+
+    def __init__(
+        self, robot: Robot, count: int, key: str, *, rewards: Nodes, endings: Nodes | None = None
+    ) -> None:
+        self.robot, self._count, self._key = robot, count, key
+        self._streams = Streams("env.task", count)
+        self.terms: list[Term] = []
+        self._rewards = self._build(rewards, Reward, f"{key}.rewards")
+        self._endings = self._build(endings or {}, Ending, f"{key}.endings")
+        if shared := self._rewards.keys() & self._endings.keys():
+            raise UserError(f"{key}: '{min(shared)}' names both a reward and an ending. Rename one.")
+        self._rates = np.array([term.weight for term, _ in self._rewards.values()])[:, None]
+        weights = {name: term.weight for name, (term, _) in self._endings.items()}
+        self._paid = np.flatnonzero(list(weights.values()))
+        self._prizes = np.array(list(weights.values()))[self._paid, None]
+        paid = [*self._rewards, *filter(weights.get, weights)]
+        self._names = [f"reward/{name}" for name in paid] + [f"ending/{name}" for name in weights]
+        self._totals = np.zeros((len(self._names), count))
+
+    def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
+        """Start these copies' episodes."""
+        self._streams.seed(copies, seeds)
+        self._totals[:, copies] = 0.0
+        for term in self.terms:
+            if is_batched(term.__call__):
+                term.reset(copies)
+
+    def command(self, state: RobotState) -> np.ndarray:
+        """The values of `command_channels`."""
+        return state.command
+
+    def advance(self, state: RobotState) -> None:
+        """Change `state.command` for the next step, once this one is scored."""
+
+    def score(self, state: RobotState, void: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rewards for the step that led to `state`, and who terminates. A `void` step earns nothing."""
+        ended = self._evaluate(self._endings, state) != 0
+        rates = self._rates * state.period * self._evaluate(self._rewards, state)
+        earned = np.concatenate((rates, self._prizes * ended[self._paid]))
+        if void.any():
+            earned[:, void] = ended[:, void] = 0
+        self._totals[: len(earned)] += earned
+        self._totals[len(earned) :][ended] = 1.0
+        # Summed along rows, since down a column the order of the additions depends on the batch's size.
+        return np.ascontiguousarray(earned.T).sum(axis=1), ended.any(axis=0)
+
+    def totals(self, state: RobotState, row: int) -> dict[str, float]:
+        """The figures so far of the episode in this row of `state`."""
+        totals = self._totals[:, state.copies[row]].tolist()
+        return dict(zip(self._names, totals, strict=True)) | {"seconds": float(state.time[row])}
+
+    def markers(self, copy: int) -> list[tuple[np.ndarray, float]]:
+        """The centres and radii of balls to draw in a picture."""
+        return []
+
+    def _evaluate(self, terms: dict[str, tuple[Term, Callable[..., Any]]], state: RobotState) -> np.ndarray:
+        values = np.empty((len(terms), self._count))
+        for row, (name, (_, function)) in enumerate(terms.items()):
+            value = function(state)
+            if np.size(value) != self._count:
+                raise UserError(
+                    f"{self._key}: the term '{name}' must give one number for each of the {self._count} "
+                    f"copies, and gave the shape {np.shape(value)}."
+                )
+            values[row] = np.ravel(value)
+        return values
+
+    def _build(self, nodes: Any, kind: type, key: str) -> dict[str, tuple[Term, Callable[..., Any]]]:
+        """Each term, and the function that gives its values for the batch."""
+        built = {}
+        for name, term in build_parts(nodes, kind, key).items():
+            if term.needs and term.needs not in [channel.name for channel in self.command_channels]:
+                raise UserError(
+                    f"{key}.{name}: it needs a task whose command has '{term.needs}'. "
+                    "Choose another env/task, or remove the term."
+                )
+            self.terms.append(term)
+            one_copy = not is_batched(term.__call__)
+            adapted = one_copy and PerCopy(term, nodes[name], self._count, "__call__", f"{key}.{name}")
+            built[name] = term, adapted or term
+        return built
+
+
+class Walk(Task):
+    """Locomotion with no command. It logs `distance`, the metres gained along the world's x axis."""
+
+    def __init__(self, robot: Robot, count: int, key: str, /, **settings: Any) -> None:
+        if robot.fixed_base:
+            raise UserError(
+                "env.task: a robot with a fixed base cannot walk. "
+                "Set env.robot.fixed_base=false, or choose env/task=reach."
+            )
+        super().__init__(robot, count, key, **settings)
+
+    def totals(self, state: RobotState, row: int) -> dict[str, float]:
+        return super().totals(state, row) | {"distance": float(state.position[row, 0])}
+
+
+class FollowVelocity(Walk):
+    """Locomotion at a commanded velocity in the base's frame, drawn uniformly.
+
+    forward: The command's range in m/s.
+    sideways: The command's range in m/s, positive to the left.
+    yaw_rate: The command's range in rad/s.
+    every: Seconds between commands.
+    """
+
+    saved = ("_command", "_next_draw")
+    command_channels = (Channel("forward", "m/s"), Channel("sideways", "m/s"), Channel("yaw_rate", "rad/s"))
+    command_limit = 100.0
+
+    def __init__(
+        self,
+        robot: Robot,
+        count: int,
+        key: str,
+        *,
+        forward: Range = (-0.3, 0.8),
+        sideways: Range = (-0.2, 0.2),
+        yaw_rate: Range = (-0.6, 0.6),
+        every: Positive = 5.0,
+        **settings: Any,
+    ) -> None:
+        super().__init__(robot, count, key, **settings)
+        self._low, self._high = np.transpose([forward, sideways, yaw_rate])
+        self._every = every
+        self._command, self._next_draw = np.zeros((count, 3)), np.zeros(count)
+
+    def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
+        super().reset(copies, seeds)
+        self._draw(copies, 0.0)
+
+    def command(self, state: RobotState) -> np.ndarray:
+        return self._command[state.copies]
+
+    def advance(self, state: RobotState) -> None:
+        if len(due := np.flatnonzero(state.time >= self._next_draw)):
+            self._draw(due, state.time[due])
+            state.set_command(self.command(state))
+
+    def _draw(self, copies: np.ndarray, time: np.ndarray | float) -> None:
+        self._command[copies] = self._streams.uniform(copies, self._low, self._high, 3)
+        self._next_draw[copies] = time + self._every - 1e-9
+
+
+class Reach(Task):
+    """Bring a link to a goal. It logs `goal_distance`, the metres left at the episode's end.
+
+    A goal is where the link would be in a random pose within the robot's `travel`, so it can be reached.
+    The command is the goal, then the way from the link to the goal, both in the base's frame.
+
+    link: The link whose origin must reach the goal. Null takes the tool at the end of the arm.
+    """
+
+    saved = ("_goals",)
+    command_channels = tuple(Channel(f"{part}.{axis}", "m") for part in ("goal", "error") for axis in "xyz")
+    command_limit = 1000.0
+    ATTEMPTS = 20
+
+    def __init__(
+        self, robot: Robot, count: int, key: str, *, link: str | None = None, **settings: Any
+    ) -> None:
+        super().__init__(robot, count, key, **settings)
+        links = list(robot.links)
+        if link is None:
+            self.link = robot.adopt(f"{key}.link", guess_tool(robot.description, robot.joint_names))
+        else:
+            self.link = select([link], links, f"{key}.link", "link")[0]
+        self._low = np.maximum(robot.rest - robot.travel, robot.lower)
+        self._high = np.minimum(robot.rest + robot.travel, robot.upper)
+        poses = np.random.default_rng(0).uniform(self._low, self._high, (3, len(robot.joints)))
+        if np.ptp(self._places(poses), axis=0).max() < 1e-6:
+            raise UserError(
+                f"{key}.link={self.link}: no actuated joint moves this link's origin. Name another of "
+                f"{', '.join(links)}, or add a link on a fixed joint at the tip."
+            )
+        robot.track(self.link)
+        self._goals = np.zeros((count, 3))
+
+    def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
+        super().reset(copies, seeds)
+        for _ in range(self.ATTEMPTS):
+            poses = self._streams.uniform(copies, self._low, self._high, len(self._low))
+            self._goals[copies] = goals = self._places(poses)
+            if not len(copies := copies[goals[:, 2] <= 0]):
+                break
+
+    def command(self, state: RobotState) -> np.ndarray:
+        goal = state.to_base(self._goals[state.copies])
+        return np.concatenate((goal, goal - state.link_position(self.link)), axis=1)
+
+    def totals(self, state: RobotState, row: int) -> dict[str, float]:
+        return super().totals(state, row) | {"goal_distance": float(np.linalg.norm(state.command[row, 3:]))}
+
+    def markers(self, copy: int) -> list[tuple[np.ndarray, float]]:
+        return [(self._goals[copy], 0.03 * self.robot.size)]
+
+    def _places(self, angles: np.ndarray) -> np.ndarray:
+        """Where the link is in the world, with the base at its start and the actuated joints at `angles`."""
+        robot, description = self.robot, self.robot.description
+        poses = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
+        in_base = description.forward_kinematics(poses)[:, robot.links[self.link], :3, 3]
+        return in_base - robot.base_origin + robot.start
+
+
+def by_base(
+    robot: Robot, count: int, key: str, *, fixed: Callable[..., Task], floating: Callable[..., Task]
+) -> Task:
+    """Choose a task by the kind of robot.
+
+    fixed: The task for a robot with a fixed base.
+    floating: The task for any other.
+    """
+    if robot.fixed_base:
+        return fixed(robot, count, f"{key}.fixed")
+    return floating(robot, count, f"{key}.floating")

@@ -17,8 +17,12 @@ from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics, Gaussian
 
-HELD_OUT_EVERY = 11
-"""Every eleventh step is never fitted. A prime, so that it keeps no rhythm with episodes or gaits."""
+PERIOD = 77
+"""Each env's steps are split alike in every period. 7 times 11 keeps no rhythm with episodes or gaits."""
+HELD_OUT = np.arange(0, PERIOD, 11)
+STRETCH = np.arange(33, 38)
+"""Steps in a row that are held out too, so that a multi-step error meets none that was fitted."""
+FITTED = np.setdiff1d(np.arange(PERIOD), [*HELD_OUT, *STRETCH])
 HELD_OUT_ROWS = 1024
 TAU = 0.02
 """Of the Polyak update that moves the model towards the trained copy at each gradient step."""
@@ -46,17 +50,23 @@ class FitSettings:
     patience: Count = 2
 
 
-def held_out_slots(replay: Replay, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Drawn from a set of slots that is the same for the whole run."""
-    rows = rng.integers(-(-len(replay) // replay.num_envs // HELD_OUT_EVERY), size=count) * HELD_OUT_EVERY
-    return rows * replay.num_envs + rng.integers(replay.num_envs, size=count)
-
-
-def training_slots(replay: Replay, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+def draw_slots(
+    replay: Replay, steps: np.ndarray, shape: int | tuple[int, ...], rng: np.random.Generator
+) -> np.ndarray:
+    """Uniform over the slots at these `steps` of each period. A replay too short for any gives its last."""
     stored = len(replay) // replay.num_envs
-    rank = rng.integers(max(stored - -(-stored // HELD_OUT_EVERY), 1), size=shape)
-    rows = np.minimum(rank + rank // (HELD_OUT_EVERY - 1) + 1, stored - 1)
+    count = stored // PERIOD * len(steps) + int(np.searchsorted(steps, stored % PERIOD))
+    periods, within = np.divmod(rng.integers(max(count, 1), size=shape), len(steps))
+    rows = np.minimum(periods * PERIOD + steps[within], stored - 1)
     return rows * replay.num_envs + rng.integers(replay.num_envs, size=shape)
+
+
+def held_out_stretches(replay: Replay, count: int) -> np.ndarray:
+    """The slots of up to `count` stretches, evenly spread, each within one episode; shaped (steps, count)."""
+    rows = np.arange(STRETCH[0], len(replay) // replay.num_envs - len(STRETCH) + 1, PERIOD)
+    firsts = (rows[:, None] * replay.num_envs + np.arange(replay.num_envs)).ravel()
+    slots = firsts[:: len(firsts) // count + 1] + replay.num_envs * np.arange(len(STRETCH))[:, None]
+    return slots[:, replay.next_slots(slots[:-1])[1].all(0)]
 
 
 class ModelTrainer(Stateful):
@@ -98,9 +108,9 @@ class ModelTrainer(Stateful):
         model, settings = self.model, self.settings
         model.update_statistics(*replay.steps(replay.newest(replay.added - self.seen)))
         self.seen = replay.added
-        held_out = replay.steps(held_out_slots(replay, HELD_OUT_ROWS // 2, self.rng))
+        held_out = replay.steps(draw_slots(replay, HELD_OUT, HELD_OUT_ROWS // 2, self.rng))
         pool = min(len(replay), settings.max_updates * settings.batch_size)
-        bootstraps = training_slots(replay, (model.members, pool), self.rng)
+        bootstraps = draw_slots(replay, FITTED, (model.members, pool), self.rng)
         members = np.arange(model.members)[:, None]
         lowest, updates, stalled = math.inf, 0, 0
         while updates < settings.max_updates and stalled < settings.patience:

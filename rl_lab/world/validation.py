@@ -9,9 +9,10 @@ from torch import Tensor
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.rollout import open_loop
-from rl_lab.world.trainer import HELD_OUT_ROWS, held_out_slots
+from rl_lab.world.trainer import HELD_OUT, HELD_OUT_ROWS, draw_slots, held_out_stretches
 
-OPEN_LOOP_STEPS = 5
+EXCUSED_TERMINATIONS = 2
+"""Added to the baseline's errors, so that missing the one or two held-out terminations proves little."""
 SHOWN_STEPS = 50
 MAX_NAMED_CHANNELS = 128
 """Beyond this, as with images, errors are logged only as their mean."""
@@ -27,23 +28,27 @@ class Validation(NamedTuple):
 
 @torch.no_grad()
 def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Validation:
-    slots = held_out_slots(replay, HELD_OUT_ROWS, rng)
+    slots = draw_slots(replay, HELD_OUT, HELD_OUT_ROWS, rng)
     observation, action, reward, next_observation, terminated = replay.steps(slots)
     predicted = model.predict(observation, action)
     error = (predicted.next_observation - next_observation).square().mean(0)
     unchanged = (observation - next_observation).square().mean(0)
     reward_error = (predicted.reward - reward).square().mean()
+    _, distinct = np.unique(slots, return_index=True)
+    termination_error = _termination_error(predicted.terminated[distinct], terminated[distinct].bool())
     relative = max(
+        termination_error,
         _mean_ratio(error, torch.minimum(unchanged, next_observation.var(0))),
         _mean_ratio(reward_error[None], reward.var()[None]),
     )
     metrics = {
         "relative_error": relative,
+        "termination_error": termination_error,
         "reward_error": reward_error.sqrt().item(),
         "reward_baseline": reward.std().item(),
         "disagreement": predicted.disagreement.mean().item(),
         **_per_channel(model, 1, error, unchanged),
-        **_multi_step(model, replay, slots),
+        **_multi_step(model, replay),
         **_terminations(predicted.terminated, terminated.bool()),
     }
     if model.probabilistic:
@@ -70,18 +75,15 @@ def _per_channel(model: Dynamics, steps: int, error: Tensor, unchanged: Tensor) 
     return metrics
 
 
-def _multi_step(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, float]:
-    """The model fed its own predictions and the real actions, wherever the episode lasted that long."""
-    path = [slots[: len(slots) // 4]]
-    for _ in range(OPEN_LOOP_STEPS - 1):
-        next_slots, continues = replay.next_slots(path[-1])
-        path = [step[continues] for step in (*path, next_slots)]
-    if not len(path[0]):
+def _multi_step(model: Dynamics, replay: Replay) -> dict[str, float]:
+    """The model fed its own predictions and the real actions."""
+    slots = held_out_stretches(replay, HELD_OUT_ROWS // 4)
+    if not slots.size:
         return {}
-    observations, actions, _, truths, _ = replay.steps(np.stack(path))
+    observations, actions, _, truths, _ = replay.steps(slots)
     imagined = open_loop(model, observations[0], actions).next_observation[-1]
     error, unchanged = ((guess - truths[-1]).square().mean(0) for guess in (imagined, observations[0]))
-    return _per_channel(model, OPEN_LOOP_STEPS, error, unchanged)
+    return _per_channel(model, len(slots), error, unchanged)
 
 
 @torch.no_grad()
@@ -96,6 +98,12 @@ def latest_trajectory(model: Dynamics, replay: Replay) -> dict[str, Any]:
         "truth": truths[:, 0, shown].tolist(),
         "predicted": open_loop(model, observations[0], actions).next_observation[:, 0, shown].tolist(),
     }
+
+
+def _termination_error(predicted: Tensor, real: Tensor) -> float:
+    """Wrong steps over those of the better of "never" and "always"; 2 at most, as for a channel."""
+    baseline = min(real.sum().item(), (~real).sum().item())
+    return min((predicted != real).sum().item() / (baseline + EXCUSED_TERMINATIONS), 2.0)
 
 
 def _terminations(predicted: Tensor, real: Tensor) -> dict[str, float]:

@@ -11,7 +11,7 @@ from rl_lab.data.replay import Replay
 from rl_lab.envs.learned import LearnedEnv
 from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.imagination import Imagination
-from rl_lab.world.trainer import FitSettings, ModelTrainer, held_out_slots, training_slots
+from rl_lab.world.trainer import FITTED, HELD_OUT, FitSettings, ModelTrainer, draw_slots, held_out_stretches
 from rl_lab.world.validation import latest_trajectory, validate
 
 
@@ -118,10 +118,22 @@ def test_held_out_rows_are_never_fitted_however_the_replay_grows(streams):
     rng, held_out, fitted_on = np.random.default_rng(0), set(), set()
     for steps in (30, 99, 102, 300):
         replay = gathered(toys.batched(toys.Constant, num_envs=streams), steps)
-        held_out |= set(held_out_slots(replay, 2000, rng))
-        fitted_on |= set(training_slots(replay, (9000,), rng))
+        held_out |= set(draw_slots(replay, HELD_OUT, 2000, rng)) | set(held_out_stretches(replay, 99).flat)
+        fitted_on |= set(draw_slots(replay, FITTED, 9000, rng))
     assert not held_out & fitted_on
     assert held_out | fitted_on == set(range(300))
+
+
+@pytest.mark.parametrize("steps", [72, 76, 700, 1000])
+def test_a_held_out_stretch_is_five_steps_of_one_episode_also_once_the_replay_wraps(steps):
+    env, rng = toys.batched(lambda: toys.Counting(ends_at=38), num_envs=2), np.random.default_rng(0)
+    replay = Replay(env.codec.spec(), 470, rng, num_envs=2)
+    for _ in range(steps // 2):
+        replay.add(env.step(np.zeros((2, 1), np.float32)))
+    slots = held_out_stretches(replay, 99)
+    assert bool(slots.size) == (steps > 72)
+    assert (replay.steps(slots)[0][..., 0].diff(dim=0) == 1).all()
+    assert not set(slots.flat) & set(draw_slots(replay, FITTED, 9000, rng))
 
 
 def test_each_member_gets_its_own_bootstrap_sample():
@@ -163,6 +175,16 @@ def test_an_ending_rule_that_does_not_fit_shows_in_the_precision():
     assert (metrics["termination_precision"], metrics["termination_recall"]) == pytest.approx(
         (0.25, 1), abs=0.04
     )
+
+
+@pytest.mark.parametrize(("ends_at", "error"), [(4, 0), (99, 100 / 102)])
+def test_a_model_that_misses_terminations_earns_no_trust_however_well_it_moves(ends_at, error):
+    env = toys.batched(lambda: toys.Counting(ends_at=4))
+    replay = gathered(env, 4400)
+    model = fitted(env.codec.spec(), replay, 1, termination=lambda *step: step[2][:, 0].round() == ends_at)
+    validation = validate(model, replay, np.random.default_rng(0))
+    assert validation.metrics["error_1"] < 0.01
+    assert validation.relative_error == pytest.approx(error, abs=0.01)
 
 
 def imagined(max_disagreement=np.inf, **rules):

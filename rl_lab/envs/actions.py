@@ -50,11 +50,11 @@ class Range:
             )
         return cls(inner_low.astype(float), inner_high.astype(float), box.shape, kind)
 
-    def cast(self, values: np.ndarray) -> np.ndarray:
+    def cast(self, values: np.ndarray, batch: tuple[int, ...] = ()) -> np.ndarray:
         if self.dtype.kind != "f":
             values = np.rint(values)
         clipped = np.minimum(np.maximum(values, self.low), self.high)
-        return clipped.astype(self.dtype).reshape(values.shape[:-1] + self.shape)
+        return clipped.astype(self.dtype).reshape((batch or values.shape[:-1]) + self.shape)
 
 
 class ActionCodec:
@@ -97,11 +97,13 @@ class ActionCodec:
 
     def decode(self, action: np.ndarray) -> Any:
         """One action from a row, or a batch from several."""
-        values = self.centre + self.scale * action
+        batch = action.shape[:-1]
+        # A batch of one is the common case, and quicker as a vector, which needs no broadcasting.
+        values = self.centre + self.scale * (action[0] if batch == (1,) else action)
 
         def leaf(path: Path) -> Any:
             where, held = self.parts[path]
-            return held.cast(values[..., where])
+            return held.cast(values[..., where], batch)
 
         return leaf(())[()] if self.choices else build(self.space, leaf)
 

@@ -52,19 +52,20 @@ class FlatEnv:
         self._begin(np.arange(self.num_envs))
 
     def step(self, action: np.ndarray) -> Transition:
-        if not np.isfinite(action).all():
+        if not _finite(action):
             raise NonFiniteError(f"action {np.argwhere(~np.isfinite(action))[0, 1]} is not finite")
         observations, exact_reward, terminated, truncated = self.vector.step(
             self.codec.actions.decode(action)
         )
         next_observation, reward = self._encode(observations), exact_reward.astype(np.float32)
-        if not math.isfinite(np.abs(reward).max()):
+        if not _finite(reward):
             raise NonFiniteError(f"the reward is {exact_reward[np.isfinite(reward).argmin()]}")
-        self.lengths += 1
-        self.returns += exact_reward
+        self.lengths, self.returns = self.lengths + 1, self.returns + exact_reward  # Quicker than in place.
         if not self.vector.exact_state:
             self._actions.append(action)
-        truncated = truncated | (self.lengths >= self.time_limit)
+        truncated = (
+            truncated.copy() if self.time_limit == math.inf else truncated | (self.lengths >= self.time_limit)
+        )
         transition = Transition(
             self.observation, action, reward, next_observation, terminated.copy(), truncated
         )
@@ -94,7 +95,7 @@ class FlatEnv:
 
     def _encode(self, observations: Any) -> np.ndarray:
         rows = self.codec.observations.encode_batch(observations)
-        if not np.isfinite(rows).all():
+        if not _finite(rows):
             row, column = np.argwhere(~np.isfinite(rows))[0]
             name = self.codec.observations.channels[column].name
             raise NonFiniteError(f"the observation channel {name} is {rows[row, column]}")
@@ -174,3 +175,7 @@ class FlatEnv:
 
     def close(self) -> None:
         self.vector.close()
+
+
+def _finite(values: np.ndarray) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # On small arrays, all() is thrice as slow.

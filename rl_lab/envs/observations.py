@@ -91,6 +91,8 @@ class ObservationLayout:
         """A row for each. Without `privileged`, those readings are neither needed nor taken."""
         parts = self.parts if privileged else self.visible
         columns = [part.flatten(pick(observations, part.path)) for part in parts]
+        if len(columns) == 1:
+            return columns[0].astype(np.float32)
         return np.concatenate(columns, 1, dtype=np.float32, casting="unsafe")
 
     def encode(self, observation: Any, row: np.ndarray) -> None:

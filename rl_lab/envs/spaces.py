@@ -12,6 +12,9 @@ from rl_lab.core.settings import MAX_DEPTH
 
 Path = tuple[str | int, ...]
 ABSENT: Any = object()
+_BRANCHES = (spaces.Dict, spaces.Tuple)
+_LEAVES = (spaces.Box, spaces.Discrete)
+"""Looked for first, since every step comes here, and isinstance is slow on the abstract `_BRANCHES`."""
 
 
 def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, spaces.Space[Any]]]:
@@ -32,7 +35,7 @@ def build(
     space: spaces.Space[Any], leaf: Callable[[Path], Any], kinds: Any = (dict, tuple), path: Path = ()
 ) -> Any:
     """A value nested like `space`, with `leaf(path)` at each leaf. What is `ABSENT` is left out."""
-    if not isinstance(space, (spaces.Dict, spaces.Tuple)):
+    if type(space) in _LEAVES or not isinstance(space, _BRANCHES):
         return leaf(path)
     keyed = isinstance(space, spaces.Dict)
     inner: Any = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
@@ -51,17 +54,16 @@ def pick(value: Any, path: Path) -> Any:
 
 def stack(space: spaces.Space[Any], values: Sequence[Any]) -> Any:
     """Values of `space` as one batch: a new array at each leaf, with a first axis over them."""
+    if type(space) in _LEAVES:
+        return np.array(values)
     return build(space, lambda path: np.array([pick(value, path) for value in values]))
 
 
 def unstack(space: spaces.Space[Any], batch: Any, index: int) -> Any:
     """A copy of one value of a batch. As in Gymnasium, a Discrete's is a scalar and a Box's an array."""
-
-    def leaf(path: Path) -> Any:
-        value = np.array(pick(batch, path)[index])
-        return value if value.ndim or isinstance(pick(space, path), spaces.Box) else value[()]
-
-    return build(space, leaf)
+    if type(space) in _LEAVES or not isinstance(space, _BRANCHES):
+        return np.array(batch[index]) if space.shape != () or isinstance(space, spaces.Box) else batch[index]
+    return build(space, lambda path: unstack(pick(space, path), pick(batch, path), index))
 
 
 def dotted(path: Path) -> str:

@@ -84,7 +84,7 @@ class Compiler:
     def _announce(self) -> None:
         if not self._announced:
             self._announced = True
-            log.info("Compiling, for a minute or two. Later runs of the same shapes reuse the result.")
+            log.info("Compiling, which may take minutes. Later runs of the same shapes reuse the result.")
 
 
 def _one_line(error: Exception) -> str:

@@ -86,6 +86,3 @@ def polyak_update(target: nn.Module, source: nn.Module, rate: Tensor | float) ->
     """Move each of `target`'s weights the fraction `rate` of the way to `source`'s."""
     for old, new in zip(target.parameters(), source.parameters(), strict=True):
         old.add_(rate * (new - old))
-
-
-track = polyak_update

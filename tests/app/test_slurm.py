@@ -1,12 +1,13 @@
-"""A sweep on a real Slurm, which scripts/check_slurm starts."""
+"""Sweeps on a real Slurm, which scripts/check_slurm starts with MaxArraySize=3."""
 
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from lab_kit import assert_same_run, faulty, result, rl_lab, started, wait_for, waiting
 
-pytestmark = pytest.mark.slurm
+from rl_lab.app.sweeps.slurm import largest_array
 
 JOBS = [Path("cluster/seed-0"), Path("cluster/seed-1")]
 
@@ -15,6 +16,45 @@ def slurm(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.parametrize(
+    ("config", "size"),
+    [
+        ("MailProg = /bin/mail\nMaxArraySize            = 4001\nMaxJobCount             = 10000\n", 4001),
+        (
+            "MaxArraySize            = 100001\nSchedulerParameters     = bf_continue,max_array_tasks=500\n",
+            500,
+        ),
+        ("MaxArraySize            = 0\n", 1),
+        ("", 1001),
+    ],
+)
+def test_the_largest_array_is_the_clusters(config, size):
+    assert largest_array(config) == size
+
+
+@pytest.mark.slurm
+def test_a_large_sweep_goes_in_several_arrays_within_the_users_parallelism(here):
+    cluster = [
+        "hydra/launcher=submitit_slurm",
+        "hydra.launcher.array_parallelism=2",
+        "hydra.launcher.name=many",
+    ]
+    with started("-m", *faulty("wait", "seed=range(7)"), *cluster, "hydra.sweep.dir=many") as submitter:
+        wait_for(lambda: len(waiting()) == 2)
+        # A job that is requeued has not ended, so the next array must go on waiting.
+        slurm("scontrol", "requeue", slurm("squeue", "--noheader", "--states=R", "--format=%i").split()[0])
+        Path("go").touch()
+        print(submitter.communicate(timeout=900)[0])
+        assert submitter.returncode == 0
+    assert [result(f"many/seed-{seed}")["status"] for seed in range(7)] == ["finished"] * 7
+    listed = slurm("squeue", "--noheader", "--array", "--states=all", "--name=many", "--format=%F %S %e")
+    jobs = [line.split() for line in listed.splitlines()]
+    print(listed)
+    assert sorted(Counter(array for array, _, _ in jobs).values()) == [1, 3, 3]
+    assert max(sum(start <= moment < end for _, start, end in jobs) for _, moment, _ in jobs) == 2
+
+
+@pytest.mark.slurm
 def test_a_sweep_that_is_requeued_preempted_and_timed_out_ends_as_an_undisturbed_one(here):
     sweep = ["-m", *faulty("crawl", "steps=420", "eval.every=420", "seed=0,1")]
     cluster = [

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from turns import Turns
 
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.runs.build import assemble, build_agent, rehearse
+from rl_lab.app.runs.build import assemble, build_agent, choose_execution, dry_run
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.specs import Transition
@@ -44,9 +44,9 @@ def planned(work, precision):
 
 def fill(replay, count):
     """With repeats of the real transitions that it holds."""
-    observation, action, reward, following, ended = (c.numpy() for c in replay.steps(np.arange(len(replay))))
+    *columns, terminated = (column.numpy() for column in replay.steps(np.arange(len(replay))))
     while len(replay) < count:
-        replay.add(Transition(observation, action, reward, following, ended > 0, ended < 0))
+        replay.add(Transition(*columns, terminated > 0, np.zeros(len(terminated), bool)))
 
 
 def floor_seconds(checked, training, precision):
@@ -86,7 +86,7 @@ def main():
     precision, stored, work = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
     turns = Turns(work["warmup"], work["period"])
     checked = planned(work, precision)
-    execution = rehearse(checked)
+    execution = choose_execution(checked, dry_run(checked))
     turns.notes["precision"] = execution.precision
 
     def take_turns():
@@ -100,7 +100,7 @@ def main():
     with execution.applied(), tempfile.TemporaryDirectory() as folder:
         training = assemble(checked, execution)
         for owner, method in (
-            (training.env.copies, "step"),
+            (training.env.vector, "step"),
             (training.agent, "act"),
             (training.agent, "learn"),
         ):

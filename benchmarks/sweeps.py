@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.runs.build import assemble, rehearse
+from rl_lab.app.runs.build import assemble, choose_execution, dry_run
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints
@@ -36,7 +36,8 @@ def status(folder):
 def saving(folder):
     composer = Composer()
     checked = plan(composer.resolve(composer.compose(["env=halfcheetah", "steps=1e6"])))
-    training, checkpoints = assemble(checked, rehearse(checked)), Checkpoints(folder)
+    training = assemble(checked, choose_execution(checked, dry_run(checked)))
+    checkpoints = Checkpoints(folder)
     spec, rng, rows = training.agent.parts.spec, np.random.default_rng(0), 10**6
     observations, never = rng.random((rows, spec.observation_size), np.float32), np.zeros(rows, bool)
     actions = spec.random_actions(rows, rng)

@@ -6,7 +6,7 @@ from pathlib import Path
 from rl_lab.app.console import command
 from rl_lab.core.errors import UserError
 from rl_lab.results.groups import group_runs
-from rl_lab.results.outputs import check_writable
+from rl_lab.results.outputs import OutputFolder
 from rl_lab.results.records import read_records
 from rl_lab.runtime.folder import SWEEP, read_record, write_record
 from rl_lab.runtime.wandb_logger import has_key, import_wandb
@@ -30,11 +30,9 @@ def main(argv: list[str]) -> int:
     if not workspace or not workspace.sections:
         raise UserError(f"{folder}: no run has logged a metric yet. Try again once one has.")
     file = folder / "dashboard.json"
-    check_writable(folder, "run this on a copy")
-    if file.exists() and not _is_ours(file):
-        raise UserError(f"`rl-lab dashboard` did not write {file}. Nothing was touched. Move it away.")
     about = {"entity": entity, "project": project, "name": workspace.name}
-    write_record(file, about | {"spec": definition(workspace)})
+    with OutputFolder(folder, "dashboard", [file.name], "run this on a copy").staged() as staging:
+        write_record(staging / file.name, about | {"spec": definition(workspace)})
     print(f"Written to {file}:", ", ".join(f"{s.name} ({len(s.panels)})" for s in workspace.sections))
 
     if not any(map(uses_wandb, records)):
@@ -54,10 +52,3 @@ def main(argv: list[str]) -> int:
     except Exception as error:  # Not all of the SDK's are a wandb.Error.
         raise UserError(f"W&B did not take the workspace: {error}") from None
     return 0
-
-
-def _is_ours(file: Path) -> bool:
-    try:
-        return "spec" in read_record(file)
-    except UserError:
-        return False

@@ -10,7 +10,7 @@ _PNG_WIDTHS = (595, 1190)
 
 def unlisted_outputs(folder: Path, verb: str) -> list[str]:
     """The files in `folder` that the verb can be seen to have written."""
-    recognise = {"report": _report, "eval": _evaluation, "export": _export}.get(verb)
+    recognise = {"report": _report, "eval": _evaluation, "export": _export, "dashboard": _dashboard}.get(verb)
     return [name for name, ours in recognise(folder).items() if ours] if recognise else []
 
 
@@ -45,6 +45,10 @@ def _export(folder: Path) -> dict[str, bool]:
         "policy.json": manifest.startswith(b'{\n "format": 1,\n "opset": 18,\n "control_period"'),
         "policy.onnx": hashlib.sha256(model).hexdigest().encode() in manifest,
     }
+
+
+def _dashboard(folder: Path) -> dict[str, bool]:
+    return {"dashboard.json": _read(folder / "dashboard.json").startswith(b'{\n  "format": 1,\n  "entity"')}
 
 
 def _has_header(file: Path, pattern: str) -> bool:

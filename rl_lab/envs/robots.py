@@ -18,7 +18,7 @@ from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.state import Stateful
 from rl_lab.envs.vector import SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine, Viewer
-from rl_lab.physics.engine import Engine, Physics
+from rl_lab.physics.engine import Engine, Physics, clip
 from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
 from rl_lab.robots.randomisers import Randomiser
@@ -227,7 +227,7 @@ class RobotVectorEnv(VectorEnv):
         if not np.isfinite(values).all():
             bad = values[np.isfinite(values).all(axis=1).argmin()]
             raise NonFiniteError(f"The action {bad} is not finite. Try a lower learning rate.")
-        return np.minimum(np.maximum(values, -1.0), 1.0)
+        return clip(values, 1.0)
 
 
 class RobotEnv(SingleEnv, EzPickle):

@@ -155,7 +155,7 @@ class DcMotor(Motor):
     saved = ("_duty", "_hot_steps", "_working")
     RESISTANCE = 0.186
     TORQUE_CONSTANT = 0.0954
-    FULL_DUTY, MAX_REPORTED = np.array(1.0), np.array(5.7)
+    MAX_REPORTED = 5.7
     HOT_TORQUE, HOT_SECONDS = 2.45, 1.0
     CURRENTS = np.arange(-60.0, 61.0, 10.0)
     TORQUES = np.array([-3.5, -3.25, -3, -2.45, -1.9, -1, 0, 1, 1.9, 2.45, 3, 3.25, 3.5])
@@ -197,7 +197,7 @@ class DcMotor(Motor):
 
     def advance(self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray) -> np.ndarray:
         """The torques for one physics step, which also heats the motors."""
-        self._duty = clip(self._wanted_duty(targets, angles, velocities), self.FULL_DUTY)
+        self._duty = clip(self._wanted_duty(targets, angles, velocities), 1.0)
         # The torque curve is flat beyond 60 A, or 11 V, so the driver's limit of 50 V never shows.
         current = (self._voltage * self._duty - self._back_emf * velocities) / self.RESISTANCE
         torques = np.interp(current, self.CURRENTS, self.TORQUES)

@@ -5,11 +5,10 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pybullet_data
-from pydantic import Field
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
@@ -22,6 +21,7 @@ from rl_lab.robots.guesses import Guess
 from rl_lab.robots.guesses_limbs import neutral_pose
 from rl_lab.robots.motors import Motor, PdMotor
 from rl_lab.robots.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
+from rl_lab.robots.settings import Vector
 from rl_lab.robots.urdf import read_urdf
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class Robot:
         max_speed: PositivePerJoint = None,
         wheels: list[str] | None = None,
         motor: Callable[..., Motor] = PdMotor,
-        rpy: Annotated[list[float], Field(min_length=3, max_length=3)] | None = None,
+        rpy: Vector | None = None,
         fixed_base: bool | None = None,
         base_frame: Literal["link", "centre_of_mass"] = "link",
         height: float | None = None,

@@ -27,6 +27,7 @@ def _has_target(node: Any) -> Any:
 
 
 Latency = Annotated[float, Field(ge=0, le=MAX_LATENCY)]
+Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 NonNegativeRange = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ordered)]

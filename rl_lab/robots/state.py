@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import Channel
 from rl_lab.physics.engine import Contacts, LinkState
@@ -174,12 +175,13 @@ class RobotState:
         tips = self.links.position[..., feet, :] + self.links.rotation[..., feet, :, :] @ self.robot.foot_tip
         return self.to_base(tips)
 
-    def link_position(self, name: str) -> np.ndarray:
-        """The origin of a link's frame, in the base's frame. It is quicker after `robot.track(name)`."""
-        robot, link = self.robot, self.robot.links[name]
-        if link in robot.tracked[: self.links.position.shape[-2]]:
-            return self.to_base(self.links.position[..., robot.tracked.index(link), :])
-        return self._frames[..., link, :3, 3] - robot.base_origin
+    def link_position(self, name: str, point: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
+        """A point of a link's frame, in the base's frame. It is quicker after `robot.track(name)`."""
+        robot, link, links = self.robot, self.robot.links[name], self.links
+        if link in robot.tracked[: links.position.shape[-2]]:
+            row = robot.tracked.index(link)
+            return self.to_base(links.position[..., row, :] + links.rotation[..., row, :, :] @ point)
+        return self._frames[..., link, :3, :] @ np.append(point, 1.0) - robot.base_origin
 
     def along_base(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors of the world, along the base's axes: for each copy one, or several as rows."""

@@ -10,10 +10,10 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.core.state import Stateful
 from rl_lab.robots.batching import PerCopy, is_batched
-from rl_lab.robots.guesses import guess_tool
+from rl_lab.robots.guesses import guess_point, guess_tool
 from rl_lab.robots.names import select
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.settings import Nodes, Range, build_parts
+from rl_lab.robots.settings import Nodes, Range, Vector, build_parts
 from rl_lab.robots.state import RobotState
 from rl_lab.robots.streams import Streams
 from rl_lab.robots.terms import Ending, Reward, Term
@@ -180,7 +180,8 @@ class Reach(Task):
     A goal is where the link would be in a random pose within the robot's `travel`, so it can be reached.
     The command is the goal, then the way from the link to the goal, both in the base's frame.
 
-    link: The link whose origin must reach the goal. Null takes the tool at the end of the arm.
+    link: The link that must reach the goal. Null takes the tool at the end of the arm.
+    point: Which point of it, in its frame. Null takes the origin, or the far end if the origin cannot move.
     """
 
     saved = ("_goals",)
@@ -189,7 +190,14 @@ class Reach(Task):
     ATTEMPTS = 20
 
     def __init__(
-        self, robot: Robot, count: int, key: str, *, link: str | None = None, **settings: Any
+        self,
+        robot: Robot,
+        count: int,
+        key: str,
+        *,
+        link: str | None = None,
+        point: Vector | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__(robot, count, key, **settings)
         links = list(robot.links)
@@ -197,13 +205,17 @@ class Reach(Task):
             self.link = robot.adopt(f"{key}.link", guess_tool(robot.description, robot.joint_names))
         else:
             self.link = select([link], links, f"{key}.link", "link")[0]
+        if point is None:
+            guess = guess_point(robot.description, self.link, robot.joint_names)
+            point = robot.adopt(f"{key}.point", guess) if any(guess.value) else guess.value
+        self.point = np.array(point)
         self._low = np.maximum(robot.rest - robot.travel, robot.lower)
         self._high = np.minimum(robot.rest + robot.travel, robot.upper)
         poses = np.random.default_rng(0).uniform(self._low, self._high, (3, len(robot.joints)))
         if np.ptp(self._places(poses), axis=0).max() < 1e-6:
             raise UserError(
-                f"{key}.link={self.link}: no actuated joint moves this link's origin. Name another of "
-                f"{', '.join(links)}, or add a link on a fixed joint at the tip."
+                f"{key}.link={self.link}: no actuated joint moves its point {point}. Name another of "
+                f"{', '.join(links)}, or give a {key}.point off the joint's axis."
             )
         robot.track(self.link)
         self._goals = np.zeros((count, 3))
@@ -218,7 +230,7 @@ class Reach(Task):
 
     def command(self, state: RobotState) -> np.ndarray:
         goal = state.to_base(self._goals[state.copies])
-        return np.concatenate((goal, goal - state.link_position(self.link)), axis=1)
+        return np.concatenate((goal, goal - state.link_position(self.link, self.point)), axis=1)
 
     def totals(self, state: RobotState, row: int) -> dict[str, float]:
         return super().totals(state, row) | {"goal_distance": float(np.linalg.norm(state.command[row, 3:]))}
@@ -230,7 +242,9 @@ class Reach(Task):
         """Where the link is in the world, with the base at its start and the actuated joints at `angles`."""
         robot, description = self.robot, self.robot.description
         poses = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
-        in_base = description.forward_kinematics(poses)[:, robot.links[self.link], :3, 3]
+        in_base = description.forward_kinematics(poses)[:, robot.links[self.link], :3] @ np.append(
+            self.point, 1.0
+        )
         return in_base - robot.base_origin + robot.start
 
 

@@ -126,6 +126,13 @@ def test_the_arms_goal_is_reached_by_inverse_kinematics(engine):
         assert steps[-1][4]["totals"]["goal_distance"] < 0.01
 
 
+def test_a_point_off_a_turning_links_axis_is_what_reaches():
+    env = robot(ARM, "env/task=reach", "env.task.link=turret", "env.task.point=[0.3,0,0.1]")
+    goal, way = env.reset(seed=0)[0]["command"].reshape(2, 3)
+    assert (np.hypot(*goal[:2]), goal[2]) == pytest.approx((0.3, 0.2))
+    np.testing.assert_allclose(goal - way, [0.3, 0, 0.2], atol=1e-6)
+
+
 def test_mass_and_friction_are_redrawn_without_drifting(monkeypatch):
     env, masses, frictions = robot("a1", "env.physics.friction=0.8"), [], []
     monkeypatch.setattr(env.engine, "set_mass_factors", lambda factors, copies: masses.extend(factors))
@@ -167,8 +174,11 @@ def test_pushes_are_horizontal_bounded_and_spaced(engine):
     ("overrides", "message"),
     [
         (["env/task=walk"], "fixed base cannot walk"),
-        (["env/task=reach", "env.task.link=turret"], "env.task.link=turret: no actuated joint moves"),
-        (["env.task.fixed.link=turret"], "env.task.fixed.link=turret: no actuated joint moves"),
+        (["env/task=reach", "env.task.link=pedestal"], "env.task.link=pedestal: no actuated joint moves"),
+        (
+            ["env.task.fixed.link=turret", "env.task.fixed.point=[0,0,1]"],
+            "env.task.fixed.link=turret: no actuated joint moves",
+        ),
         (
             ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.TrackVelocity"],
             "v: it needs",

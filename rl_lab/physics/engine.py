@@ -35,6 +35,8 @@ DEFAULT_SPEED_LIMIT = 100.0
 """In rad/s or m/s, for a joint that has no speed limit. Much faster, and a time step cannot follow it."""
 RUNAWAY_SPEED = 99.0
 """In m/s along any axis. A base as fast as this has been thrown by the solver."""
+RUNAWAY_ANGLE = 10.0
+"""In rad or m. So has a joint that is this far past its stop, or that moves this far in one step."""
 DEFAULT_FRICTION = 0.5
 """Of a link whose <contact> gives no `lateral_friction`, as in PyBullet."""
 
@@ -81,8 +83,16 @@ class Body:
 
     @property
     def speed_limits(self) -> np.ndarray:
-        limits = np.array([joint.velocity for joint in self.description.movable])
-        return np.where(np.isfinite(limits), limits, DEFAULT_SPEED_LIMIT)
+        """(joints,) A mimic's is infinite and its leader keeps to it instead, or the two would fight."""
+        joints = self.description.movable
+        limits = np.array([joint.velocity for joint in joints])
+        limits[np.isinf(limits)] = DEFAULT_SPEED_LIMIT
+        for index, joint in enumerate(joints):
+            if mimic := joint.mimic:
+                leader = self.description.joint_index[mimic.joint]
+                limits[leader] = min(limits[leader], joint.velocity / max(abs(mimic.multiplier), 1e-12))
+                limits[index] = np.inf
+        return limits
 
     def neighbours(self) -> list[tuple[int, int]]:
         """The pairs of links with shapes that at most one movable joint separates."""
@@ -159,6 +169,8 @@ class Engine(ABC):
         self._all = np.arange(num_copies)
         self._changed = np.ones(num_copies, bool)
         self._divergences = 0
+        stops = np.reshape([(joint.lower, joint.upper) for joint in body.description.movable], (-1, 2))
+        self._lowest, self._highest = stops[:, 0] - RUNAWAY_ANGLE, stops[:, 1] + RUNAWAY_ANGLE
 
     def set_gains(self, kp: ArrayLike, kd: ArrayLike, max_torque: ArrayLike, copies: Copies = None) -> None:
         """Set the motors of `step`; each is (n, joints). At first, gains are zero and the limit infinite."""
@@ -291,6 +303,11 @@ class Engine(ABC):
         error = targets.position - position + self.physics.time_step * velocity
         torque = self._kp[rows] * error + self._kd[rows] * (targets.velocity - velocity) + targets.torque
         return clip(torque, self._max_torque[rows])
+
+    def _runaway(self, position: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+        """(n,) Whether any joint has been thrown, or is not a number."""
+        slow = np.abs(velocity) < RUNAWAY_ANGLE / self.physics.time_step
+        return ~(slow & (position > self._lowest) & (position < self._highest)).all(axis=1)
 
     def _warn_of_divergence(self, count: int) -> None:
         before, self._divergences = self._divergences, self._divergences + count

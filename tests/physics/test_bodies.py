@@ -113,6 +113,25 @@ def test_friction_is_the_grounds_times_the_links(engine, contact, coefficient, h
     assert impulse @ direction == approx(-2.0 * 2.0, rel=1e-2)
 
 
+def test_a_cylinder_rolls_on_at_two_thirds_of_its_speed(engine):
+    wheel = link("wheel", 1.0, (0.004, 0.004, 0.005), shapes=['<cylinder radius="0.1" length="0.15"/>'])
+    rig = start(engine, wheel, fixed_base=False)
+    rig.reset((0, 0, 0.1), rotation_about((1, 0, 0), np.pi / 2), 0.0)
+    rig.step(10)
+    rig.push((0.6, 0, 0))
+    rig.step(400)
+    assert rig.links([0]).velocity[0, 0, 0] == approx(0.4, rel=0.03)
+
+
+def test_frames_do_not_count_against_pybullets_links(engine):
+    parts = [f'<link name="{i}"/>' + joint(i - 1, i, "fixed", xyz="0 0 0.01") for i in range(2, 150)]
+    foot = link("foot", shapes=[BOX]) + joint("0", "foot", "fixed")
+    rig = start(engine, link("0"), link("1"), joint("0", "1"), *parts, foot, fixed_base=False, height=0.05)
+    rig.step(20)
+    assert rig.links([149]).position[0, 0] == approx((0, 0, 0.05 + 1.48), abs=2e-3)
+    assert np.flatnonzero(rig.contacts().force[0, :, 2]).tolist() == [150]
+
+
 def test_rays_meet_the_ground(engine):
     rig = start(engine, link("box", shapes=[BOX]), height=0.5)
     directions = np.array([[[0, 0, -1], [0.6, 0, -0.8], [0.96, 0, -0.28], [1, 0, 0], [0, 0, 1]]])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from physics_kit import UPRIGHT, a1, describe, joint, link, minitaur, stand
+from physics_kit import UPRIGHT, a1, describe, joint, link, minitaur, spinner, stand
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics.bullet import BulletEngine, Viewer
@@ -112,6 +112,12 @@ def test_divergence_is_reported_and_leaves_no_trace(engine, blow, tmp_path, monk
     assert capfd.readouterr() == ("", "") and not list(tmp_path.iterdir())
 
 
+def test_a_spring_too_stiff_for_the_step_is_a_divergence(engine):
+    wheel = spinner(engine, 1e-4, '<limit effort="1e9" velocity="1e9"/>')
+    wheel.set_gains(1e3, 0.0, 1e9)
+    assert wheel.step(10, position=1.0).all() and not np.any(wheel.joints())
+
+
 def test_too_many_copies_are_refused(engine):
     with pytest.raises(UserError, match=r"env\.num_envs=1000000000"):
         engine(a1(), Physics(), 10**9)
@@ -122,24 +128,24 @@ def test_pybullet_refuses_more_joints_than_it_can_report():
     body = Body(description=describe(*parts), fixed_base=True, rest=np.zeros(121))
     with pytest.raises(UserError, match=r"120 movable joints.*env/engine=mujoco"):
         BulletEngine(body, Physics(), 1)
-    assert not stand_aloft(MujocoEngine(body, Physics(), 1)).step(1).any()
-
-
-def stand_aloft(rig):
+    rig = MujocoEngine(body, Physics(), 1)
     rig.reset((0, 0, 1), UPRIGHT, 0.0)
-    return rig
+    rig.step(1, torque=1.0)
+    assert rig.joints().velocity == pytest.approx(0.005 / 0.01)
 
 
 def test_a_missing_mujoco_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
-    monkeypatch.delitem(sys.modules, "rl_lab.physics.mujoco")
+    for name in ("", ".engine", ".model"):
+        monkeypatch.delitem(sys.modules, f"rl_lab.physics.mujoco{name}")
     with pytest.raises(UserError, match=r"\[mujoco\]"):
         __import__("rl_lab.physics.mujoco")
 
 
 def test_the_viewer_draws_the_pose_and_the_markers(capfd):
     def paint(rgba, shape):
-        return f'<visual><geometry>{shape}</geometry><material name="{rgba}"><color rgba="{rgba}"/></material></visual>'
+        material = f'<material name="{rgba}"><color rgba="{rgba}"/></material>'
+        return f"<visual><geometry>{shape}</geometry>{material}</visual>"
 
     base = link("base", centre="0 0 0.4", rpy="1 0 0", extra=paint("0 1 0 1", '<box size="0.2 0.2 0.2"/>'))
     ball = link("ball", extra=paint("1 0 1 1", '<sphere radius="0.1"/>'))

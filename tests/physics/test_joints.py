@@ -179,6 +179,13 @@ def test_a_mimic_follows_and_its_leader_carries_it(engine, fixed_base, multiplie
     assert velocity[-1, 0] == approx(0.1 * 0.5 / (0.02 + multiplier**2 * 0.01), rel=1e-2)
 
 
+def test_a_leader_keeps_to_its_mimics_speed_limit(engine):
+    mimic = limit(3) + '<mimic joint="to_a" multiplier="-2"/>'
+    joints = joint("base", "a", "revolute", extra=limit(10)), joint("base", "b", "revolute", extra=mimic)
+    rig = start(engine, link("base"), link("a"), link("b"), *joints)
+    assert trace(rig, 50, torque=(5.0, 0.0))[1, -1] == approx((1.5, -3.0), rel=1e-2)
+
+
 def test_a_long_chain_hangs_still_and_as_long_as_it_is(engine):
     ball = ['<sphere radius="0.01"/>']
     parts = [link(f"{index}", 0.1, [1e-3] * 3, shapes=ball) for index in range(121)]

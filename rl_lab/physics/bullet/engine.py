@@ -28,7 +28,7 @@ from rl_lab.physics.engine import (
 )
 from rl_lab.physics.rotations import cross, to_matrices, to_quaternions
 
-BYTES_PER_COPY = 32 * 2**20
+BYTES_PER_COPY = 36 * 2**20
 """Nearly all of it is the buffers of a client."""
 SPEED_MARGIN = 1.1
 """A joint found this far above its speed limit is set back to it."""
@@ -163,7 +163,7 @@ class BulletEngine(Engine):
 
     def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
         worlds, limits = self._picked(rows), self._speed_limits
-        fastest = SPEED_MARGIN * limits
+        fastest, diverged = SPEED_MARGIN * limits, np.zeros(len(worlds), bool)
         q, v, v_before, applied = self._motion[:, rows].copy()
         for _ in range(steps):
             command = self._servos.command(targets, Motion(q, v, v_before, applied), rows)
@@ -174,6 +174,7 @@ class BulletEngine(Engine):
             applied = command.torque + states[..., 2] * (command.brake != 0)
             # The servos cannot foresee a blow, from the ground or from the next joint.
             if np.count_nonzero(too_fast := np.abs(v) > fastest):
+                diverged |= self._runaway(q, v)
                 for row, place in np.argwhere(too_fast).tolist():
                     v[row, place] = np.copysign(limits[place], v[row, place])
                     worlds[row].set_velocity(place, q[row, place], v[row, place])
@@ -182,7 +183,7 @@ class BulletEngine(Engine):
         self._motion[:, rows] = q, v, v_before, applied
 
         speeds = np.array([world.client.getBaseVelocity(world.robot)[0] for world in worlds]).reshape(-1, 3)
-        diverged = ~((np.abs(speeds) < RUNAWAY_SPEED).all(axis=1) & np.isfinite(q + applied).all(axis=1))
+        diverged |= self._runaway(q, v) | ~(np.abs(speeds) < RUNAWAY_SPEED).all(axis=1)
         for index in self._all[rows][diverged]:  # PyBullet switches off for good what it has thrown too far.
             self._worlds[index].client.close()
             self._worlds[index] = self._build(1)[0]
@@ -190,7 +191,7 @@ class BulletEngine(Engine):
 
 
 def _carriers(description: Description, kept: list[int]) -> tuple[list[int], np.ndarray]:
-    """For each link: the simulated link that it is or is fixed to, and that one's inertial frame in its own."""
+    """For each link: the simulated link that carries it, and that one's inertial frame in its own."""
     carriers, frames = [], []
     for index, link in enumerate(description.links):
         if index in kept:

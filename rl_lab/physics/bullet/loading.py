@@ -21,7 +21,7 @@ MAX_MOVABLE = 120
 
 
 def without_frames(description: Description, needed: Sequence[int] = ()) -> tuple[Description, list[int]]:
-    """Leave out the links that are mere frames, since PyBullet counts and steps each. Also says which stay."""
+    """Leave out mere frames, since PyBullet counts and steps each. Also returns which links stay."""
     kept = {0, *needed}
     for index in range(len(description.joints), 0, -1):
         link, joint = description.links[index], description.joints[index - 1]

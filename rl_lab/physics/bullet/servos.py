@@ -7,7 +7,7 @@ light link and feeds it energy. There are two ways to take it at the step's end 
 - Exactly: add damping * time step to the joint's inertia, which makes the plain torque implicit. PyBullet
   needs a geared rotor for that, which costs about half as much time again.
 - By prediction: estimate the end velocity, and where it may change sign leave the damping to the brake, which
-  cannot overshoot. This is sound while the damping is mild and the inertia near that at rest, as in most legs.
+  cannot overshoot. This is sound while the damping is mild and the inertia near that at rest, as in legs.
 """
 
 from typing import NamedTuple
@@ -46,8 +46,11 @@ class Servos:
         description, joints = body.description, body.description.movable
         count = len(joints)
         self._fixed_base, self._time_step, self._always_brake = body.fixed_base, time_step, always_brake
-        self._speed_limits = body.speed_limits
+        self._speed_limits = np.minimum(body.speed_limits, 1e30)
         self._lower, self._upper = np.reshape([(joint.lower, joint.upper) for joint in joints], (-1, 2)).T
+        # By how much a joint may be expected to pass a limit before it is held to it. An arm's response
+        # is too uncertain to wait for that, and a mimic is held by its leader.
+        self._tolerated = np.array([np.inf if j.mimic else -np.inf if body.fixed_base else 0 for j in joints])
         self.damping = np.array([joint.damping for joint in joints])
         self._inertia = mass_matrix(description, description.with_mimics(body.rest), body.fixed_base)
         self._joints = slice(len(self._inertia) - count, None)
@@ -116,7 +119,7 @@ class Servos:
         room = np.where(expected > 0, self._upper - q, q - self._lower)
         allowed = np.minimum(np.maximum(room / self._time_step, 0.0), self._speed_limits)
         excess = np.abs(expected) - allowed
-        held = excess > (-np.inf if self._fixed_base else 0.0)
+        held = excess > self._tolerated
         if np.count_nonzero(held):
             # This brake can only take from the torque, by up to twice what should be needed.
             sign = np.sign(expected)

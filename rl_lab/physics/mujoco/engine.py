@@ -1,0 +1,144 @@
+"""The engine protocol on MuJoCo, whose batch API steps all the copies in one call."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_lab.core.errors import import_extra
+from rl_lab.core.machine import require_memory
+from rl_lab.physics.engine import (
+    RUNAWAY_SPEED,
+    Body,
+    Contacts,
+    Copies,
+    Engine,
+    JointState,
+    LinkState,
+    Physics,
+    Rows,
+    Targets,
+)
+from rl_lab.physics.mujoco.model import CLOCK_SPEED, build_model, mujoco
+from rl_lab.physics.rotations import cross, to_quaternions
+
+batch: Any = import_extra("mujoco.batch", "mujoco")
+
+_MIN_FRICTION = 1e-5  # MuJoCo's own floor.
+_SAVED = (
+    *("_kp", "_kd", "_max_torque", "_mass_factors", "_ground_friction"),
+    *("_start_position", "_start_rotation", "_start_joints", "_torque", "_contacts"),
+)
+
+
+class MujocoEngine(Engine):
+    """MuJoCo: several times faster than PyBullet, small in memory, and on as many threads as the run has."""
+
+    def __init__(self, body: Body, physics: Physics, num_copies: int, threads: int = 1) -> None:
+        _silence()
+        self._model = model = build_model(body, physics)
+        require_memory(num_copies * 2048 * (model.nbody + model.ngeom), f"env.num_envs={num_copies}")
+        super().__init__(body, physics, num_copies)
+        self._batch = batch.Batch(model, num_copies, min(threads, num_copies))
+        first_position, first_velocity = (0, 0) if body.fixed_base else (7, 6)
+        self._qvel = self._batch.bind("qvel")
+        self._position = self._batch.bind("qpos")[:, first_position:-1]
+        self._velocity = self._qvel[:, first_velocity:-1]
+        self._ctrl = self._batch.bind("ctrl")
+        self._armature = self._batch.expand("dof_armature")[:, first_velocity:-1]
+        self._damping = model.dof_damping[first_velocity:-1]
+        self._solid = [index for index, link in enumerate(body.description.links) if link.collisions]
+        self._contacts = np.zeros((num_copies, len(self._solid), 6))
+        for field in ("xpos", "xmat", "cvel", "subtree_com", "sensordata"):
+            self._batch.bind(field)
+
+    def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
+        if not self.body.fixed_base:
+            rows = self._rows(copies)
+            self._qvel[rows, :3] += velocity_change
+            self._batch.forward(self._all[rows], mujoco.mjtStage.mjSTAGE_VEL)
+
+    def joints(self, copies: Copies = None) -> JointState:
+        rows = self._rows(copies)
+        return JointState(self._position[rows].copy(), self._velocity[rows].copy(), self._torque[rows].copy())
+
+    def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
+        rows, bodies, bind = self._rows(copies), np.array(links, int) + 1, self._batch.bind
+        position, rotation, motion = (bind(field)[:, bodies][rows] for field in ("xpos", "xmat", "cvel"))
+        # MuJoCo gives each link's velocity at the whole robot's centre of mass.
+        spin, arm = motion[..., :3], position - bind("subtree_com")[rows, 1:2]
+        return LinkState(
+            position, rotation.reshape(*position.shape, 3), motion[..., 3:] + cross(spin, arm), spin
+        )
+
+    def contacts(self, copies: Copies = None) -> Contacts:
+        sensed = self._contacts[self._rows(copies)]
+        values = np.zeros((len(sensed), len(self.body.description.links), 6))
+        values[:, self._solid] = sensed * sensed[..., :3].any(axis=-1, keepdims=True)
+        return Contacts(values[..., :3], values[..., 3:])
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        return {"state": self._batch.state.copy()} | {name[1:]: getattr(self, name).copy() for name in _SAVED}
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        for name in _SAVED:
+            getattr(self, name)[:] = state[name[1:]]
+        self._changed[:] = True
+        self._apply_changes()
+        self._batch.state[:] = state["state"]
+        self._batch.forward(None, mujoco.mjtStage.mjSTAGE_VEL)
+
+    def close(self) -> None:
+        """MuJoCo's memory goes with this object."""
+
+    def _apply_parameters(self, copies: np.ndarray) -> None:
+        model, expand = self._model, self._batch.expand
+        factors, kd = self._mass_factors[copies], self._kd[copies]
+        expand("body_mass")[copies, 1:-1] = model.body_mass[1:-1] * factors
+        expand("body_inertia")[copies, 1:-1] = model.body_inertia[1:-1] * factors[..., None]
+        friction = model.geom_friction[:, 0] * self._ground_friction[copies, None]
+        expand("geom_friction")[copies, :, 0] = np.maximum(friction, _MIN_FRICTION)
+        expand("actuator_biasprm")[copies, :, 1:3] = -np.stack((self._kp[copies], kd), axis=-1)
+        expand("actuator_forcerange")[copies] = self._max_torque[copies, :, None] * (-1, 1)
+        # This inertia makes damping implicit. MuJoCo's implicit integrators do the same, but hide it from the
+        # constraint solver and drop it while a motor saturates, whereupon a light link chatters for ever.
+        self._armature[copies] = self.physics.time_step * (kd + self._damping)
+        self._batch.set_const(copies)
+
+    def _restart(self, copies: np.ndarray) -> None:
+        self._batch.reset(copies, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        position, orientation = self._start_position[copies], to_quaternions(self._start_rotation[copies])
+        if self.body.fixed_base:
+            self._batch.bind("mocap_pos")[copies, 0] = position
+            self._batch.bind("mocap_quat")[copies, 0] = orientation
+        else:
+            self._batch.bind("qpos")[copies, :7] = np.hstack((position, orientation))
+        self._position[copies] = self._start_joints[copies]
+        self._qvel[copies, -1] = CLOCK_SPEED
+        self._contacts[copies] = 0.0
+        self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
+
+    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
+        copies = None if isinstance(rows, slice) else rows
+        self._ctrl[rows] = (
+            self._kp[rows] * targets.position + self._kd[rows] * targets.velocity + targets.torque
+        )
+        with suppress(batch.SimulationError):  # It shows in `status`.
+            self._batch.step(copies, steps, mujoco.mjtStage.mjSTAGE_VEL)
+        self._contacts[rows] = self._batch.bind("sensordata").reshape(self._contacts.shape)[rows]
+        position, velocity = self._position[rows], self._velocity[rows]
+        self._torque[rows] = self._motor_law(targets, position, velocity, rows)
+        diverged = self._batch.warning[rows, :, 1].any(axis=1) | (self._batch.status[rows] != 0)
+        diverged |= self._runaway(position, velocity)
+        if not self.body.fixed_base:
+            diverged |= ~(np.abs(self._qvel[rows, :3]) < RUNAWAY_SPEED).all(axis=1)
+        return diverged
+
+
+def _silence() -> None:
+    """MuJoCo prints its warnings and writes them to MUJOCO_LOG.TXT. Ours come from its counters instead."""
+    config = mujoco.MjLogConfig.get()
+    config.logto_console = config.logto_file = False
+    config.set()

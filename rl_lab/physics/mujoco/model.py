@@ -1,0 +1,165 @@
+"""Builds MuJoCo's model of a robot on flat ground.
+
+Parts are named by their index in the description. Link i is body i + 1. Each movable joint has a motor, with
+no gains yet. The last body and the last joint are the clock of `_limit_speeds`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rl_lab.core.errors import UserError, import_extra
+from rl_lab.physics.description import Joint, Link, Shape
+from rl_lab.physics.engine import DEFAULT_FRICTION, Body, Physics
+
+mujoco: Any = import_extra("mujoco", "mujoco")
+
+CLOCK_SPEED = 1e4
+"""So fast that no joint's pull changes it."""
+_FAR = 1e9
+_ROBOT_GROUP = 2
+_NET_FORCE = 3
+"""The contact sensor's `reduce`, for which MuJoCo has no enumeration."""
+
+
+def build_model(body: Body, physics: Physics) -> Any:
+    spec, description = mujoco.MjSpec(), body.description
+    spec.compiler.degree = False
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    spec.compiler.balanceinertia = True  # A flat plate's moments can fail MuJoCo's check by rounding.
+    option, disable = spec.option, mujoco.mjtDisableBit
+    option.timestep, option.iterations = physics.time_step, physics.iterations
+    option.gravity = (0, 0, -physics.gravity)
+    option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC  # The default has 30% less friction along diagonals.
+    option.integrator = mujoco.mjtIntegrator.mjINT_EULER  # The engine makes damping implicit by armature.
+    option.disableflags = int(disable.mjDSBL_EULERDAMP) | int(disable.mjDSBL_ISLAND)
+
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_geom(name="ground", type=plane, size=(0, 0, 1), contype=0, conaffinity=_ROBOT_GROUP)
+    parts = [spec.worldbody.add_body(name="0", mocap=body.fixed_base)]
+    if not body.fixed_base:
+        parts[0].add_freejoint(align=False)
+    for joint in description.joints:
+        parent = parts[description.link_index[joint.parent]]
+        parts.append(parent.add_body(name=str(len(parts)), pos=joint.origin.xyz, quat=joint.origin.wxyz))
+        if joint.kind != "fixed":
+            _add_joint(spec, parts[-1], joint, str(description.joint_index[joint.name]))
+    for part, link in zip(parts, description.links, strict=True):
+        _fill_link(spec, part, link, body.self_collision)
+    _constrain(spec, body)
+    _limit_speeds(spec, body)
+    try:
+        return spec.compile()
+    except ValueError as error:
+        raise UserError(
+            f"env.urdf: MuJoCo cannot build this robot ({error}). Try env/engine=bullet."
+        ) from None
+
+
+def _spring(spec: Any) -> tuple[float, float]:
+    """MuJoCo's constraints are damped springs. This is the stiffest that the time step allows."""
+    return 2 * spec.option.timestep, 1.0
+
+
+def _impedance(share: float) -> tuple[float, ...]:
+    """A constraint that takes this share of any load at once, however deep."""
+    return share, share, 0.001, 0.5, 2.0
+
+
+def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
+    part.add_joint(
+        name=name,
+        type=mujoco.mjtJoint.mjJNT_SLIDE if joint.slides else mujoco.mjtJoint.mjJNT_HINGE,
+        axis=joint.axis,
+        limited=True,
+        range=np.clip((joint.lower, max(joint.upper, joint.lower + 1e-9)), -_FAR, _FAR),
+        damping=joint.damping,
+        frictionloss=joint.friction,
+        solref_limit=_spring(spec),
+        solref_friction=_spring(spec),
+        # Any softer, and a light link is pushed through its stop, or creeps against its friction.
+        solimp_limit=_impedance(0.9999),
+        solimp_friction=_impedance(0.9999),
+    )
+    spec.add_actuator(
+        target=name,
+        trntype=mujoco.mjtTrn.mjTRN_JOINT,
+        biastype=mujoco.mjtBias.mjBIAS_AFFINE,
+        forcelimited=True,
+        forcerange=(-1, 1),
+    )
+
+
+def _fill_link(spec: Any, part: Any, link: Link, self_collision: bool) -> None:
+    part.explicitinertial, part.mass, part.inertia = True, link.inertial.mass, link.inertial.moments
+    part.ipos, part.iquat = link.inertial.origin.xyz, link.inertial.origin.wxyz
+    for shape in link.collisions:
+        part.add_geom(
+            **_geometry(spec, shape),
+            pos=shape.origin.xyz,
+            quat=shape.origin.wxyz,
+            friction=(link.contact.get("lateral_friction", DEFAULT_FRICTION), 0, 0),
+            solref=_spring(spec),
+            solimp=_impedance(0.99),
+            priority=1,  # A contact with the ground takes this shape's friction and softness.
+            contype=_ROBOT_GROUP,
+            conaffinity=_ROBOT_GROUP * self_collision,
+        )
+    if link.collisions:
+        field = mujoco.mjtConDataField
+        spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_CONTACT,
+            objtype=mujoco.mjtObj.mjOBJ_GEOM,
+            objname="ground",
+            reftype=mujoco.mjtObj.mjOBJ_BODY,
+            refname=part.name,
+            intprm=(1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS), _NET_FORCE, 1),
+        )
+
+
+def _geometry(spec: Any, shape: Shape) -> dict[str, Any]:
+    kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
+    if shape.vertices is not None:
+        mesh = spec.add_mesh(name=str(len(spec.meshes)), uservert=shape.vertices.ravel())
+        return {"type": kind, "meshname": mesh.name}
+    halves = (0.5, 0.5, 0.5) if shape.kind == "box" else (1.0, 0.5, 0.0)
+    return {"type": kind, "size": np.resize(shape.size, 3) * halves}
+
+
+def _constrain(spec: Any, body: Body) -> None:
+    description, kinds, objects = body.description, mujoco.mjtEq, mujoco.mjtObj
+    stiff = {"solref": _spring(spec), "solimp": _impedance(0.999)}
+    for index, joint in enumerate(description.movable):
+        if mimic := joint.mimic:
+            names = {"name1": str(index), "name2": str(description.joint_index[mimic.joint])}
+            equality = spec.add_equality(type=kinds.mjEQ_JOINT, objtype=objects.mjOBJ_JOINT, **names, **stiff)
+            equality.data[:5] = mimic.offset, mimic.multiplier, 0, 0, 0
+    for number, loop in enumerate(body.loops):
+        names = {
+            key: spec.body(str(link)).add_site(name=f"{number}-{key}", pos=point).name
+            for key, (link, point) in {"name1": loop[:2], "name2": loop[2:]}.items()
+        }
+        spec.add_equality(type=kinds.mjEQ_CONNECT, objtype=objects.mjOBJ_SITE, **names, **stiff)
+    if body.self_collision:
+        for a, b in body.neighbours():
+            spec.add_exclude(bodyname1=str(a), bodyname2=str(b))
+
+
+def _limit_speeds(spec: Any, body: Body) -> None:
+    """MuJoCo has no speed limit, but a stop with no stiffness keeps a tendon from getting shorter.
+
+    Each joint gets two such tendons, of length limit * time ± position. A free slider tells the time.
+    """
+    clock = spec.worldbody.add_body(explicitinertial=True, mass=1, inertia=(1, 1, 1))
+    clock.add_joint(name="clock", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
+    share = 0.9999
+    for index, limit in enumerate(body.speed_limits):
+        for sign in (-1, 1) if np.isfinite(limit) else ():
+            tendon = spec.add_tendon(
+                limited=True,
+                range=(1e30, 2e30),  # Always too short.
+                solref_limit=(0, -share / spec.option.timestep),  # No stiffness; it stops in one step.
+                solimp_limit=_impedance(share),
+            )
+            tendon.wrap_joint(str(index), sign)
+            tendon.wrap_joint("clock", limit / CLOCK_SPEED)

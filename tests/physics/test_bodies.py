@@ -118,9 +118,9 @@ def test_a_cylinder_rolls_on_at_two_thirds_of_its_speed(engine):
     rig = start(engine, wheel, fixed_base=False)
     rig.reset((0, 0, 0.1), rotation_about((1, 0, 0), np.pi / 2), 0.0)
     rig.step(10)
-    rig.push((0.6, 0, 0))
+    rig.push((3.0, 0, 0))  # Much slower, and PyBullet's stale contact points push it on: see docs/engines.md.
     rig.step(400)
-    assert rig.links([0]).velocity[0, 0, 0] == approx(0.4, rel=0.03)
+    assert rig.links([0]).velocity[0, 0, 0] == approx(2.0, rel=0.01)
 
 
 def test_frames_do_not_count_against_pybullets_links(engine):

@@ -1,10 +1,10 @@
 # @package _global_
 defaults:
+  - shared/optuna
+  - _self_
   - override /algorithm: dyna
-  - override /hydra/sweeper: optuna
 
 hydra:
-  mode: MULTIRUN
   sweeper:
     params:
       algorithm.gamma: choice(0.95, 0.98, 0.99)

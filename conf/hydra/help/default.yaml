@@ -1,16 +1,16 @@
 app_name: rl-lab
 header: ""
 footer: |
-  --cfg job shows the config; --config-dir DIR adds your own files and modules.
+  --cfg job lists every key with its value; --config-dir DIR adds your own files.
   `rl-lab VERB --help` describes a verb, and --hydra-help the other flags.
 template: |
 
   Groups, chosen as GROUP=OPTION:
-
   $APP_CONFIG_GROUPS
-  For sweeps: hydra/launcher=basic, joblib or submitit_slurm.
+  hydra/launcher: basic, joblib, submitit_slurm
 
-  Keys, set as KEY=VALUE:
+  Keys, set as KEY=VALUE, or swept with -m as KEY=A,B:
+    seed, steps, name, device, eval.every, eval.episodes, env.num_envs,
+    algorithm.gamma, algorithm.batch_size, model.policy.hidden and many more.
 
-  $CONFIG
   ${hydra.help.footer}

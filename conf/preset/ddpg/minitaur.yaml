@@ -1,5 +1,5 @@
 # @package _global_
-# With the defaults, the robot still falls within seconds after 40,000 steps.
+# Under DDPG's own defaults the robot falls within seconds after 40,000 steps.
 defaults:
   - reacher
   - _self_

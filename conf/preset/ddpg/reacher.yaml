@@ -1,5 +1,5 @@
 # @package _global_
-# With the defaults, the return is still near a random policy's after 30,000 steps on some seeds.
+# Under DDPG's own defaults some seeds learn nothing in 30,000 steps.
 algorithm:
   warmup_steps: 8000
   n_step: 3

@@ -1,6 +1,6 @@
 # @package _global_
+defaults:
+  - acrobot
+  - _self_
+
 steps: 5000
-eval:
-  every: 500
-algorithm:
-  gamma: 0.99

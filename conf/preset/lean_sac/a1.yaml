@@ -1,6 +1,3 @@
 # @package _global_
-steps: 35_000
-algorithm:
-  gamma: 0.96
-eval:
-  episodes: 5
+defaults:
+  - /preset/brisk_sac/a1

@@ -1,4 +1,3 @@
 # @package _global_
-steps: 50_000
-algorithm:
-  gamma: 0.96
+defaults:
+  - /preset/brisk_sac/urdf

@@ -21,3 +21,10 @@ def here(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def only_written(monkeypatch):
+    """A grid's jobs get their folders, but are neither checked nor run."""
+    monkeypatch.setattr("rl_lab.app.sweeps.grid.check_all", lambda *_, **__: None)
+    monkeypatch.setattr("rl_lab.app.sweeps.sweep.Sweep._launch", lambda *_: None)

@@ -106,7 +106,7 @@ def checkpoint(run, name="latest"):
         if isinstance(value, dict | list | tuple):
             for part, item in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from leaves(item, f"{key}/{part}")
-        elif not key.endswith("seconds"):
+        elif not key.endswith("seconds") and "/numbers/" not in key:
             yield key, repr(value.tolist() if isinstance(value, torch.Tensor) else value)
 
     return dict(leaves(torch.load(Path(run, "checkpoints", f"{name}.pt"), weights_only=True), ""))

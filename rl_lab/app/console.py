@@ -64,7 +64,7 @@ def farewell(run: Run) -> str:
             "Try next:",
             f"  {command('eval', folder)}",
             f"  {command('report', folder)}",
-            f"  {command('-m', 'env=reacher', 'algorithm=ddpg,dyna', 'seed=0,1', 'steps=30000')}",
+            f"  {command('export', folder)}",
         ]
     )
 

@@ -17,14 +17,16 @@ def slug(text: object) -> str:
 
 def job_names(jobs: Sequence[Sequence[str]]) -> list[str]:
     """From the overrides in which the jobs differ, such as `algorithm-ddpg_seed-0`."""
-    varied = [column for column in zip(*jobs, strict=True) if len(set(column)) > 1]
-    keys = [re.split(r"[./@]", column[0].partition("=")[0])[-1].lstrip("+~") for column in varied]
+    values = [dict(line.partition("=")[::2] for line in job) for job in jobs]
+    keys = dict.fromkeys(key for job in values for key in job)
+    varied = [key for key in keys if len({job.get(key) for job in values}) > 1]
     texts = [
         "_".join(
-            f"{key}-{column[index].partition('=')[2].strip('[]')}"
-            for key, column in zip(keys, varied, strict=True)
+            f"{re.split(r'[./@]', key)[-1].lstrip('+~')}-{job[key].strip('[]')}"
+            for key in varied
+            if key in job
         )
-        for index in range(len(jobs))
+        for job in values
     ]
     names = [slug(text) for text in texts]
     uses = Counter(name.lower() for name in names)

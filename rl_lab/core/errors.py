@@ -1,8 +1,10 @@
 """Errors that are shown as a few lines, without a traceback."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 
@@ -12,6 +14,19 @@ class UserError(Exception):
 
 class NonFiniteError(UserError):
     """An observation, reward or loss was NaN or infinite."""
+
+
+@contextlib.contextmanager
+def memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:  # PyTorch raises the second.
+        if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+            raise
+        raise UserError(
+            "There is not enough memory for this run. Lower model.policy.hidden, model.critic.hidden, "
+            "algorithm.batch_size, algorithm.replay_capacity or env.num_envs."
+        ) from None
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

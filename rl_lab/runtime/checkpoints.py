@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.folder import refuse_later_format
+from rl_lab.runtime.folder import BEST, WHOLE_STATES, refuse_later_format
 from rl_lab.runtime.upgrade import FORMAT
 from rl_lab.runtime.upgrade.checkpoints import upgrade_checkpoint
 
@@ -25,9 +25,8 @@ class Checkpoints:
 
     def __init__(self, run: Path) -> None:
         self.folder = run / "checkpoints"
-        self.latest, self.previous, self.best = (
-            self.folder / f"{n}.pt" for n in ("latest", "previous", "best")
-        )
+        self.latest, self.previous, self.best = (run / file for file in (*WHOLE_STATES, BEST))
+        self.saved_step = 0
         self.before_saving: Callable[[], None] = lambda: None
         """Makes durable whatever a whole state must not be ahead of."""
         self._latest_is_damaged = False
@@ -38,6 +37,7 @@ class Checkpoints:
         if self.latest.exists() and not self._latest_is_damaged:
             self.latest.replace(self.previous)
         written.replace(self.latest)
+        self.saved_step = state["step"]
         self._latest_is_damaged = False
 
     def save_best(self, state: dict[str, Any]) -> None:
@@ -71,12 +71,13 @@ class Checkpoints:
         found = [path for path in (self.latest, self.previous) if path.exists()]
         for path in found:
             if (state := _read(path)) is not None:
+                self.saved_step = state["step"]
                 return state
             self._latest_is_damaged = True
             log.warning("%s is damaged; trying the checkpoint before it.", path)
         if found:
             raise UserError(
-                f"Every checkpoint in {self.folder} is damaged. Restore one, or delete them to start again."
+                f"Every checkpoint in {self.folder} is damaged. Restore one, or train in a new folder."
             )
         return None
 
@@ -85,7 +86,10 @@ class Checkpoints:
             raise UserError(f"checkpoint={which}: choose 'latest' or 'best'.")
         state = self.load_latest() if which == "latest" else _read(self.best)
         if state is None:
-            raise UserError(f"{self.folder} holds no sound {which} checkpoint.")
+            hint = " Its best policy is there: ask for the checkpoint `best`." * (
+                which == "latest" and self.best.exists()
+            )
+            raise UserError(f"{self.folder} holds no sound {which} checkpoint.{hint}")
         return state
 
 

@@ -1,10 +1,12 @@
 """A run's folder: its small files, and the lock that gives it one writer."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,6 +19,11 @@ from rl_lab.runtime.upgrade import FORMAT, upgrade_config
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP = "train.log", "sweep.json"
+KEPT_ROBOT, KEPT_CODE = "kept/robot", "kept/code"
+WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
+RUN_FILES = (KEPT_ROBOT, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
+"""What a run writes over. It writes the first of them before its config, and the others after."""
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BLANK_RESULT: dict[str, Any] = {
     "status": "running",
     "step": 0,
@@ -56,6 +63,8 @@ def read_config(run: Path, notes: list[str] | None = None) -> dict[str, Any]:
         raise UserError(f"{run} is not a run's folder: it has no {CONFIG}.")
     try:
         config = yaml.load(content := file.read_bytes(), _Loader)
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}.") from None
     except yaml.YAMLError as error:
         raise UserError(f"{file} is not valid YAML: {error}") from None
     if not isinstance(config, dict):
@@ -83,7 +92,7 @@ def read_record(file: Path) -> dict[str, Any]:
     """One of the JSON files, or an empty dict if it was never written."""
     try:
         record = json.loads(file.read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"{file} cannot be read: {error}.") from None
@@ -104,11 +113,51 @@ def write_record(file: Path, record: Mapping[str, Any]) -> None:
 
 def write_atomically(file: Path, text: str) -> None:
     partial = file.with_name(f".{file.name}.partial")
-    with partial.open("w", encoding="utf-8") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(file)
+    try:
+        with partial.open("w", encoding="utf-8") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def standalone_files(run: Path) -> list[Path]:
+    """What a copy of the run needs in order to be loaded, evaluated, exported and resumed elsewhere."""
+    kept = (file for folder in (KEPT_ROBOT, KEPT_CODE) for file in sorted((run / folder).rglob("*")))
+    files = (run / CONFIG, run / ORIGIN, run / WHOLE_STATES[0], run / BEST, *kept)
+    return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder and hold its lock. A folder that cannot be written to is the user's to mend."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder))
+        except OSError as error:
+            raise unwritable(folder, error) from None
+        try:
+            yield
+        except OSError as error:
+            if error.errno in DISK_FULL or Path(error.filename or "").is_relative_to(folder):
+                raise unwritable(folder, error) from None
+            raise
+
+
+def unwritable(folder: Path, error: OSError) -> UserError:
+    begun = (folder / CONFIG).exists() or (folder / SWEEP).exists()
+    if error.errno in DISK_FULL:
+        way_out = f"run: rl-lab resume {shlex.quote(str(folder))}" if begun else "run this again."
+        return UserError(
+            f"The disk is full ({error.strerror}). Nothing saved is lost. Make room, then {way_out}"
+        )
+    way_out = (
+        "Make it writable, or resume a copy of it" if begun else "Change hydra.run.dir or hydra.sweep.dir"
+    )
+    return UserError(f"Cannot write to {error.filename or folder}: {error.strerror}. {way_out}.")
 
 
 @contextlib.contextmanager

@@ -1,25 +1,29 @@
 """metrics.jsonl, kept in step with the checkpoints."""
 
 import json
+import logging
 import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from rl_lab.runtime.folder import write_atomically
+
+log = logging.getLogger(__name__)
+
 
 class MetricsFile:
-    """Appends rows after `step`. Later ones, and a line torn by a kill, are dropped: they will be redone."""
+    """Appends rows after `step`. Later ones, which will be redone, and damaged lines are dropped."""
 
     def __init__(self, path: Path, step: int) -> None:
-        self._file = path.open("a+b")
-        self._file.seek(0)
-        kept = 0
-        for line in self._file:
-            if not _is_row_up_to(line, step):
-                break
-            kept += len(line)
-        self._file.seek(kept)
-        self._file.truncate()
+        content = path.read_bytes() if path.exists() else b""
+        lines = [(line, _step_of(line)) for line in content.splitlines() if line.strip()]
+        if damaged := sum(at is None for _, at in lines[:-1]):  # A kill may tear the last one.
+            log.warning("%s: dropped %d damaged line(s), and kept the rest.", path, damaged)
+        kept = b"".join(line + b"\n" for line, at in lines if at is not None and at <= step)
+        if kept != content:
+            write_atomically(path, kept.decode("utf-8-sig"))
+        self._file = path.open("ab")
 
     def log(self, row: Mapping[str, float]) -> None:
         valid = {name: value if math.isfinite(value) else None for name, value in row.items()}
@@ -33,8 +37,8 @@ class MetricsFile:
         self._file.close()
 
 
-def _is_row_up_to(line: bytes, step: int) -> bool:
+def _step_of(line: bytes) -> float | None:
     try:
-        return line.endswith(b"\n") and json.loads(line)["step"] <= step
-    except (ValueError, KeyError, TypeError):
-        return False
+        return float(json.loads(line.decode("utf-8-sig"))["step"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None

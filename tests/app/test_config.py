@@ -1,5 +1,6 @@
 """Composing configs, and refusing those that cannot work."""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from hydra.core.config_store import ConfigStore
 from lab_kit import ROOT, result, tiny
 
 from rl_lab import train
+from rl_lab.app import cli
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
@@ -20,7 +22,8 @@ DISCRETE = ("cartpole", "acrobot")
 
 
 def options(group):
-    return sorted(file.stem for file in (ROOT / "conf" / group).glob("*.yaml"))
+    folders = (ROOT / "conf" / group, ROOT / "conf/results" / group)
+    return sorted(file.stem for folder in folders for file in folder.glob("*.yaml"))
 
 
 def resolved(*overrides, folder=None):
@@ -112,14 +115,6 @@ def test_every_algorithm_has_a_search_space():
     assert options("search") == options("algorithm")
 
 
-@pytest.mark.parametrize("learner", ["sac", "td3"])
-def test_shared_keys_reach_dynas_learner(learner):
-    given = {"gamma": 0.5, "batch_size": 7, "warmup_steps": 11, "updates_per_step": 3}
-    overrides = [f"algorithm.{key}={value}" for key, value in given.items()]
-    checked = plan(resolved("algorithm=dyna", f"algorithm/learner={learner}", *overrides))
-    assert given.items() <= checked.make_agent.keywords.items()
-
-
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -146,7 +141,7 @@ def test_shared_keys_reach_dynas_learner(learner):
         ("steps=1e12 algorithm.replay_capacity=1e12", ["algorithm.replay_capacity", "GiB"]),
         ("name=${nowhere}", ["name", "nowhere"]),
         ("name=${name}", ["name"]),
-        ("name=café", ["name=café", "quotes"]),
+        ("name=café", ["name=café", "\"name='café'\""]),
         ("seed=0,1", ["seed=0,1", "-m"]),
         ("statsu", ["statsu", "'status'"]),
         ("--steps 5", ["--steps", "KEY=VALUE"]),
@@ -157,7 +152,9 @@ def test_shared_keys_reach_dynas_learner(learner):
         ("+logger.project=x", ["logger.project"]),
         ("~env", ["env"]),
         ("model=5", ["model=5", "group"]),
-        ("hydra.job.chdir=true", ["hydra.job.chdir"]),
+        ("model.policy.hidden=[1000000,1000000]", ["model.policy.hidden"]),
+        ("-m search=sac,ppo", ["search=ppo", "search=sac", "its own"]),
+        ("-m experiment=zoo,precision seed=range(5000)", ["10,000"]),
         ("hydra.run.dir=/dev/null/run", ["/dev/null/run", "hydra.run.dir"]),
         ("-m hydra/launcher=jobib", ["hydra/launcher=jobib", "'joblib'"]),
         ("-m hydra/launcher=joblib hydra.launcher.njobs=2", ["hydra.launcher.njobs", "'n_jobs'"]),
@@ -221,6 +218,7 @@ def test_a_config_that_we_wrote_with_no_break_spaces_reads_back(name, here):
     assert resolved("experiment=mine", folder=here)["name"] == name
 
 
+NESTED = "a0: x\n" + "".join(f"a{n + 1}: {f'${{a{n}}}' * 10}\n" for n in range(10))
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
@@ -245,6 +243,8 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (BOMB, ["20,000"]),
         ("a: &a [*a]", ["20,000"]),
         ("a: " + "[" * 5000 + "]" * 5000, ["32 deep"]),
+        (CLEAN + NESTED, ["20,000 others"]),
+        (CLEAN + NESTED.replace("{a", "{.a"), ["20,000 others"]),
         ("#" * 300_000, ["250,000 bytes"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
@@ -276,3 +276,61 @@ def test_a_runs_config_can_be_run_again(name):
     again = train(["--config-path", str(first)])
     assert again != first and read_config(again) == read_config(first)
     assert (read_config(again)["name"], read_config(again)["algorithm"]["tau"]) == (name, 0.000001)
+
+
+def refusal(*arguments):
+    with pytest.raises(UserError) as refused:
+        train(arguments)
+    return str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "key", "value"),
+    [
+        ('+env.kwargs.pose={"*_knee": 0.8, "hip": [1, 2]}', "pose", {"*_knee": 0.8, "hip": [1, 2]}),
+        ("+env.kwargs.label=Zoë's (2)", "label", "Zoë's (2)"),
+    ],
+)
+def test_the_spelling_that_an_error_offers_means_what_was_typed(typed, key, value):
+    (offered,) = shlex.split(refusal(typed).rpartition("quotes: ")[2])
+    assert resolved(offered)["env"]["kwargs"][key] == value
+
+
+def test_a_plus_is_offered_only_where_it_helps():
+    assert "+algorithm" not in refusal("algorithm.colour=3")
+    assert "+env.kwargs.g=" in refusal("env.kwargs.g=3")
+
+
+def test_numbers_in_quotes_are_stored_as_numbers(here):
+    write(here / "experiment/mine.yaml", "# @package _global_\nsteps: '20'\nseed: '3'\n")
+    config = resolved("experiment=mine", folder=here)
+    assert (config["steps"], config["seed"]) == (20, 3)
+
+
+def test_chdir_makes_the_runs_folder_the_current_one(here):
+    write(
+        here / "scribe.py",
+        "import gymnasium\nclass Scribe(gymnasium.Wrapper):\n    def reset(self, **options):\n"
+        "        open('notes.txt', 'w').close()\n        return super().reset(**options)\n",
+    )
+    run = train(tiny("steps=1", "hydra.job.chdir=True", "+env.wrappers.w._target_=scribe.Scribe"))
+    assert list(here.rglob("notes.txt")) == [run / "notes.txt"]
+    assert Path.cwd() == here
+
+
+def test_help_fits_two_screens_and_lists_only_the_product(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    cli.run(["--help"])
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(len(line) // 81 + 1 for line in lines) <= 48
+    assert "a1_velocity" in str(lines) and "dyna_gain" not in str(lines) and "arm" not in str(lines)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [("rl-lab re", ["resume", "report"]), ("rl-lab env=ho", ["env=hopper"]), ("rl-lab eval ", [])],
+)
+def test_tab_completion(line, offered, capsys, monkeypatch):
+    monkeypatch.setenv("COMP_LINE", line)
+    cli.run(["-sc", "query=bash"])
+    assert capsys.readouterr().out.split() == offered

@@ -12,8 +12,9 @@ from rl_lab import train
 from rl_lab.app import cli
 from rl_lab.app.naming import job_names
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
 from rl_lab.results.runs import find_runs
-from rl_lab.runtime.folder import is_locked, read_config
+from rl_lab.runtime.folder import is_locked, read_config, write_config
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -111,17 +112,74 @@ def test_a_sweep_may_grow_and_be_extended_in_its_folder_but_not_change(capsys):
     assert [result(f"sweep/seed-{seed}")["segments"] for seed in range(3)] == [1, 1, 1]
     with pytest.raises(UserError, match=r"algorithm.tau: .* there, 0.5 here"):
         sweep("seed=0,1,2", "algorithm.tau=0.5")
-    with pytest.raises(UserError, match=r"seed: 0 there, 7 here"):
-        sweep("seed=7,8")
     with pytest.raises(UserError, match="holds a sweep"):
         train(tiny("hydra.run.dir=sweep"))
     assert cli.run(["resume", "sweep/seed-0", "steps=30"]) == cli.run(["resume", "sweep", "steps=30"]) == 0
     assert [result(f"sweep/seed-{seed}")["step"] for seed in range(3)] == [30, 30, 30]
 
 
-def test_jobs_are_composed_as_hydra_would(monkeypatch):
-    monkeypatch.setattr("rl_lab.app.sweeps.grid.check_all", lambda *_, **__: None)
-    monkeypatch.setattr("rl_lab.app.sweeps.sweep.Sweep._launch", lambda *_: None)
+def jobs(*keys):
+    """These values of each job of the sweep."""
+    configs = [flatten(run.config()) for run in find_runs(Path("sweep"))]
+    return sorted(tuple(config[key] for key in keys) for config in configs)
+
+
+def grow(line):
+    train(["-m", "hydra.sweep.dir=sweep", *line.split()])
+
+
+@pytest.mark.parametrize(
+    ("then", "more"),
+    [
+        ("algorithm=sac,ddpg seed=0,1", [("ddpg", 1), ("sac", 1)]),
+        ("algorithm=sac,ddpg seed=1", [("ddpg", 1), ("sac", 1)]),
+        ("seed=0 algorithm=ddpg,sac", []),
+        ("algorithm=td3,sac", [("td3", 0)]),
+    ],
+)
+def test_a_sweep_knows_its_jobs_by_their_configs(then, more, only_written):
+    grow("algorithm=sac,ddpg seed=0")
+    before = {file: file.read_bytes() for file in Path("sweep").glob("*/origin.json")}
+    grow(then)
+    assert jobs("name", "seed") == sorted((f"pendulum-{a}", s) for a, s in [("sac", 0), ("ddpg", 0), *more])
+    assert all(file.read_bytes() == content for file, content in before.items())
+
+
+def test_under_retuned_defaults_a_sweep_goes_on_with_its_own(only_written, caplog):
+    caplog.set_level("INFO", "rl_lab")
+    grow("algorithm=sac seed=0,1")
+    for run in find_runs(Path("sweep")):  # As a release with another tau, and no n_step, would have left it.
+        config = run.config()
+        del config["algorithm"]["n_step"]
+        write_config(run.folder, config | {"algorithm": config["algorithm"] | {"tau": 0.25}})
+    grow("algorithm=sac seed=0,1,2")
+    assert jobs("seed", "algorithm.tau") == [(0, 0.25), (1, 0.25), (2, 0.25)]
+    assert "n_step" not in read_config(Path("sweep/seed-2"))["algorithm"]
+    assert "goes on with its stored config" in caplog.text
+
+
+def test_a_sweep_whose_own_file_was_edited_is_refused(only_written, here):
+    (file := here / "experiment/mine.yaml").parent.mkdir()
+    file.write_text("# @package _global_\nalgorithm: {tau: 0.5}\n")
+    grow("--config-dir . experiment=mine seed=0,1")
+    file.write_text("# @package _global_\n# A remark changes nothing.\nalgorithm: {tau: 0.5}\n")
+    grow("--config-dir . experiment=mine seed=0,1")
+    file.write_text("# @package _global_\n")
+    with pytest.raises(UserError, match=r"algorithm.tau: 0.5 there"):
+        grow("--config-dir . experiment=mine seed=0,1,2")
+    assert len(jobs()) == 2
+
+
+def test_each_swept_experiment_runs_its_own_sweep(only_written, here):
+    (here / "experiment").mkdir()
+    for name, swept in {"taus": "algorithm.tau: 0.1,0.2", "discounts": "algorithm.gamma: 0.5,0.6"}.items():
+        text = f"# @package _global_\nhydra:\n  sweeper:\n    params:\n      {swept}\n"
+        (here / f"experiment/{name}.yaml").write_text(text)
+    grow("--config-dir . algorithm=ddpg experiment=taus,discounts")
+    assert jobs("algorithm.tau", "algorithm.gamma") == [(0.005, 0.5), (0.005, 0.6), (0.1, 0.98), (0.2, 0.98)]
+
+
+def test_jobs_are_composed_as_hydra_would(only_written):
     # target_noise is a key of both algorithms, but not of the default one.
     swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "+env.kwargs.g=${seed}"]
     unnamed = "hydra.job.config.override_dirname.exclude_keys=[env.kwargs.g]"

@@ -1,15 +1,19 @@
 """From overrides to configs, with Hydra."""
 
+import contextlib
 import itertools
 import logging
 import math
 import re
 import secrets
-from collections.abc import Sequence
+import shutil
+import textwrap
+from collections.abc import Callable, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import pydantic
 from hydra import version
 
 # Internal: hydra.compose keeps one global search path, and offers no --help, --cfg or grid of overrides.
@@ -24,7 +28,8 @@ from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf
 
 from rl_lab.app.hydra.errors import explained
-from rl_lab.app.hydra.sources import FRAGMENTS, FolderSource, Loader
+from rl_lab.app.hydra.loader import Loader
+from rl_lab.app.hydra.sources import FRAGMENTS, UNLISTED, USERS, FolderSource
 from rl_lab.app.naming import slug
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
@@ -32,6 +37,7 @@ from rl_lab.runtime.upgrade.configs import current_spelling, with_current_target
 
 log = logging.getLogger(__name__)
 
+INTEGER = pydantic.TypeAdapter(int)
 PACKAGED = Path(str(resources.files("rl_lab.conf")))
 
 
@@ -44,11 +50,12 @@ class Composer(Hydra):
         version.setbase("1.3")
         search_path = create_config_search_path(None)
         SourcesRegistry.instance().register(FolderSource)
+        search_path.prepend(UNLISTED, f"{FolderSource.scheme()}://{PACKAGED / UNLISTED}")
         search_path.prepend("main", f"{FolderSource.scheme()}://{PACKAGED}")
         for folder in reversed(self.config_dirs):
             if not folder.is_dir():
                 raise UserError(f"--config-dir {folder}: there is no such folder.")
-            search_path.prepend("command-line", f"{FolderSource.scheme()}://{folder}")
+            search_path.prepend(USERS, f"{FolderSource.scheme()}://{folder}")
         self.loader = Loader(search_path)
         super().__init__("rl-lab", self.loader)
         OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
@@ -56,7 +63,9 @@ class Composer(Hydra):
     def announce_replacements(self) -> None:
         for folder in self.config_dirs:
             for packaged in PACKAGED.rglob("*.yaml") if folder != PACKAGED else ():
-                if (own := folder / packaged.relative_to(PACKAGED)).is_file():
+                if (
+                    own := folder / packaged.relative_to(PACKAGED).as_posix().removeprefix(f"{UNLISTED}/")
+                ).is_file():
                     log.info("%s replaces the packaged file of that name.", own)
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
@@ -71,10 +80,6 @@ class Composer(Hydra):
         with explained(self.config_loader):
             composed = self.compose_config(self.config_name, list(overrides), RunMode.RUN)
         self._refuse_false_choices(composed.hydra.runtime.choices)
-        if composed.hydra.job.chdir:
-            raise UserError(
-                "hydra.job.chdir=true: runs work in the folder they were started from. Remove it."
-            )
         return composed
 
     def compose_first(self, overrides: Sequence[str]) -> DictConfig:
@@ -109,6 +114,12 @@ class Composer(Hydra):
             raise UserError(f"There may be from 1 to {limit:,} combinations. Change the values of {swept}.")
         return BasicSweeper.split_arguments(parsed, None)[0]
 
+    def swept_options(self, overrides: Sequence[str], limit: int) -> list[list[str]]:
+        """Every combination of the options of swept groups, leaving swept values aside."""
+        swept = [override for override in self.parse(overrides) if override.is_sweep_override()]
+        groups = [str(o.input_line) for o in swept if self.loader.repository.group_exists(o.key_or_group)]
+        return self.grid(groups, limit) if groups else [[]]
+
     def apply(self, overrides: Sequence[str], composed: DictConfig) -> None:
         """Set values, not groups, in a config that is composed already."""
         with explained(self.config_loader):
@@ -128,8 +139,8 @@ class Composer(Hydra):
         if isinstance(raw.get("experiment"), dict):
             raise UserError("An experiment's file must start with the line `# @package _global_`.")
         config = {key: self.select(composed, key) for key in raw}
-        if isinstance(steps := config.get("steps"), float) and steps.is_integer():
-            config["steps"] = int(steps)
+        for key in config.keys() & {"steps", "seed"}:  # Read from the file by those who check no schema.
+            config[key] = whole_number(config[key])
         urdf = flatten(config).get("env.urdf")
         if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
             config["env"]["urdf"] = str(file.absolute())
@@ -147,6 +158,12 @@ class Composer(Hydra):
                 return value
         finally:
             holder.cfg = callers
+
+    def format_config_groups(self, predicate: Callable[[str], bool], compact: bool = True) -> str:
+        """For --help, wrapped to the terminal."""
+        width = min(shutil.get_terminal_size().columns, 120)
+        lines = super().format_config_groups(predicate, compact).splitlines()
+        return "\n".join(textwrap.fill(line, width, subsequent_indent="    ") for line in lines)
 
     def list_all_config_groups(self, parent: str = "") -> Sequence[str]:
         return [group for group in super().list_all_config_groups(parent) if not group.startswith("preset/")]
@@ -170,6 +187,13 @@ class Composer(Hydra):
 
 def sweeper_params(composed: DictConfig) -> list[str]:
     return [f"{key}={value}" for key, value in (composed.hydra.sweeper.params or {}).items()]
+
+
+def whole_number(value: Any) -> Any:
+    """1e6 or '20' as an int; anything else as it is."""
+    with contextlib.suppress(pydantic.ValidationError):
+        return value if isinstance(value, bool) else INTEGER.validate_python(value)
+    return value
 
 
 def escape(value: Any) -> Any:

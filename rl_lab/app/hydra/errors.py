@@ -2,10 +2,12 @@
 
 import contextlib
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
@@ -19,6 +21,14 @@ PLUGINS = {
 }
 
 
+class UnknownKeyError(UserError):
+    """An override sets a key that no YAML file lists, though a schema may have it."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 @contextlib.contextmanager
 def explained(loader: ConfigLoader) -> Iterator[None]:
     try:
@@ -28,7 +38,7 @@ def explained(loader: ConfigLoader) -> Iterator[None]:
     except OverrideParseException as error:
         raise UserError(_unparsed(error)) from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
-        raise UserError(_refused(error, loader)) from None
+        raise _refused(error, loader) from None
     except RecursionError:
         raise UserError(
             "The config is nested too deeply, or a file lists itself in its defaults. "
@@ -50,24 +60,41 @@ def _no_such_option(error: MissingConfigException, loader: ConfigLoader) -> str:
 
 
 def _unparsed(error: OverrideParseException) -> str:
-    key = error.override.partition("=")[0]
-    return (
-        f"{error.override[:200]}: Hydra cannot read this ({error.message.splitlines()[0][:200]}). "
-        f"Text with accents, brackets or other signs needs inner quotes: \"{key}='some text'\"."
-    )
+    key, _, value = error.override.partition("=")
+    problem = f"{error.override[:200]}: Hydra cannot read this ({error.message.splitlines()[0][:200]})."
+    if value.lstrip().startswith(("{", "[")):
+        advice, mended = (
+            "A mapping's keys take no quotes",
+            re.sub(r"""(["'])([^"']*)\1\s*:\s*""", r"\2:", value),
+        )
+    else:
+        advice, mended = (
+            "Text with accents or signs needs inner quotes",
+            "'" + value.replace("'", r"\'") + "'",
+        )
+    try:
+        OverridesParser.create().parse_override(f"{key}={mended}")
+    except (HydraException, RecursionError):
+        return f"{problem} A list is written [a,b], a mapping {{a:1,b:2}}, and text with signs 'a (b)'."
+    return f"{problem} {advice}: {_for_shell(f'{key}={mended}')}"
 
 
-def _refused(error: Exception, loader: ConfigLoader) -> str:
+def _for_shell(word: str) -> str:
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+
+
+def _refused(error: Exception, loader: ConfigLoader) -> UserError:
     cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
         key = str(cause.full_key)
         group = key.rpartition(".")[0].replace(".", "/")
-        if typed := re.match(r"Could not override '(.*?/.*?)'", str(error)):
+        typed = re.match(r"Could not override '(.*?)'", str(error))
+        if typed and "/" in typed[1]:
             group, _, name = typed[1].rpartition("/")
-            return f"{typed[1]}: no such group. {suggest(name, loader.list_groups(group))}"
+            return UserError(f"{typed[1]}: no such group. {suggest(name, loader.list_groups(group))}")
         names = {*map(str, cause.parent_node), *loader.list_groups(group)} - {"hydra"}
-        return f"{key}: unknown key. {suggest(cause.key, names)} To add a new key, write +{key}=..."
+        return UnknownKeyError(f"{key}: unknown key. {suggest(cause.key, names)}", typed[1] if typed else key)
     lines = [] if cause is error else str(error).splitlines()
     if isinstance(cause, OmegaConfBaseException):
         lines.append(f"{cause.full_key or 'The config'}: {str(cause).splitlines()[0]}")
-    return "\n".join(lines or str(error).strip().splitlines()[:6])
+    return UserError("\n".join(lines or str(error).strip().splitlines()[:6]))

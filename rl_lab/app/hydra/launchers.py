@@ -29,6 +29,7 @@ Task = Callable[[Path], float | None]
 def run_here(composer: Composer, composed: DictConfig, folder: Path, task: Task) -> None:
     """One run in this process, between Hydra's callbacks. Raises what the task raises."""
     composed.hydra.run.dir = escape(str(folder))
+    composed.hydra.job.chdir = False  # The run's origin sees to that, on a resume too.
     composed.hydra.output_subdir = None  # The run's own files hold the same, and are written under its lock.
     callbacks = Callbacks(composed)
     callbacks.on_run_start(config=composed, config_name=composer.config_name)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import logging
 import os
 import sys
@@ -10,20 +9,34 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rl_lab.app.console import farewell
-from rl_lab.app.runs.build import assemble, rehearse
+from rl_lab.app.runs.build import Workload, assemble, choose_execution, dry_run
 from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.kept_code import keep_code
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import plan
-from rl_lab.core.errors import UserError
+from rl_lab.app.runs.stored import adopt_robot, refuse_restart, runnable_config, saved_step
+from rl_lab.core.errors import UserError, memory_explained
 from rl_lab.core.seeding import GlobalStreams
+from rl_lab.envs.codec import Codec
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.continuity import continued
-from rl_lab.runtime.folder import BLANK_RESULT, LOG, METRICS, RESULT, locked, read_config, write_record
+from rl_lab.runtime.folder import (
+    BLANK_RESULT,
+    DISK_FULL,
+    KEPT_CODE,
+    LOG,
+    METRICS,
+    RESULT,
+    claimed,
+    read_config,
+    unwritable,
+    write_record,
+)
 from rl_lab.runtime.loggers import GuardedLogger, RunInfo
 from rl_lab.runtime.loop import Training
 from rl_lab.runtime.metrics import MetricsFile
@@ -35,33 +48,45 @@ log = logging.getLogger(__name__)
 
 RESULT_SECONDS = 2.0
 """The least time between two updates of result.json while training."""
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def execute_here(folder: Path) -> float | None:
+def execute_here(folder: Path, workload: Workload | None = None) -> float | None:
     """Train in this process, which saves on a signal, and say how it ended."""
     with Interruption() as interruption:
         with Origin.read(folder).restored():
-            execute(folder, interruption.__bool__)
+            execute(folder, interruption.__bool__, workload=workload)
         run = read_run(folder)
         print(farewell(run), flush=True)
     return run.result["eval_return"]
 
 
 def execute(
-    folder: Path, stop: Callable[[], bool], parallel_jobs: int = 1, shared_terminal: bool = False
+    folder: Path,
+    stop: Callable[[], bool],
+    parallel_jobs: int = 1,
+    shared_terminal: bool = False,
+    workload: Workload | None = None,
 ) -> None:
     """Train until the end or until `stop()`. Whatever is raised is in result.json too.
 
-    Call it inside the run's `Origin.restored()`.
+    Call it inside the run's `Origin.restored()`. `workload` is from a dry run that was already made.
     """
-    try:
-        with locked(folder):
-            if read_run(folder).state != "finished":
-                with _log_file(folder), GlobalStreams().undisturbed():
-                    _Segment(folder, stop, parallel_jobs, shared_terminal).run()
-    except OSError as error:
-        raise _as_user_error(error, folder) from None
+    if read_run(folder).state == "finished":
+        return
+    with claimed(folder):
+        if (run := read_run(folder)).state != "finished":
+            refuse_restart(folder, run.result)
+            with _log_file(folder), GlobalStreams().undisturbed():
+                _Segment(folder, stop, parallel_jobs, shared_terminal).run(workload)
+
+
+def restore(training: Training, saved: dict[str, Any]) -> None:
+    if names := Codec.from_state(saved["codec"]).differences(training.env.codec):
+        raise UserError(
+            f"The env has changed since the checkpoint was saved. It differs in: {', '.join(names)}. "
+            "Undo the change, or train in a new folder."
+        )
+    training.load_state_dict(saved.pop("training"))  # Not kept: it holds a copy of the replay.
 
 
 class _Segment:
@@ -72,23 +97,30 @@ class _Segment:
     ) -> None:
         self.folder, self.stop, self.parallel_jobs = folder, stop, parallel_jobs
         self.bar = sys.stderr.isatty() and not shared_terminal
-        self.config = read_config(folder)
+        adopt_robot(folder)
+        self.config = runnable_config(folder)
         self.origin = Origin.read(folder)
         self.label = folder.name if self.origin.group else str(self.config.get("name"))
-        self.result = BLANK_RESULT | read_run(folder).result | provenance() | {"pid": os.getpid()}
+        earlier = read_run(folder).result
+        self.result = (
+            BLANK_RESULT | earlier | provenance() | {"pid": os.getpid(), "saved_step": saved_step(earlier)}
+        )
+        self.checkpoints = Checkpoints(folder)
         self.result["segments"] = self.result.get("segments", 0) + 1
         self.training: Training | None = None
         self.logger: GuardedLogger | None = None
 
-    def run(self) -> None:
+    def run(self, workload: Workload | None) -> None:
         try:
             self._record("running")
-            self._record("finished" if self._train() else "interrupted")
+            with memory_explained():
+                self._record("finished" if self._train(workload) else "interrupted")
         except KeyboardInterrupt:
             self._record("interrupted")
             raise
         except BaseException as error:  # An env may call sys.exit.
-            shown = _as_user_error(error, self.folder)
+            full = isinstance(error, OSError) and error.errno in DISK_FULL
+            shown = unwritable(self.folder, cast(OSError, error)) if full else error
             with contextlib.suppress(OSError):  # On a full disk the run is left dead, which resumes alike.
                 self._record("failed", str(shown) if isinstance(shown, UserError) else traceback.format_exc())
             if isinstance(error, SystemExit):
@@ -98,18 +130,19 @@ class _Segment:
             if self.logger:
                 self.logger.close(self.result)
 
-    def _train(self) -> bool:
-        checked = plan(self.config)
-        checkpoints = Checkpoints(self.folder)
+    def _train(self, workload: Workload | None) -> bool:
+        checked, checkpoints = plan(self.config), self.checkpoints
         saved = checkpoints.load_latest()
-        execution = rehearse(checked, self.parallel_jobs)
+        execution = choose_execution(checked, workload or dry_run(checked), self.parallel_jobs)
         if saved:
             execution = continued(self.result, execution, self.parallel_jobs)
         self.result |= dataclasses.asdict(execution) | {"steps": checked.run.steps}
         with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
             if saved:
-                training.load_state_dict(saved.pop("training"))  # Not kept: it holds a copy of the replay.
+                restore(training, saved)
                 log.info("%s: resuming at step %s.", self.label, f"{training.step:,}")
+            if not saved or not (self.folder / KEPT_CODE).exists():
+                keep_code(self.folder, self.config, self.origin.project_folders())
             checkpoints.restore_best(training.best)
             self.training = training
             self._record("running")
@@ -141,7 +174,9 @@ class _Segment:
     def _info(self) -> RunInfo:
         group = self.origin.group or f"{self.label}-{self.origin.id}"
         segment = self.result["segments"]
-        return RunInfo(self.folder, self.config, self.label, self.origin.id, group, segment, self._film)
+        return RunInfo(
+            self.folder, read_config(self.folder), self.label, self.origin.id, group, segment, self._film
+        )
 
     def _film(self, file: Path, seconds: float) -> None:
         Player(load_policy(self.folder), self.config).film(file, seconds)
@@ -151,21 +186,14 @@ class _Segment:
         if training := self.training:
             self.result |= {
                 "step": training.step,
+                "saved_step": self.checkpoints.saved_step,
+                "compile": training.agent.parts.compiler.enabled,  # It is given up if it fails.
                 "eval_return": training.eval_return,
                 "wall_seconds": training.seconds,
                 "cpu_seconds": training.cpu_seconds,
             }
         write_record(self.folder / RESULT, self.result)
         self._recorded = time.monotonic()
-
-
-def _as_user_error(error: BaseException, folder: Path) -> BaseException:
-    if isinstance(error, OSError) and error.errno in DISK_FULL:
-        return UserError(
-            f"The disk is full ({error.strerror}). The last checkpoint is intact. "
-            f"Make room, then run: rl-lab resume {folder}"
-        )
-    return error
 
 
 @contextlib.contextmanager

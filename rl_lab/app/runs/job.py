@@ -1,20 +1,36 @@
 """A job that is composed but not yet written, and its way into a folder."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+import dataclasses
+import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
+from rl_lab.app.console import command
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
 from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.stored import kept_robot, runnable_config
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
-from rl_lab.runtime.folder import CONFIG, SWEEP, locked, read_config, write_config
+from rl_lab.runtime.folder import (
+    CONFIG,
+    ORIGIN,
+    RUN_FILES,
+    SWEEP,
+    claimed,
+    read_config,
+    read_record,
+    write_config,
+)
+
+log = logging.getLogger(__name__)
 
 SHOWN_DIFFERENCES = 10
+_ABSENT: Any = object()
 
 
 @dataclass(frozen=True)
@@ -22,71 +38,96 @@ class Job:
     folder: Path
     config: dict[str, Any]
     origin: Origin
+    robot: RobotFiles | None
 
     @classmethod
-    def of(cls, composer: Composer, composed: DictConfig, folder_key: str, group: str = "") -> Self:
+    def of(cls, composer: Composer, composed: DictConfig, folder_key: str, robots: RobotStore) -> Self:
         config = composer.resolve(composed)  # First, since the folder's name is made from the config.
         folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
-        job, here = composed.hydra.job, Path.cwd()
-        environment = composer.select(composed, "hydra.job.env_set")
-        overrides: Any = OmegaConf.to_container(composed.hydra.overrides.task)
-        origin = Origin(
-            config_dirs=[
-                str(path.relative_to(here) if path.is_relative_to(here) else path)
-                for path in composer.config_dirs
-            ],
-            overrides=overrides,
-            choices={
-                group.partition("@")[0]: option
-                for group, option in composed.hydra.runtime.choices.items()
-                if option and not group.startswith(("hydra/", "preset/"))
-            },
-            # Copied variables are inherited anyway, and may be secrets.
-            environment={name: value for name, value in environment.items() if name not in job.env_copy},
-            group=group,
-        )
-        return cls(folder, config, origin)
+        robot = _robot_of_rerun(composer, config) or robots.read(config)
+        return cls(folder, config, Origin.of(composer, composed), robot)
 
-    def refuse_other_run(self) -> None:
+    @classmethod
+    def stored(cls, run: Path) -> Self:
+        return cls(run, runnable_config(run, quiet=True), Origin.read(run), kept_robot(run))
+
+    def buildable_config(self) -> dict[str, Any]:
+        """With the user's own URDF while it is there, so that an error names that."""
+        gone = self.robot and not Path(self.config["env"]["urdf"]).exists()
+        return self.robot.used_by(self.config) if self.robot and gone else self.config
+
+    def in_folder(self) -> "Job":
+        """Itself, or the run that its folder holds already if that is the same one."""
         if (self.folder / SWEEP).exists():
             raise UserError(f"{self.folder} holds a sweep. Use another folder.")
         if (self.folder / CONFIG).exists():
-            refuse_differences(self.folder, read_config(self.folder), self.config)
+            if drift := self.refuse_changes(self.folder):
+                say_drift(self.folder, drift)
+            return Job.stored(self.folder)
+        cut_short = read_record(self.folder / ORIGIN)
+        for name in RUN_FILES[bool(cut_short) :]:
+            if (self.folder / name).exists():
+                raise UserError(
+                    f"{self.folder} has a {name} that a new run would replace. Use another folder."
+                )
+        return self
 
-    def write(self) -> None:
-        """Make the folder, unless it holds this run already."""
-        if not (self.folder / CONFIG).exists():
-            with claimed(self.folder):
-                if not (self.folder / CONFIG).exists():
-                    self.origin.write(self.folder)
-                    write_config(self.folder, self.config)
-        self.refuse_other_run()
-
-
-@contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Make the folder and hold its lock."""
-    with contextlib.ExitStack() as stack:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(locked(folder))
-        except OSError as error:
-            raise UserError(
-                f"Cannot write to {folder}: {error.strerror}. Change hydra.run.dir or hydra.sweep.dir."
-            ) from None
-        yield
-
-
-def refuse_differences(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    there, here = flatten(stored), flatten(given)
-    lines = [
-        f"  {key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here"
-        for key in there | here
-        if there.get(key, ...) != here.get(key, ...)
-    ]
-    if lines:
-        more = [f"  and {len(lines) - SHOWN_DIFFERENCES} more"] * (len(lines) > SHOWN_DIFFERENCES)
-        advice = "Use another folder, or finish or extend what is there with: rl-lab resume DIR [steps=N]"
+    def refuse_changes(self, run: Path, shown: Path | None = None) -> list[str]:
+        """Refuse if the user asks for something other than `run`. Gives what only a release changed."""
+        origin = Origin.read(run)
+        there, here = flatten(read_config(run)), flatten(self.config)
+        keys = [key for key in there | here if there.get(key, _ABSENT) != here.get(key, _ABSENT)]
+        lines = [f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here" for key in keys]
+        if self.robot and origin.robot not in ("", self.robot.digest):
+            lines.insert(0, f"env.urdf: {here['env.urdf']}, or a mesh of it, has been edited")
+        elif not keys or (self.origin.is_same_request(origin) and not any(map(self.origin.sets, keys))):
+            return lines
+        more = [f"and {len(lines) - SHOWN_DIFFERENCES} more"] * (len(lines) > SHOWN_DIFFERENCES)
         raise UserError(
-            "\n".join([f"{folder} has a different config:", *lines[:SHOWN_DIFFERENCES], *more, advice])
+            "\n  ".join([f"{run} has a different config:", *lines[:SHOWN_DIFFERENCES], *more])
+            + f"\nUse another folder, or go on with what is there: {command('resume', shown or run)}"
         )
+
+    def like(self, run: Path, recomposed: "Job") -> Self:
+        """With the stored values of `run` wherever composing that again, as `recomposed`, gives others."""
+        same_robot = urdf_of(self.config) == urdf_of(recomposed.config)
+        config = _rebased(self.config, recomposed.config, read_config(run))
+        return dataclasses.replace(self, config=config, robot=(same_robot and kept_robot(run)) or self.robot)
+
+    def write(self, robots: RobotStore) -> None:
+        """Make the folder, unless it holds this run already."""
+        if self.origin.run:
+            return
+        with claimed(self.folder):
+            if self.in_folder() is self:  # Another process may have come first.
+                dataclasses.replace(self.origin, robot=self.robot.digest if self.robot else "").write(
+                    self.folder
+                )
+                if self.robot:
+                    robots.keep(self.robot, self.folder)
+                write_config(self.folder, self.config)
+
+
+def say_drift(folder: Path, differences: list[str]) -> None:
+    more = f", and {len(differences) - 1} more" * (len(differences) > 1)
+    log.info("%s goes on with its stored config, not today's defaults (%s%s).", folder, differences[0], more)
+
+
+def _robot_of_rerun(composer: Composer, config: Mapping[str, Any]) -> RobotFiles | None:
+    """`--config-path RUN` trains on the robot that RUN keeps."""
+    for run in composer.config_dirs if urdf_of(config) and composer.config_name == "config" else ():
+        if (run / ORIGIN).exists() and urdf_of(read_config(run)) == urdf_of(config):
+            return kept_robot(run)
+    return None
+
+
+def _rebased(ours: Any, base: Any, stored: Any) -> Any:
+    """A three-way merge, in which `ours` wins."""
+    if ours == base:
+        return stored
+    if not all(isinstance(node, dict) for node in (ours, base, stored)):
+        return ours
+    merged = {
+        key: _rebased(*(node.get(key, _ABSENT) for node in (ours, base, stored))) for key in ours | stored
+    }
+    return {key: value for key, value in merged.items() if value is not _ABSENT}

@@ -1,6 +1,6 @@
 """Finding a job's mistakes before it has a folder."""
 
-import dataclasses
+import contextlib
 import json
 import pickle
 import signal
@@ -9,34 +9,64 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.stored import refuse_restart
 from rl_lab.app.runs.subprocesses import python
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, memory_explained
+from rl_lab.results.runs import read_run
+
+if TYPE_CHECKING:
+    from rl_lab.app.runs.build import Workload
 
 
-def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> None:
-    """`elsewhere`: it will run on another machine, whose GPU and compiler this one may lack."""
-    with job.origin.restored():
-        from rl_lab.app.runs.build import rehearse
-        from rl_lab.app.runs.schema import plan
+def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Workload | None":
+    """Check the config, then build an env and an agent from it.
 
-        checked = plan(job.config)
-        if elsewhere:
-            checked = dataclasses.replace(
-                checked, run=dataclasses.replace(checked.run, device="cpu", compile=False)
-            )
-        if not schema_only:
-            rehearse(checked)
+    elsewhere: It will run on another machine, whose GPU this one may lack.
+    """
+    with job.origin.restored(), memory_explained():
+        from rl_lab.app.runs.build import dry_run
+        from rl_lab.app.runs.schema import plan, refuse_unused_model
+        from rl_lab.runtime.execution import require_device
+
+        checked = plan(job.buildable_config())
+        if not job.origin.run:
+            refuse_unused_model(checked)
+        if not elsewhere:
+            require_device(checked.run.device)
+        return None if schema_only else dry_run(checked)
 
 
-def check_all(jobs: Sequence[Job], elsewhere: bool) -> None:
+def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False) -> None:
+    """A run that is given other `steps` must build, and take its checkpoint, before its folder is touched."""
+    from rl_lab.app.runs.build import assemble
+    from rl_lab.app.runs.execute import restore
+    from rl_lab.app.runs.schema import plan
+    from rl_lab.core.seeding import GlobalStreams
+    from rl_lab.runtime.checkpoints import Checkpoints
+    from rl_lab.runtime.execution import Execution
+
+    refuse_restart(job.folder, read_run(job.folder).result)
+    check(job, True, elsewhere)
+    saved = Checkpoints(job.folder).load_latest()
+    if schema_only:
+        return
+    with job.origin.restored(), memory_explained(), GlobalStreams().undisturbed():
+        training = assemble(plan(job.config), Execution("cpu", "float32", False, 1))
+        with contextlib.closing(training):
+            if saved:
+                restore(training, saved)
+
+
+def check_all(jobs: Sequence[Job], elsewhere: bool, extension: bool = False) -> None:
     """In another process: an env that raises or crashes is one job's failure, which that job will record."""
     kinds: set[str] = set()
     waiting = []
     for job in jobs:
         kind = repr(job.config | {"seed": None, "name": None})
-        waiting.append((job, kind in kinds, elsewhere))
+        waiting.append((job, extension, kind in kinds, elsewhere))
         kinds.add(kind)
     while waiting:
         with tempfile.NamedTemporaryFile("r", encoding="utf-8") as report:
@@ -56,10 +86,10 @@ def _report(file: Path) -> None:
     """A line for each job, up to the first mistake."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with file.open("w", encoding="utf-8", buffering=1) as report:
-        for arguments in pickle.load(sys.stdin.buffer):
+        for job, extension, *options in pickle.load(sys.stdin.buffer):
             mistake = None
             try:
-                check(*arguments)
+                (check_extension if extension else check)(job, *options)
             except UserError as error:
                 mistake = str(error)
             except (Exception, SystemExit):

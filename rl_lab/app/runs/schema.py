@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from rl_lab.agents.off_policy import OffPolicyAgent
+from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
 from rl_lab.envs.build import ActionSettings, EnvSettings
@@ -75,6 +77,11 @@ def plan(config: Mapping[str, Any]) -> Plan:
     env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
     return Plan(RunSettings(**check(RunSettings, rest, "")), *plan_env(env), *_plan_algorithm(algorithm))
+
+
+def refuse_unused_model(checked: Plan) -> None:
+    if checked.run.model.dynamics and checked.make_agent.func in (OffPolicyAgent, OnPolicyAgent):
+        raise UserError("model.dynamics: this algorithm learns no model. Remove it, or use algorithm=dyna.")
 
 
 def plan_model(node: Mapping[str, Any]) -> ModelSettings:

@@ -9,18 +9,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from rl_lab.app.console import command, shorten, table
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.naming import slug
-from rl_lab.app.runs.job import Job, claimed
+from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.kept_robot import RobotStore
+from rl_lab.app.runs.stored import kept_robot, outermost_runs, refuse_restart
 from rl_lab.app.sweeps import slurm
 from rl_lab.app.sweeps.supervisor import Supervisor
 from rl_lab.core.errors import UserError
-from rl_lab.results.runs import find_runs, read_run
-from rl_lab.runtime.folder import RESULT, SWEEP, is_locked, read_record, write_record
+from rl_lab.core.settings import flatten
+from rl_lab.results.runs import Run, read_run
+from rl_lab.runtime.folder import RESULT, SWEEP, claimed, is_locked, read_record, write_record
 from rl_lab.runtime.signals import Interruption
 
 log = logging.getLogger(__name__)
@@ -39,14 +42,22 @@ class Sweep:
         self.record = read_record(folder / SWEEP)
         self.group = self.record.get("group") or f"{slug(folder.name)}-{secrets.token_hex(2)}"
         self.interruption = Interruption()
+        self.robots = RobotStore()
+        for robot in filter(None, (kept_robot(run.folder) for run in self.runs())):
+            self.robots.share(robot)
+
+    def runs(self) -> list[Run]:
+        return outermost_runs(self.folder) if self.folder.is_dir() else []
 
     def job(self, composer: Composer, composed: DictConfig, number: int, name: str) -> Job:
         composed.hydra.job.num, composed.hydra.job.id = number, name
-        job = Job.of(composer, composed, "hydra.sweep.dir", self.group)
+        job = Job.of(composer, composed, "hydra.sweep.dir", self.robots)
         subdir = composer.select(composed, "hydra.sweep.subdir")
         if self.folder not in (folder := (self.folder / subdir).resolve()).parents:
             raise UserError(f"hydra.sweep.subdir={subdir}: a job's folder must lie inside the sweep's.")
-        return dataclasses.replace(job, folder=folder)
+        return dataclasses.replace(
+            job, folder=folder, origin=dataclasses.replace(job.origin, group=self.group)
+        )
 
     def save(self, **more: Any) -> None:
         self.record |= {"group": self.group, **dataclasses.asdict(self.launcher), **more}
@@ -62,13 +73,20 @@ class Sweep:
             with Interruption(hold.close) as self.interruption:
                 with self.launcher.multirun_callbacks(self.folder):
                     yield
-                runs = find_runs(self.folder)
+                runs = self.runs()
                 verb = "report" if all(run.state == "finished" for run in runs) else "resume"
                 print(table(runs, self.folder), f"Sweep folder: {shorten(self.folder)}", sep="\n")
                 print(f"Next: {command(verb, self.folder)}", flush=True)
 
     def finish(self, folders: Sequence[Path]) -> None:
-        waiting = [folder for folder in folders if read_run(folder).state != "finished"]
+        waiting = []
+        for run in map(read_run, folders):
+            if run.state != "finished":
+                try:
+                    refuse_restart(run.folder, run.result)
+                    waiting.append(run.folder)
+                except UserError as error:
+                    log.warning("%s", error)
         if waiting and not self.interruption:
             log.info("Running %d of %d jobs in %s", len(waiting), len(folders), shorten(self.folder))
             self._launch(waiting)
@@ -92,3 +110,27 @@ class Sweep:
 def open_sweep(composer: Composer, master: DictConfig) -> Sweep:
     folder = Path(composer.select(master, "hydra.sweep.dir")).expanduser().resolve()
     return Sweep(folder, Launcher.of(composer, master))
+
+
+def masters_by_option(
+    composer: Composer, master: DictConfig, overrides: Sequence[str], *free: str
+) -> list[tuple[list[str], DictConfig]]:
+    """The config under each combination of swept options. They must agree on how the sweep is run."""
+
+    def settings(composed: DictConfig) -> dict[str, Any]:
+        nodes = {key: OmegaConf.to_container(composed.hydra[key]) for key in ("launcher", "sweeper", "sweep")}
+        flat = flatten(nodes, "hydra.")
+        return {key: value for key, value in flat.items() if key.split(".")[2] not in free}
+
+    first, options = settings(master), composer.swept_options(overrides, MAX_JOBS)
+    masters = [(options[0], master)]
+    for picked in options[1:]:
+        masters.append((picked, composer.compose_first([*overrides, *picked])))
+        other = settings(masters[-1][1])
+        for key in first | other:
+            if first.get(key) != other.get(key):
+                raise UserError(
+                    f"{' '.join(picked)} and {' '.join(options[0])} differ in {key}, "
+                    "so they cannot be one sweep. Give each a command of its own."
+                )
+    return masters

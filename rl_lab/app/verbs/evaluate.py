@@ -15,13 +15,13 @@ from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
 from rl_lab.app.runs.load import TrainedPolicy, load_policy
 from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.stored import runnable_config
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import summarise
-from rl_lab.runtime.folder import read_config
 
 Row = dict[str, Any]
 OTHER_VIDEO = "name another file with --video"
@@ -31,7 +31,7 @@ def main(argv: list[str]) -> int:
     options = _parse(argv)
     torch.set_num_threads(1)
     policy, origin = load_policy(options.run, options.checkpoint), Origin.read(options.run)
-    conditions = variants(read_config(options.run), origin, options.overrides)
+    conditions = variants(runnable_config(options.run), origin, options.overrides)
     columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
     varying = [key for key, values in columns.items() if len(values) > 1]
     names = ["episodes.csv", "summary.csv", *(("curve.pdf", "curve.png") if varying else ())]

@@ -10,9 +10,9 @@ from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.stored import runnable_config
 from rl_lab.results.export import FILES, export
 from rl_lab.results.outputs import OutputFolder
-from rl_lab.runtime.folder import read_config
 
 
 def main(argv: list[str]) -> int:
@@ -25,7 +25,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
 
     torch.set_num_threads(1)
-    policy, config = load_policy(options.run, options.checkpoint), read_config(options.run)
+    policy, config = load_policy(options.run, options.checkpoint), runnable_config(options.run)
     about = {
         "name": config["name"],
         "env": config["env"]["name"],

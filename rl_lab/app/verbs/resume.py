@@ -3,16 +3,21 @@
 import argparse
 import contextlib
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rl_lab.app.hydra.composer import Composer, Override
+from rl_lab.app.hydra.composer import Composer, Override, whole_number
 from rl_lab.app.hydra.launchers import Launcher
+from rl_lab.app.runs.job import Job
 from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.preflight import check_all, check_extension
+from rl_lab.app.runs.stored import outermost_runs, saved_step, say_upgrade
 from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError, import_extra
-from rl_lab.results.runs import Run, find_runs, read_run
-from rl_lab.runtime.folder import RESULT, SWEEP, locked, read_record, write_config, write_record
+from rl_lab.results.runs import Run, read_run
+from rl_lab.runtime.folder import RESULT, SWEEP, claimed, read_record, write_config, write_record
 
 
 def main(argv: list[str]) -> int:
@@ -28,7 +33,7 @@ def main(argv: list[str]) -> int:
     )
     arguments = parser.parse_args(argv)
     folder = arguments.folder.resolve()
-    runs, record = find_runs(folder), read_record(folder / SWEEP)
+    runs, record = outermost_runs(folder), read_record(folder / SWEEP)
     overrides = Composer().parse(arguments.overrides)
     if "search" in record:
         _refuse_others(overrides, "hydra.sweeper.n_trials", "hydra/launcher", "hydra.launcher.")
@@ -37,12 +42,12 @@ def main(argv: list[str]) -> int:
         _refuse_others(overrides, "steps", "hydra/launcher", "hydra.launcher.")
         sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
         with sweep.underway():
-            _extend(runs, overrides)
+            _set_steps(runs, overrides, partial(check_all, elsewhere=sweep.launcher.on_slurm, extension=True))
             sweep.save()
             sweep.finish([run.folder for run in runs])
     elif runs and runs[0].folder == folder:
         _refuse_others(overrides, "steps")
-        _extend(runs, overrides)
+        _set_steps(runs, overrides, lambda jobs: list(map(check_extension, jobs)))
         from rl_lab.app.runs.execute import execute_here  # A sweep's jobs import PyTorch for themselves.
 
         execute_here(folder)
@@ -50,7 +55,7 @@ def main(argv: list[str]) -> int:
         raise UserError(
             f"{folder} is neither a run's folder nor a sweep's. `rl-lab status` lists those below it."
         )
-    return int(any(run.state != "finished" for run in find_runs(folder)))
+    return int(any(run.state != "finished" for run in outermost_runs(folder)))
 
 
 def _refuse_others(overrides: list[Override], *allowed: str) -> None:
@@ -62,20 +67,25 @@ def _refuse_others(overrides: list[Override], *allowed: str) -> None:
             raise UserError(f"{override.input_line}: resume can set only {names}, each to one value.")
 
 
-def _extend(runs: list[Run], overrides: list[Override]) -> None:
+def _set_steps(runs: list[Run], overrides: list[Override], preflight: Callable[[list[Job]], object]) -> None:
+    """Nothing is written until every run is known to be able to go on."""
     asked: list[Any] = [override.value() for override in overrides if override.key_or_group == "steps"]
     if not asked:
         return
-    steps, least = asked[-1], max(run.config()["steps"] for run in runs)
-    if type(steps) not in (int, float) or steps % 1 or steps < least:
-        raise UserError(f"steps={steps}: give the new total, a whole number of at least {least}.")
-    for run in runs:
-        if (config := run.config())["steps"] != steps:
-            with locked(run.folder):
-                # The result first: were this cut short, the run must not pass for finished.
-                if (now := read_run(run.folder)).state == "finished":
-                    write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
-                write_config(run.folder, config | {"steps": int(steps)})
+    steps, totals = whole_number(asked[-1]), {run.folder: whole_number(run.config()["steps"]) for run in runs}
+    least = max([1, *(min(saved_step(run.result), totals[run.folder]) for run in runs)])
+    if type(steps) is not int or steps < least:
+        raise UserError(f"steps={asked[-1]}: give the new total, a whole number of at least {least}.")
+    changed = [run for run in runs if totals[run.folder] != steps]
+    jobs = [Job.stored(run.folder) for run in changed]
+    preflight([dataclasses.replace(job, config=job.config | {"steps": steps}) for job in jobs])
+    for run in changed:
+        with claimed(run.folder):
+            # The result first: were this cut short, the run must not pass for finished.
+            if (now := read_run(run.folder)).state == "finished":
+                write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
+            say_upgrade(run.folder)
+            write_config(run.folder, run.config() | {"steps": steps})
 
 
 def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:

@@ -1,0 +1,79 @@
+"""Hydra's config loader, with what we add between reading a file and merging it."""
+
+import dataclasses
+import re
+from typing import Any
+
+# Internal: Hydra has no public hook between reading a file and merging it.
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra._internal.config_repository import IConfigRepository
+from hydra.core.default_element import ResultDefault
+from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
+
+from rl_lab.app.hydra.limits import refuse_runaway_interpolation
+from rl_lab.app.hydra.sources import USERS
+from rl_lab.runtime.upgrade.configs import current_spelling, with_flat_learner
+
+
+class Loader(ConfigLoaderImpl):
+    users_files: dict[str, str]
+    """A digest of each of the user's own files in the config that was composed last."""
+
+    def get_group_options(
+        self,
+        group_name: str,
+        results_filter: ObjectType | None = ObjectType.CONFIG,
+        config_name: str | None = None,
+        overrides: list[str] | None = None,
+    ) -> list[str]:
+        if overrides:
+            return super().get_group_options(group_name, results_filter, config_name, overrides)
+        # Hydra would copy every source first, which over all groups makes --help take seconds.
+        return self.repository.get_group_options(group_name, results_filter)
+
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any
+    ) -> DictConfig:
+        """`+KEY` also sets a key that is there, so that scripts outlive a release that lists the key."""
+        typed = [current_spelling(line) for line in overrides]
+        forced = [self._forced(line) for line in typed]
+        self.users_files = {}
+        composed = super().load_configuration(config_name, forced, *args, **kwargs)
+        self.record_overrides(composed, typed)
+        content: Any = OmegaConf.to_container(composed)
+        refuse_runaway_interpolation(content)
+        return composed
+
+    def record_overrides(self, composed: DictConfig, lines: list[str]) -> None:
+        own = [
+            override
+            for override in OverridesParser.create().parse_overrides(lines)
+            if not override.is_hydra_override()
+        ]
+        composed.hydra.overrides.task = [override.input_line for override in own]
+        style = composed.hydra.job.config.override_dirname
+        composed.hydra.job.override_dirname = get_overrides_dirname(
+            own, style.exclude_keys, style.item_sep, style.kv_sep
+        )
+
+    def _forced(self, line: str) -> str:
+        added = re.match(r"\+(\w[\w.]*)=", line)
+        return f"+{line}" if added and not self.repository.group_exists(added[1]) else line
+
+    def _load_single_config(self, default: ResultDefault, repo: IConfigRepository) -> ConfigResult:
+        loaded = super()._load_single_config(default, repo)
+        if loaded.provider == USERS:
+            self.users_files[str(default.config_path)] = str(loaded.header["digest"])
+        # A plugin's own config cannot be extended by a file of its name.
+        group, _, option = str(default.config_path).rpartition("/")
+        if group.startswith("hydra/") and (settings := repo.load_config(f"{group}/settings/{option}")):
+            OmegaConf.select(loaded.config, str(default.package)).merge_with(settings.config)
+        if isinstance(loaded.config, DictConfig) and "algorithm" in loaded.config:
+            # File by file, so that the last one to set a key wins, however it spells it.
+            content: Any = OmegaConf.to_container(loaded.config)
+            if (flat := with_flat_learner(content)) is not content:
+                loaded = dataclasses.replace(loaded, config=OmegaConf.create(flat))
+        return loaded

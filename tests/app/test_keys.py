@@ -1,0 +1,107 @@
+"""What config.yaml records is what ran: every key of every packaged algorithm reaches its object."""
+
+import dataclasses
+import functools
+
+import pytest
+from lab_kit import ROOT, checkpoint, rows, tiny
+
+from rl_lab import train
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.schema import plan
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
+from rl_lab.runtime.folder import read_config
+
+pytestmark = pytest.mark.usefixtures("here")
+
+ALGORITHMS = [[f"algorithm={file.stem}"] for file in sorted((ROOT / "conf/algorithm").glob("*.yaml"))]
+LEARNERS = [
+    ["algorithm=dyna", f"algorithm/learner={file.stem}"]
+    for file in sorted((ROOT / "conf/algorithm/learner").glob("*.yaml"))
+]
+
+
+def resolved(*overrides, folders=()):
+    composer = Composer(folders)
+    return composer.resolve(composer.compose(overrides))
+
+
+def changes(config):
+    """Another value for each number, switch and null of the algorithm."""
+    others = {
+        bool: lambda v: not v,
+        int: lambda v: v + 1,
+        float: lambda v: v * 0.5 or 0.25,
+        type(None): lambda _: 7,
+    }
+    return {k: others[type(v)](v) for k, v in flatten(config["algorithm"]).items() if type(v) in others}
+
+
+def arguments(value):
+    """What an object is built with, as nested dicts."""
+    if isinstance(value, functools.partial):
+        value = value.keywords
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    return {key: arguments(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+@pytest.mark.parametrize("choice", ALGORITHMS + LEARNERS, ids=" ".join)
+def test_every_key_is_handed_to_the_agent_or_the_learner(choice):
+    changed = changes(resolved(*choice))
+    spellings = ["algorithm", "+algorithm", "algorithm.learner"] if choice in LEARNERS else ["algorithm"]
+    for spelling in spellings:
+        config = resolved(*choice, *(f"{spelling}.{key}={value}" for key, value in changed.items()))
+        checked = plan(config)
+        handed = flatten(arguments(checked.make_agent)) | flatten(arguments(checked.make_learner))
+        assert {key: handed[key] for key in changed} == changed
+        assert (
+            changes(config).keys() == changed.keys()
+            and changed.items() <= flatten(config["algorithm"]).items()
+        )
+
+
+def test_the_last_to_set_a_key_wins_however_it_is_spelt(here):
+    (here / "experiment").mkdir()
+    (here / "experiment/mine.yaml").write_text(
+        "# @package _global_\nname: n-${algorithm.learner.n_step}\n"
+        "algorithm:\n  learner: {gamma: 0.5, n_step: 4, batch_size: '${algorithm.batch_size}'}\n"
+    )
+    typed = ["algorithm.learner.tau=0.1", "algorithm.tau=0.2", "algorithm.n_step=6"]
+    config = resolved("algorithm=dyna", "experiment=mine", *typed, folders=[here])
+    assert [config["algorithm"][key] for key in ("gamma", "tau", "n_step", "batch_size")] == [
+        0.5,
+        0.2,
+        6,
+        128,
+    ]
+    assert config["name"] == "n-6"
+
+
+@pytest.mark.parametrize("algorithm", ["sac", "ppo"])
+def test_a_model_that_nothing_would_use_is_refused(algorithm):
+    with pytest.raises(UserError, match="algorithm=dyna"):
+        train(tiny("+model/dynamics=mlp", algorithm=algorithm))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["ddpg", "brisk_sac", "dqn", "ppo", "dyna"])
+def test_every_key_changes_the_run(algorithm):
+    def outcome(*more):
+        run = train(tiny(*ACTIVE.get(algorithm, ()), *more, algorithm=algorithm, env=env))
+        return run, (rows(run), checkpoint(run))
+
+    env = "cartpole" if algorithm == "dqn" else "pendulum"
+    run, usual = outcome()
+    idle = []
+    for key, value in changes(read_config(run)).items():
+        try:
+            if outcome(f"algorithm.{key}={value}")[1] == usual:
+                idle.append(key)
+        except UserError as refusal:
+            assert key.rpartition(".")[2] in str(refusal)
+    assert idle == []
+
+
+ACTIVE = {}

@@ -11,6 +11,7 @@ class Verb(NamedTuple):
 
 VERBS = {
     "train": Verb("train", "[KEY=VALUE...]", "train one run, or with -m a sweep; the verb may be left out"),
+    "inspect": Verb("inspect", "URDF|OVERRIDES", "show a robot, and what was guessed, before training"),
     "resume": Verb("resume", "DIR [steps=N]", "finish a run or a sweep, or extend it"),
     "status": Verb("status", "DIR", "state, step and return of each run below DIR"),
     "eval": Verb("evaluate", "RUN [OVERRIDES]", "evaluate a checkpoint; record a video"),

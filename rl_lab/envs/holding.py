@@ -1,0 +1,90 @@
+"""What a robot does when it is left alone, at zero action."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rl_lab.envs.robots import RobotVectorEnv
+
+SECONDS = 2.0
+HELD = 0.05
+"""In rad or m: how far from its target a joint that holds its pose may be."""
+UPRIGHT = 0.3
+"""In rad: how far the base of a robot that stands may tilt."""
+SHAKE_SECONDS, SHAKE_SPEED, SHAKE_REVERSALS = 0.25, 0.1, 4
+"""A joint shakes if, within this time, its speed swings this far to either side of its mean, this often."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state after `SECONDS`.
+
+    errors: Each actuated joint's distance from where it was told to be. Zero for a wheel.
+    shaking: The peak speed of each joint that shakes.
+    tilt: Of the base, in rad.
+    drop: How far the base came down, in m.
+    feet: Those that are on the ground.
+    touching: The other links that are.
+    terminations: When each of the task's was first met, in seconds. One is `diverged`.
+    """
+
+    errors: dict[str, float]
+    shaking: dict[str, float]
+    tilt: float
+    drop: float
+    feet: list[str]
+    touching: list[str]
+    terminations: dict[str, float]
+
+    @property
+    def holds(self) -> bool:
+        return max(self.errors.values()) <= HELD and "diverged" not in self.terminations
+
+    @property
+    def stands(self) -> bool:
+        return (
+            bool(self.feet)
+            and not self.touching
+            and self.tilt <= UPRIGHT
+            and "diverged" not in self.terminations
+        )
+
+
+def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
+    """Go on from a reset of the env's one copy."""
+    robot, engine = env.robot, env.engine
+    zeros, terminations = np.zeros((1, len(env.action_channels))), {}
+    start = engine.links([0]).position[0, 0, 2]
+    for step in range(1, math.ceil(SECONDS / env.dt - 1e-9) + 1):
+        env.step(zeros)
+        for name, value in env.info(0)["totals"].items():
+            if name.startswith("ending/") and value and name.removeprefix("ending/") not in terminations:
+                terminations[name.removeprefix("ending/")] = step * env.dt
+    targets = robot.position_map()[1] if position_control else zeros[0]
+    positions = robot.actuated(engine.joints().position[0])
+    errors = np.abs(positions - (targets if position_control else robot.rest)) * ~robot.wheels
+    base = engine.links([0])
+
+    # Chatter can reverse at every physics step, which readings at the control rate would miss.
+    speeds, touched = [], np.zeros(len(robot.links), bool)
+    for _ in range(math.ceil(SHAKE_SECONDS / robot.physics.time_step)):
+        if robot.motor.drive(targets[None], 1)[0]:
+            terminations.setdefault("diverged", SECONDS)
+        speeds.append(engine.joints().velocity[0])
+        touched |= engine.contacts().force[0].any(axis=1)
+    joints = zip(robot.description.movable, np.transpose(speeds), strict=True)
+    return Outcome(
+        errors=dict(zip(robot.joint_names, errors.tolist(), strict=True)),
+        shaking={joint.name: float(np.abs(speed).max()) for joint, speed in joints if shakes(speed)},
+        tilt=math.acos(np.clip(base.rotation[0, 0, 2, 2], -1, 1)),
+        drop=float(start - base.position[0, 0, 2]),
+        feet=[name for name, links in robot.feet.items() if touched[links].any()],
+        touching=[name for name, link in robot.links.items() if touched[link] and not robot.is_foot[link]],
+        terminations=terminations,
+    )
+
+
+def shakes(speeds: np.ndarray) -> bool:
+    swings = speeds - speeds.mean()
+    return np.count_nonzero(np.diff(np.sign(swings[np.abs(swings) > SHAKE_SPEED]))) >= SHAKE_REVERSALS

@@ -66,7 +66,8 @@ def _lean(robot: Description, legs: list[Limb], moved: list[list[int]], pose: np
         hinges = [joint for joint in joints if not robot.movable[joint].slides]
         slopes = np.cross(axes[hinges], foot - anchors[hinges])
         foot += give * slopes[:, 2] @ slopes
-    return (mechanics.centre_of_mass(robot, frames) - feet.mean(axis=0))[:2]
+    lean = (mechanics.centre_of_mass(robot, frames) - feet.mean(axis=0))[:2]
+    return lean * (np.abs(lean) > 0.02 * legs[0].length)  # A millimetre is not worth a lopsided pose.
 
 
 def _foothold(leg: Limb) -> tuple[float, float]:

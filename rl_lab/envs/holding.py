@@ -87,4 +87,4 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
 
 def shakes(speeds: np.ndarray) -> bool:
     swings = speeds - speeds.mean()
-    return np.count_nonzero(np.diff(np.sign(swings[np.abs(swings) > SHAKE_SPEED]))) >= SHAKE_REVERSALS
+    return int(np.count_nonzero(np.diff(np.sign(swings[np.abs(swings) > SHAKE_SPEED])))) >= SHAKE_REVERSALS

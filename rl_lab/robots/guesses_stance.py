@@ -119,15 +119,16 @@ def within_strength(robot: Description, pose: np.ndarray, joints: list[int]) -> 
 
     def excess(poses: np.ndarray) -> np.ndarray:
         torques = mechanics.gravity_torques(robot, robot.with_mimics(poses))[..., joints]
-        return np.maximum(np.abs(torques) / efforts - _SUSTAINED, 0).sum(axis=-1)
+        return np.maximum(np.abs(torques) / efforts - _SUSTAINED, 0)
 
     best = pose
-    for joint in 2 * joints:
-        if not excess(best):
+    weak = [joint for joint, over in zip(joints, excess(pose), strict=True) if over]
+    for joint in weak + 2 * joints[::-1]:  # Better to lower an arm than to bend the body that it is on.
+        if not excess(best).any():
             break
         limits = robot.movable[joint]
         ends = (limits.lower, limits.upper) if limits.limited else (-np.pi, np.pi)
         poses = np.tile(best, (20, 1))
         poses[1:, joint] = np.linspace(*ends, 21)[1:-1].round(3)
-        best = poses[np.argmin(excess(poses) + 0.05 * np.abs(poses - pose).sum(axis=1))]
+        best = poses[np.argmin(excess(poses).sum(axis=1) + 0.05 * np.abs(poses - pose).sum(axis=1))]
     return robot.with_mimics(best)

@@ -85,10 +85,6 @@ def choose_execution(plan: Plan, workload: Workload, parallel_jobs: int = 1) -> 
     )
 
 
-def rehearse(plan: Plan, parallel_jobs: int = 1) -> Execution:  # TEMPORARY
-    return choose_execution(plan, dry_run(plan), parallel_jobs)
-
-
 def assemble(plan: Plan, execution: Execution) -> Training:
     """A run at step 0. Call it, and train, inside `execution.applied()`."""
     run = plan.run

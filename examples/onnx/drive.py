@@ -1,15 +1,16 @@
 """Drives a robot with an exported policy: onnxruntime and NumPy, and no PyTorch.
 
-    python examples/onnx/drive.py RUN
+    python examples/onnx/drive.py RUN [EXPORT_FOLDER]
 
 `Controller` needs only the two exported files, so it can be copied to a real robot. The rest stands in for
-the hardware, with the simulator that RUN was trained in.
+the hardware, with the simulator that RUN was trained in, in a process of its own.
 """
 
 import functools
 import json
 import operator
 import sys
+from multiprocessing.managers import BaseManager
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +32,15 @@ class Controller:
         self.carry = (0.0, 0.0)
 
     def act(self, observation):
-        """The action for one observation, which is nested as the env gives it."""
+        """The action for one observation, both nested as the env has them."""
         feed = {}
         for port in self.manifest["inputs"]:
             reading = functools.reduce(operator.getitem, port["path"], observation)
             feed[port["name"]] = np.asarray(reading, port["dtype"])[None]
-        (actions,) = self.session.run(None, feed)
-        return actions[0]
+        outputs = zip(self.manifest["outputs"], self.session.run(None, feed), strict=True)
+        return nested(
+            [(port["path"], batch[0] if port["discrete"] else batch[0, ...]) for port, batch in outputs]
+        )
 
     def motor_targets(self, action):
         """What the motors must hold until the next step. Call it once for each action: it has a memory."""
@@ -52,34 +55,42 @@ class Controller:
         return np.clip(drive["offset"] + np.array(drive["matrix"]) @ smooth, low, high)
 
 
+def nested(parts):
+    """From (path, value) pairs. Names make a dict, and numbers a tuple."""
+    if not parts[0][0]:
+        return parts[0][1]
+    keys = sorted({path[0] for path, _ in parts})
+    inner = {key: nested([(path[1:], value) for path, value in parts if path[0] == key]) for key in keys}
+    return tuple(inner.values()) if isinstance(keys[0], int) else inner
+
+
 def simulator(run):
-    from rl_lab.core.settings import configure
-    from rl_lab.runtime.folder import read_config
+    import rl_lab
 
-    node = read_config(run)["env"]
-    if node.pop("wrappers"):
-        sys.exit("This example builds no env.wrappers.")
-    del node["name"], node["num_envs"], node["action"]["dtype"], node["action"]["bounds"]
-    steps = node.pop("max_episode_steps") or 1000
-    return configure({key: value for key, value in node.items() if value != {}}, "env")(), steps
+    return rl_lab.load_env(run)
 
 
-def main(run):
-    controller = Controller(run / "export")
-    env, steps = simulator(run)
-    observation, _ = env.reset(seed=0)
-    rewards = []
-    for _ in range(steps):
-        # A real robot would send controller.motor_targets(action). The simulator does that part itself.
-        observation, reward, terminated, truncated, info = env.step(controller.act(observation))
-        rewards.append(reward)
-        if terminated or truncated:
-            break
-    env.close()
+class Hardware(BaseManager):
+    pass
+
+
+Hardware.register("robot", simulator, exposed=["reset", "step"])
+
+
+def main(run, exported=None):
+    with Hardware() as hardware:
+        controller, robot = Controller(exported or run / "export"), hardware.robot(run)
+        observation, _ = robot.reset(seed=0)
+        rewards, done = [], False
+        while not done:
+            # A real robot would send controller.motor_targets(action). The simulator does that part itself.
+            observation, reward, terminated, truncated, info = robot.step(controller.act(observation))
+            rewards.append(reward)
+            done = terminated or truncated
     distance = info.get("totals", {}).get("distance")
     print(f"Return {sum(rewards):.2f} in {len(rewards)} steps" + (f", {distance:.2f} m" if distance else ""))
     print("PyTorch was imported:", "torch" in sys.modules)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__))
+    main(*map(Path, sys.argv[1:]) if len(sys.argv) in (2, 3) else sys.exit(__doc__))

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from lab_kit import ROOT
+from lab_kit import ROOT, result, tiny
 from scipy import signal
 
 import rl_lab
@@ -37,12 +39,13 @@ def test_the_manifest_has_names_units_bounds_and_the_robots_own_state(exported):
 
 
 def test_the_examples_controller_gives_the_actions_and_motor_targets_of_the_simulation(exported, monkeypatch):
-    controller, (env, steps) = EXAMPLE["Controller"](exported), EXAMPLE["simulator"](exported.parent)
+    controller, env = EXAMPLE["Controller"](exported), EXAMPLE["simulator"](exported.parent)
     policy = rl_lab.load_policy(exported.parent, "best")
-    driven, drive = [], env.robot.motor.drive
+    motor = env.unwrapped.robot.motor
+    driven, drive = [], motor.drive
     observation, _ = env.reset(seed=3)
-    monkeypatch.setattr(env.robot.motor, "drive", lambda mode, to: (driven.append(to), drive(mode, to)))
-    for _ in range(steps):
+    monkeypatch.setattr(motor, "drive", lambda to, steps: driven.append(to[0]) or drive(to, steps))
+    for _ in range(17):
         action = controller.act({name: value for name, value in observation.items() if name != "privileged"})
         assert action == pytest.approx(policy(observation), abs=2e-5)
         observation, *_ = env.step(action)
@@ -50,6 +53,42 @@ def test_the_examples_controller_gives_the_actions_and_motor_targets_of_the_simu
     env.close()
     described = controller.manifest["robot_side"]["action"]["filter"]
     assert np.allclose([described["b"], described["a"]], signal.butter(2, 4.0, fs=20))
+
+
+NESTED = """
+import gymnasium, numpy as np
+from gymnasium.spaces import Box, Dict, Tuple
+
+class Nested(gymnasium.Env):
+    observation_space = Box(-9, 9, (1,))
+    action_space = Dict(arm=Box(1, 2, (2,)), legs=Tuple([Box(3, 4, ()), Box(5, 6, (1,))]))
+
+    def reset(self, *, seed=None, options=None):
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        return np.ones(1, np.float32), action["arm"].sum() + action["legs"][0], False, False, {}
+"""
+
+
+def test_the_example_drives_a_users_wrapped_env_with_nested_actions_from_anywhere(here):
+    (here / "project/env").mkdir(parents=True)
+    (here / "project/nested_env.py").write_text(NESTED)
+    (here / "project/env/nested.yaml").write_text("_target_: nested_env.Nested")
+    wrapper = ["+env.wrappers.stack._target_=gymnasium.wrappers.TimeAwareObservation"]
+    run = rl_lab.train(
+        ["--config-dir", "project", *tiny(*wrapper, "steps=20", "hydra.run.dir=run", env="nested")]
+    )
+    (run / "export").mkdir()
+    (run / "export/policy.onnx").write_text("mine")
+    with pytest.raises(UserError, match=r"holds policy\.onnx.*--out DIR"):
+        command(["export", str(run)])
+    assert command(["export", str(run), "--out", "elsewhere"]) == 0
+    script = [sys.executable, ROOT / "examples/onnx/drive.py", run.absolute(), "."]
+    said = subprocess.run(script, cwd="elsewhere", capture_output=True, text=True)
+    expected = f"Return {result(run)['eval_return']:.2f} in 17 steps\nPyTorch was imported: False\n"
+    assert (said.stdout, said.stderr) == (expected, "")
 
 
 def test_a_folder_that_is_no_run_is_refused(tmp_path):

@@ -12,6 +12,8 @@ HELD = 0.05
 """In rad or m: how far from its target a joint that holds its pose may be."""
 UPRIGHT = 0.3
 """In rad: how far the base of a robot that stands may tilt."""
+COLLAPSED = 0.6
+"""In rad: a leg that gives by more has collapsed, though it may still be on its foot."""
 SHAKE_SECONDS, SHAKE_SPEED, SHAKE_REVERSALS = 0.25, 0.1, 4
 """A joint shakes if, within this time, its speed swings this far to either side of its mean, this often."""
 
@@ -43,12 +45,8 @@ class Outcome:
 
     @property
     def stands(self) -> bool:
-        return (
-            bool(self.feet)
-            and not self.touching
-            and self.tilt <= UPRIGHT
-            and "diverged" not in self.terminations
-        )
+        upright = self.tilt <= UPRIGHT and max(self.errors.values()) <= COLLAPSED
+        return upright and bool(self.feet) and not self.touching and "diverged" not in self.terminations
 
 
 def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:

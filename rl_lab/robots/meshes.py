@@ -39,6 +39,13 @@ def visual_parts(path: Path) -> list[Part]:
     return _visual_parts(path, _version(path))
 
 
+def drawn_with_y_up(path: Path) -> bool:
+    if path.suffix.lower() != ".dae":
+        return False
+    with path.open("rb") as file:
+        return b">Y_UP<" in file.read(8192)  # The <asset> comes first.
+
+
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
     if path.suffix.lower() not in MESH_TYPES:
@@ -80,7 +87,7 @@ def _visual_parts(path: Path, version: tuple[int, int]) -> list[Part]:
 
 
 def _load(path: Path) -> list[tuple[np.ndarray, tuple[float, ...] | None]]:
-    """Each piece's triangles (n, 3, 3) and colour. As in ROS, a DAE's unit counts but not its up axis."""
+    """Each piece's triangles (n, 3, 3) and colour. A DAE's unit is applied, but not its up axis."""
     import trimesh  # Takes most of a second, and many robots have no mesh to read.
 
     options: Any = {"process": False, "skip_materials": True, "split_objects": True, "split_groups": True}

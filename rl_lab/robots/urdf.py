@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rl_lab.core.errors import suggest
-from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic, Shape
-from rl_lab.robots.meshes import MeshError, convex_hulls, visual_parts
+from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic
 from rl_lab.robots.urdf_inertia import MASSLESS, read_frame, with_inertials
+from rl_lab.robots.urdf_shapes import read_links
 from rl_lab.robots.urdf_xml import Document, listed
 
 MAX_LINKS = 256
@@ -34,13 +34,8 @@ def read_urdf(path: Path, *, inertia_from_file: bool = True, visuals: bool = Tru
         raise document.error(f"a robot may have up to {MAX_SHAPES:,} shapes. Merge some into meshes.")
     base, ordered = _walk_tree(document, elements, joint_elements)
     joints = _resolve_mimics(document, [joint for each in ordered for joint in _joints(document, each)])
-    materials = {each.get("name"): each for each in document.root.iter("material") if len(each)}
-    links = [
-        _link(document, elements[name], materials if visuals else None)
-        if name in elements
-        else Link(name, MASSLESS)
-        for name in (base, *(joint.child for joint in joints))
-    ]
+    solids = read_links(document, elements, visuals)
+    links = [solids.get(name) or Link(name, MASSLESS) for name in (base, *(joint.child for joint in joints))]
     # A base of zero mass is PyBullet's way to fix one. Without a shape it is only a frame, as in ROS.
     weightless = document.number(base, elements[base].find("inertial/mass"), "value", 1.0) == 0
     anchored = base == "world" or (weightless and elements[base].find("*/geometry") is not None)
@@ -194,75 +189,3 @@ def _following(document: Document, joint: Joint, mimic: Mimic, leader: Joint) ->
             document.note("The limits contradict the <mimic>, and are left out: {}.", joint.name)
             return replace(joint, lower=-math.inf, upper=math.inf)
     return joint
-
-
-def _link(document: Document, element: Element, materials: dict[str | None, Element] | None) -> Link:
-    name = element.attrib["name"]
-    collisions = [shape for part in element.findall("collision") for shape in _shapes(document, name, part)]
-    visuals = [
-        _painted(document, name, shape, part.find("material"), materials)
-        for part in element.findall("visual")
-        if materials is not None
-        for shape in _shapes(document, name, part)
-    ]
-    contact = {each.tag: document.number(name, each, "value", 1.0) for each in element.findall("contact/*")}
-    return Link(name, MASSLESS, tuple(collisions), tuple(visuals), contact)
-
-
-def _shapes(document: Document, link: str, part: Element) -> list[Shape]:
-    """The solids of a <collision> or <visual>."""
-    geometry, origin = part.find("geometry/*"), read_frame(document, link, part)
-    if geometry is None or geometry.tag not in ("box", "sphere", "cylinder", "capsule", "mesh"):
-        raise document.error(
-            f"a <{part.tag}> of '{link}' needs a <geometry> with a box, sphere, cylinder, capsule or mesh.",
-            part,
-        )
-    if geometry.tag == "mesh":
-        return _meshes(document, link, geometry, origin, part.tag == "collision")
-    if geometry.tag == "box":
-        shape = Shape("box", document.numbers(link, geometry, "size", 3), origin)
-    elif geometry.tag == "sphere":
-        shape = Shape("sphere", document.numbers(link, geometry, "radius", 1), origin)
-    else:
-        size = document.number(link, geometry, "radius"), document.number(link, geometry, "length")
-        shape = Shape("capsule" if geometry.tag == "capsule" else "cylinder", size, origin)
-    if min(shape.size) < 0:
-        raise document.error(f"the <{geometry.tag}> of '{link}' has a negative size.", geometry)
-    if max(shape.size) == 0:
-        document.note("A shape of size zero is left out: {}.", link)
-        return []
-    return [replace(shape, size=tuple(max(side, 1e-6) for side in shape.size))]
-
-
-def _meshes(document: Document, link: str, mesh: Element, origin: Frame, collides: bool) -> list[Shape]:
-    name, scale = mesh.get("filename", ""), document.numbers(link, mesh, "scale", 3, 1.0)
-    try:
-        if (path := document.find(name)) is None:
-            raise MeshError("is not in the URDF's folder, a folder above it or ROS_PACKAGE_PATH")
-        if not all(scale):
-            raise MeshError("has a scale of zero")
-        if collides:
-            return [Shape("mesh", scale, origin, path, hull * scale) for hull in convex_hulls(path)]
-        return [Shape("mesh", scale, origin, part.file, rgba=part.rgba) for part in visual_parts(path)]
-    except MeshError as problem:
-        if collides:
-            raise document.error(
-                f"the mesh '{name}' of '{link}' {problem}. Mend or replace it.", mesh
-            ) from None
-        reason = str(problem).replace("{", "{{").replace("}", "}}")
-        document.note(f"Not drawn, as a visual mesh {reason}: {{}}.", name)
-        return []
-
-
-def _painted(
-    document: Document, link: str, shape: Shape, material: Element | None, named: dict[str | None, Element]
-) -> Shape:
-    """The shape in its material, unless its mesh has a colour of its own."""
-    if material is None or shape.rgba is not None:
-        return shape
-    material = material if len(material) else named.get(material.get("name"), material)
-    colour, texture = material.find("color[@rgba]"), material.find("texture[@filename]")
-    if colour is not None:
-        count = 3 if len(colour.attrib["rgba"].split()) == 3 else 4
-        shape = replace(shape, rgba=(*document.numbers(link, colour, "rgba", count, 1.0), 1.0)[:4])
-    return shape if texture is None else replace(shape, texture=document.find(texture.attrib["filename"]))

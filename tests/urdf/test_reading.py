@@ -339,3 +339,18 @@ def test_a_copy_of_a_robot_without_meshes_is_one_file(tmp_path):
     copy = copy_robot(ARM, tmp_path / "robot")
     assert list(copy.parent.iterdir()) == [copy]
     assert read_urdf(copy).joints == read_urdf(ARM).joints
+
+
+@pytest.mark.parametrize(("centre", "longest"), [("0 0.2 0", 1), ("0 0 0.2", 2)])
+def test_the_up_axis_of_a_dae_counts_only_if_the_masses_show_that_it_should(tmp_path, read, centre, longest):
+    saved(
+        tmp_path / "a.dae",
+        trimesh.creation.box(bounds=[(-0.05, 0, -0.05), (0.05, 0.4, 0.05)]).export(file_type="dae"),
+    )
+    links = [
+        link(name, geometry='<mesh filename="a.dae"/>').replace("<origin ", f'<origin xyz="{centre}" ')
+        for name in "abc"
+    ]
+    robot = read(urdf(*links, joint("i", "continuous", "a", "b"), joint("j", "continuous", "b", "c")))
+    assert mechanics.bounds(robot.links[0].collisions, np.eye(4))[1, longest] == pytest.approx(0.4)
+    assert len(robot.notes) == (longest == 2)

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from rl_lab.app.console import command, shorten
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.naming import slug
-from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import plan
 from rl_lab.app.verbs import inspect_text
 from rl_lab.app.verbs.inspect_experiment import experiment_text
@@ -43,16 +43,17 @@ def main(argv: list[str]) -> int:
     composer = Composer([folder for folder in (options.config_path, options.config_dir) if folder])
     overrides = _overrides(composer, options.words)
     composed = composer.compose(overrides)
-    job = Job.of(composer, composed, "hydra.run.dir")
-    with job.origin.restored(), _build(job.config) as env:
+    config = composer.resolve(composed)
+    Origin(config_dirs=list(map(str, composer.config_dirs))).allow_imports()
+    with _build(config) as env:
         name = re.sub(r"\W+", "_", slug(env.robot.path.stem))
         folder = (options.out or OUTPUTS / name).expanduser().resolve()
         # Each robot has a list of its own files, so that several can share a folder.
         pictures = OutputFolder(folder, f"inspect {name}", [f"{name}.png"])
         print(inspect_text.describe(env.robot), flush=True)
-        env.reset(np.zeros(1, int), [job.config["seed"]])
+        env.reset(np.zeros(1, int), [config["seed"]])
         before = _photograph(env)
-        position_control = job.config["env"]["action"].get("mode", "position") == "position"
+        position_control = config["env"]["action"].get("mode", "position") == "position"
         outcome = hold(env, position_control)
         print(inspect_text.verdict(env.robot, outcome, position_control))
         if before is not None:
@@ -62,7 +63,7 @@ def main(argv: list[str]) -> int:
                 )
             print(f"\nPicture: {shorten(folder / f'{name}.png')}")
         text = experiment_text(composer, composed, overrides, env.robot)
-    _write_experiment(composer, folder, name, text, job.origin.choices.get("experiment"))
+    _write_experiment(composer, folder, name, text, composed.hydra.runtime.choices.get("experiment"))
     return 0
 
 

@@ -84,7 +84,7 @@ def _on_standing(robot: Robot, outcome: Outcome, off: str) -> tuple[list[str], s
     if outcome.stands:
         state, advice = f"It stands on {len(outcome.feet)} of its {len(robot.feet)} feet.", ""
     else:
-        state = "It FALLS over." if outcome.tilt > UPRIGHT else "It does NOT stand on its feet alone."
+        state = "It FALLS over." if outcome.tilt > UPRIGHT else "It does NOT stand up on its feet."
         advice = "Check env.robot.pose and env.robot.feet, or raise env.robot.motor.kp."
         if len(robot.feet) == 2:
             advice = "That is usual on two feet, where the policy must learn to balance."

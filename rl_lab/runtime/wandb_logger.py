@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.runtime.choices import choices
-from rl_lab.runtime.folder import CONFIG, METRICS, ORIGIN, read_record
+from rl_lab.runtime.folder import METRICS, ORIGIN, read_record, standalone_files
 from rl_lab.runtime.loggers import RunInfo
 
 log = logging.getLogger(__name__)
@@ -245,9 +245,10 @@ def _copy_without_replay(run: Path, copy: Path) -> list[Path]:
     """The files of a folder that `load_policy`, `eval` and `export` take for a run's."""
     from rl_lab.runtime.checkpoints import Checkpoints
 
-    copy.mkdir()
-    shutil.copy(run / CONFIG, copy)
     own, sent = Checkpoints(run), Checkpoints(copy)
+    for file in standalone_files(run):
+        (target := copy / file.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
+        if file != own.latest:
+            shutil.copyfile(file, target)
     sent.save_latest({name: part for name, part in own.load("latest").items() if name != "training"})
-    shutil.copy(own.best, sent.best)
-    return [file for file in copy.rglob("*") if file.is_file()]
+    return standalone_files(copy)

@@ -1,16 +1,19 @@
 """The real W&B SDK online, against a server on loopback."""
 
+import contextlib
 import json
 import logging
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import trimesh
 import wandb
-from lab_kit import PATIENCE, RL_LAB, faulty, result, rows, tiny
+from lab_kit import PATIENCE, RL_LAB, ROOT, faulty, result, rl_lab, rows, tiny
 from wandb_server import online
 
 from rl_lab import load_policy, train
@@ -71,6 +74,23 @@ def test_a_run_arrives_whole_where_wandbs_variables_say(server, monkeypatch, cap
     assert names == ["legs", "lab", "friday", "first try"]
     assert json.loads(sent.lines("summary.json")[-1])["eval_return"] == result(run)["eval_return"]
     assert f"W&B: {server.url}/lab/legs/runs/" in caplog.text and "offline" not in caplog.text
+
+
+def test_the_artifact_works_where_the_run_its_robot_and_its_code_are_not(server, tmp_path):
+    (project := Path("project").resolve()).mkdir()
+    shutil.copy(ROOT / "tests/app/project/faults.py", project / "my_wrappers.py")
+    robot = (ROOT / "examples/urdf/arm.urdf").read_text()
+    (project / "arm.urdf").write_text(re.sub("<(box|capsule) .*?/>", '<mesh filename="part.stl"/>', robot))
+    trimesh.creation.box([0.02] * 3).export(project / "part.stl")
+    with contextlib.chdir(project):
+        wrapper = "+env.wrappers.wire._target_=my_wrappers.Tripwire"
+        run = train(tiny(*LOGGED, "env.urdf=arm.urdf", wrapper, "steps=60", env="urdf"))
+    trained = result(run)["eval_return"]
+    shutil.rmtree(project)
+    copy = server.artifact(tmp_path / "elsewhere")
+    assert list(copy.rglob("*.stl")) and list(copy.rglob("my_wrappers.py"))
+    assert f"{trained:,.2f}" in rl_lab("eval", copy, "eval.episodes=1")
+    assert cli.run(["export", str(copy)]) == 0
 
 
 def test_a_crash_and_a_resume_repeat_no_row_and_make_up_for_lost_ones(server, monkeypatch):

@@ -13,7 +13,7 @@ Conventions, for every array here:
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Annotated, NamedTuple
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 Copies = np.ndarray | None
 Rows = np.ndarray | slice
+Law = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Torques from the joints' positions and velocities, which it must not keep or change. All (n, joints)."""
 Point = tuple[float, float, float]
 
 DEFAULT_SPEED_LIMIT = 100.0
@@ -212,6 +214,7 @@ class Engine(ABC):
         position: ArrayLike = 0.0,
         velocity: ArrayLike = 0.0,
         torque: ArrayLike = 0.0,
+        law: Law | None = None,
         copies: Copies = None,
     ) -> np.ndarray:
         """Take `steps` physics steps. The targets are (n, joints), and in every step each motor delivers
@@ -219,7 +222,8 @@ class Engine(ABC):
             clip(kp * (position - q) + kd * (velocity - v) + torque, -max_torque, max_torque)
 
         where q is the joint's position at the step's start and v its velocity at the step's end, so no kd is
-        too stiff. Any other law runs outside, with zero gains: `step(1, torque=law(engine.joints()))`.
+        too stiff. For any other motor, leave the gains at zero and give a `law`, which sets `torque` before
+        each step.
 
         Returns (n,) booleans: which copies diverged. Those are logged and put back where their last reset
         put them, so that all readings stay finite. The caller must end their episodes.
@@ -227,7 +231,7 @@ class Engine(ABC):
         rows = self._rows(copies)
         targets = Targets(np.asarray(position, float), np.asarray(velocity, float), np.asarray(torque, float))
         self._apply_changes()
-        diverged = self._advance(steps, targets, rows)
+        diverged = self._advance(steps, targets, law, rows)
         if np.count_nonzero(diverged):
             lost = self._all[rows][diverged]
             self._torque[lost] = 0.0
@@ -284,7 +288,7 @@ class Engine(ABC):
         """Put these copies at their start."""
 
     @abstractmethod
-    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
+    def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
         """Step, set `_torque`, and return which copies diverged."""
 
     @staticmethod

@@ -101,6 +101,15 @@ def test_a_motor_that_is_too_weak_gives_its_limit(engine):
     assert rig.joints().position == approx(np.arccos(1.0 / (G * 0.2)), abs=1e-3)
 
 
+def test_a_law_of_ones_own_runs_in_every_step(engine):
+    wheel = spinner(engine, inertia=0.05)
+    wheel.step(20, law=lambda q, v: 0.5 * (4.0 - v))
+    # Each step closes a share of 0.5 * STEP / 0.05 of the gap.
+    assert wheel.joints().velocity == approx(4.0 * (1 - 0.95**20))
+    assert wheel.joints().torque == approx(2.0 * 0.95**19)
+    assert wheel.links([1]).angular_velocity[0, 0, 2] == approx(4.0 * (1 - 0.95**20))
+
+
 def test_gains_can_change_within_an_episode(engine):
     wheel = spinner(engine, inertia=0.05)
     wheel.step(50, torque=1.0)

@@ -20,6 +20,7 @@ from rl_lab.physics.engine import (
     Copies,
     Engine,
     JointState,
+    Law,
     LinkState,
     Loop,
     Physics,
@@ -161,17 +162,20 @@ class BulletEngine(Engine):
         self._motion[:, copies] = 0.0
         self._motion[0, copies] = self._start_joints[copies]
 
-    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
+    def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
         worlds, limits = self._picked(rows), self._speed_limits
         fastest, diverged = SPEED_MARGIN * limits, np.zeros(len(worlds), bool)
         q, v, v_before, applied = self._motion[:, rows].copy()
+        servo = self._servos.holding(targets.position, targets.velocity, rows)
         for _ in range(steps):
-            command = self._servos.command(targets, Motion(q, v, v_before, applied), rows)
+            if law:
+                targets = Targets(*targets[:2], law(q, v))
+            command = servo(Motion(q, v, v_before, applied), targets.torque)
             orders = command.torque.tolist(), command.brake.tolist(), command.velocity.tolist()
             states = np.array(list(map(World.step, worlds, *orders))).reshape(*q.shape, 3)
-            q, v, v_before = states[..., 0], states[..., 1], v
+            v_before, (q, v, braked) = v, states.transpose(2, 0, 1).copy()
             # For a joint with no brake, PyBullet repeats the torque of its last one.
-            applied = command.torque + states[..., 2] * (command.brake != 0)
+            applied = command.torque + braked * (command.brake != 0)
             # The servos cannot foresee a blow, from the ground or from the next joint.
             if np.count_nonzero(too_fast := np.abs(v) > fastest):
                 diverged |= self._runaway(q, v)

@@ -10,11 +10,12 @@ light link and feeds it energy. There are two ways to take it at the step's end 
   cannot overshoot. This is sound while the damping is mild and the inertia near that at rest, as in legs.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from rl_lab.physics.engine import Body, Rows, Targets, clip
+from rl_lab.physics.engine import Body, Rows
 from rl_lab.physics.mechanics import mass_matrix
 
 MILD_KD, MILD_KP, MILD_DAMPING = 5.0, 1.0, 0.1
@@ -46,11 +47,13 @@ class Servos:
         description, joints = body.description, body.description.movable
         count = len(joints)
         self._fixed_base, self._time_step, self._always_brake = body.fixed_base, time_step, always_brake
-        self._speed_limits = np.minimum(body.speed_limits, 1e30)
-        self._lower, self._upper = np.reshape([(joint.lower, joint.upper) for joint in joints], (-1, 2)).T
+        lower, upper = np.reshape([(joint.lower, joint.upper) for joint in joints], (-1, 2)).T
+        self._has_stops = np.isfinite((lower, upper)).any()
         # By how much a joint may be expected to pass a limit before it is held to it. An arm's response
         # is too uncertain to wait for that, and a mimic is held by its leader.
-        self._tolerated = np.array([np.inf if j.mimic else -np.inf if body.fixed_base else 0 for j in joints])
+        tolerated = [np.inf if joint.mimic else -np.inf if body.fixed_base else 0 for joint in joints]
+        limits = np.minimum(body.speed_limits, 1e30), lower, upper, np.array(tolerated, float)
+        self._limits = [np.tile(part, (num_copies, 1)) for part in limits]
         self.damping = np.array([joint.damping for joint in joints])
         self._inertia = mass_matrix(description, description.with_mimics(body.rest), body.fixed_base)
         self._joints = slice(len(self._inertia) - count, None)
@@ -90,44 +93,66 @@ class Servos:
         self._predicted_kd[rows], self._predicted[rows] = predicted_kd, predicted_kd > 0
         return armature, armature * bare > step
 
-    def command(self, targets: Targets, motion: Motion, rows: Rows) -> Command:
-        q, v, v_before, last = motion
-        own_response, limit, predicted = (
-            self._own_response[rows],
-            self._max_torque[rows],
-            self._predicted[rows],
-        )
-        gain = v - v_before
-        coasting = v + gain  # The end velocity, if all forces stay as they were.
-        lag, drag = targets.velocity - v, self.damping * v
-        spring = self._kp[rows] * (targets.position - q) + targets.torque + self._geared_kd[rows] * lag
-        motor = clip(spring, limit)
-        torque = whole = motor - drag
-        velocity = np.zeros(v.shape)
-        if np.count_nonzero(predicted):
-            velocity += targets.velocity
-            pushed = _times(self._response[rows], torque - last) + own_response * (spring - motor)
-            slip = _times(self._damped_share[rows], coasting - velocity + pushed)
-            whole = clip(spring - self._predicted_kd[rows] * slip, limit) - drag
-            if not self._always_brake:  # Brakes take a third of PyBullet's time.
-                torque = np.where(np.abs(slip) > np.abs(gain) + np.abs(slip + lag), whole, torque)
-        brake = np.abs(whole - torque)
+    def holding(
+        self, position: np.ndarray, velocity: np.ndarray, rows: Rows
+    ) -> Callable[[Motion, np.ndarray], Command]:
+        """The servos for these targets, as a function of the motion and the torque target.
 
-        # Each joint is judged alone, since the others may not get their torque: they have limits too.
-        change = whole - last
-        expected = coasting + own_response * change
-        room = np.where(expected > 0, self._upper - q, q - self._lower)
-        allowed = np.minimum(np.maximum(room / self._time_step, 0.0), self._speed_limits)
-        excess = np.abs(expected) - allowed
-        held = excess > self._tolerated
-        if np.count_nonzero(held):
+        With one copy, NumPy's calls cost as much as PyBullet's step, so all that can be is done here, once.
+        """
+        kp, geared_kd, predicted_kd = self._kp[rows], self._geared_kd[rows], self._predicted_kd[rows]
+        response, own_response, share = (
+            self._response[rows],
+            self._own_response[rows],
+            self._damped_share[rows],
+        )
+        high, low, predicted = self._max_torque[rows], -self._max_torque[rows], self._predicted[rows]
+        speed_limits, lower, upper, tolerated = (part[rows] for part in self._limits)
+        zeros = np.zeros(kp.shape)
+        position, velocity = position + zeros, velocity + zeros
+        springs, gears, predicts, damps = map(np.count_nonzero, (kp, geared_kd, predicted_kd, self.damping))
+
+        def command(motion: Motion, spring: np.ndarray) -> Command:
+            q, v, v_before, last = motion
+            gain = v - v_before
+            coasting = v + gain  # The end velocity, if all forces stay as they were.
+            if springs:
+                spring = spring + kp * (position - q)
+            if gears:
+                spring = spring + geared_kd * (velocity - v)
+            motor = np.minimum(np.maximum(spring, low), high)
+            torque = whole = motor - self.damping * v if damps else motor
+            brake = zeros
+            if predicts:
+                pushed = _times(response, torque - last) + own_response * (spring - motor)
+                slip = _times(share, coasting - velocity + pushed)
+                relief = np.minimum(np.maximum(spring - predicted_kd * slip, low), high) - motor
+                whole, brake = torque + relief, np.abs(relief)
+                if not self._always_brake:  # Brakes take a third of PyBullet's time.
+                    sure = np.abs(slip) > np.abs(gain) + np.abs(slip + velocity - v)
+                    torque, brake[sure] = torque + sure * relief, 0.0
+
+            # Each joint is judged alone, since the others may not get their torque: they have limits too.
+            change = whole - last
+            expected = coasting + own_response * change
+            allowed = speed_limits
+            if self._has_stops:
+                room = np.where(expected > zeros, upper - q, q - lower)
+                allowed = np.minimum(np.maximum(room / self._time_step, zeros), allowed)
+            excess = np.abs(expected) - allowed
+            if not np.count_nonzero(held := excess > tolerated):
+                return Command(torque, brake, velocity, predicted)
             # This brake can only take from the torque, by up to twice what should be needed.
             sign = np.sign(expected)
-            needed = np.maximum(np.maximum(excess / own_response, sign * change), 0.0)
-            torque = np.where(held, whole - sign * needed, torque)
-            brake, velocity = np.where(held, needed, brake), np.where(held, sign * allowed, velocity)
-            predicted = predicted & ~held
-        return Command(torque, brake, velocity, predicted)
+            needed = np.maximum(np.maximum(excess / own_response, sign * change), zeros)
+            return Command(
+                np.where(held, whole - sign * needed, torque),
+                np.where(held, needed, brake),
+                np.where(held, sign * allowed, velocity),
+                predicted & ~held,
+            )
+
+        return command
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The engine protocol on MuJoCo, whose batch API steps all the copies in one call."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from rl_lab.physics.engine import (
     Copies,
     Engine,
     JointState,
+    Law,
     LinkState,
     Physics,
     Rows,
@@ -120,18 +120,23 @@ class MujocoEngine(Engine):
         self._contacts[copies] = 0.0
         self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
 
-    def _advance(self, steps: int, targets: Targets, rows: Rows) -> np.ndarray:
-        copies = None if isinstance(rows, slice) else rows
-        self._ctrl[rows] = (
-            self._kp[rows] * targets.position + self._kd[rows] * targets.velocity + targets.torque
-        )
-        with suppress(batch.SimulationError):  # It shows in `status`.
-            self._batch.step(copies, steps, mujoco.mjtStage.mjSTAGE_VEL)
+    def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
+        copies, stages = None if isinstance(rows, slice) else rows, mujoco.mjtStage
+        drive = self._kp[rows] * targets.position + self._kd[rows] * targets.velocity
+        diverged, stride = np.zeros(len(drive), bool), 1 if law else steps
+        for left in range(steps, 0, -stride):
+            if law:
+                targets = Targets(*targets[:2], law(self._position[rows], self._velocity[rows]))
+            self._ctrl[rows] = drive + targets.torque
+            try:
+                # Without a further stage, the links' frames would be those of a step ago.
+                self._batch.step(copies, stride, stages.mjSTAGE_NONE if left > stride else stages.mjSTAGE_VEL)
+            except batch.SimulationError:
+                diverged |= self._batch.status[rows] != 0
         self._contacts[rows] = self._batch.bind("sensordata").reshape(self._contacts.shape)[rows]
         position, velocity = self._position[rows], self._velocity[rows]
         self._torque[rows] = self._motor_law(targets, position, velocity, rows)
-        diverged = self._batch.warning[rows, :, 1].any(axis=1) | (self._batch.status[rows] != 0)
-        diverged |= self._runaway(position, velocity)
+        diverged |= self._batch.warning[rows, :, 1].any(axis=1) | self._runaway(position, velocity)
         if not self.body.fixed_base:
             diverged |= ~(np.abs(self._qvel[rows, :3]) < RUNAWAY_SPEED).all(axis=1)
         return diverged

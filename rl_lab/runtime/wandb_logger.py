@@ -40,6 +40,9 @@ class WandbLogger:
     video_seconds: The longest video of the final policy; 0 records none.
     """
 
+    _sent: int
+    """The step of the last row that W&B has."""
+
     def __init__(
         self,
         run: RunInfo,
@@ -110,7 +113,7 @@ class WandbLogger:
             return False
         log.info("W&B: %s", self._run.url)
         if self._run.resumed:
-            # W&B's own step was once a count of rows, and its summary may lag behind its history.
+            # The summary may lag behind the history; in a run of format 1, W&B's own step counts rows.
             self._sent = max(self._run.step - 1, self._run.summary.get("step", 0))
             if self._info.segment == 1:
                 log.warning("W&B's run %s exists, and keeps its rows up to step %d.", id, self._sent)
@@ -136,7 +139,7 @@ class WandbLogger:
             )
         self._run.define_metric("*", step_metric="step")
         self._id, self._offline, self._folder = id, self._run.offline, Path(self._run.dir).parent
-        self._sent: int = 0
+        self._sent = 0
 
     def _catch_up(self) -> None:
         """Send the rows that W&B lacks: a kill loses the last few, and an offline start all."""

@@ -121,6 +121,15 @@ def test_an_interrupted_run_is_preempted_and_then_goes_on(server, monkeypatch):
     assert sent.states == ["preempting", 1, 0]
 
 
+def test_a_run_whose_wandb_step_counts_rows_as_in_format_1_repeats_none(server):
+    train(tiny(*LOGGED, "steps=60"))
+    (sent,) = server.runs.values()
+    for index, row in enumerate(sent.history):
+        sent.files["wandb-history.jsonl"][index] = json.dumps(row | {"_step": index})
+    cli.run(["resume", "run", "steps=100"])
+    assert [row["step"] for row in sent.history] == [20, 40, 60, 80, 100]
+
+
 def test_an_offline_run_is_uploaded_by_the_command_that_it_prints(server, caplog):
     run = train(tiny(*LOGGED, "logger.mode=offline"))
     assert not server.runs

@@ -187,13 +187,12 @@ class DcMotor(Motor):
         self._duty[copies], self._hot_steps[copies], self._working[copies] = 0, 0, 1
 
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
-        robot, engine = self._robot, self._engine
-        diverged = np.zeros(len(targets), bool)
-        for _ in range(steps):
-            joints = engine.joints()
-            torques = self.advance(targets, robot.actuated(joints.position), robot.actuated(joints.velocity))
-            diverged |= engine.step(1, torque=robot.spread(torques))
-        return diverged
+        robot = self._robot
+
+        def law(positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+            return robot.spread(self.advance(targets, robot.actuated(positions), robot.actuated(velocities)))
+
+        return self._engine.step(steps, law=law)
 
     def advance(self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray) -> np.ndarray:
         """The torques for one physics step, which also heats the motors."""

@@ -165,15 +165,16 @@ class Signal(Stateful):
         return np.where(part < _ROUNDING, newer, older)
 
     def _measure(self, truth: np.ndarray, copies: np.ndarray) -> np.ndarray:
-        value = truth + self._offset[copies] if self._biased else truth.copy()
+        value = truth + self._offset[copies] if self._biased else truth
         if self._noisy:
-            value += self._noise * self._streams.normal(copies, self._size)
+            value = value + self._noise * self._streams.normal(copies, self._size)
         if self._circular.size:
-            value[:, self._circular] = (value[:, self._circular] - self._start) % self._turn + self._start
+            wrapped = (value.take(self._circular, axis=1) - self._start) % self._turn + self._start
+            value = value.copy()
+            value[:, self._circular] = wrapped
         if self._dtype.kind != "f":
-            np.rint(value, out=value)
-        np.maximum(value, self._low, out=value)
-        return np.minimum(value, self._high, out=value).astype(self._dtype)
+            value = np.rint(value)
+        return np.minimum(np.maximum(value, self._low), self._high).astype(self._dtype)
 
     def _checked(self, truth: ArrayLike, count: int) -> np.ndarray:
         value = np.asarray(truth, dtype=float)

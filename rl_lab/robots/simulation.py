@@ -55,7 +55,7 @@ class Simulation(Stateful):
         robot, engine = self.robot, self.engine
         joints, links = engine.joints(copies), engine.links(robot.tracked, copies)
         position, rotation, velocity, spin = (np.ascontiguousarray(part[:, 0]) for part in links)
-        if robot.base_origin.any():
+        if np.count_nonzero(robot.base_origin):
             arm = rotation @ robot.base_origin
             position, velocity = position + arm, velocity + cross(spin, arm)
         rows = slice(None) if copies is None else copies

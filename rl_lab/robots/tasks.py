@@ -68,7 +68,7 @@ class Task(Stateful):
         ended = self._evaluate(self._endings, state) != 0
         rates = self._rates * state.period * self._evaluate(self._rewards, state)
         earned = np.concatenate((rates, self._prizes * ended[self._paid]))
-        if void.any():
+        if np.count_nonzero(void):
             earned[:, void] = ended[:, void] = 0
         self._totals[: len(earned)] += earned
         self._totals[len(earned) :][ended] = 1.0
@@ -87,13 +87,13 @@ class Task(Stateful):
     def _evaluate(self, terms: dict[str, tuple[Term, Callable[..., Any]]], state: RobotState) -> np.ndarray:
         values = np.empty((len(terms), self._count))
         for row, (name, (_, function)) in enumerate(terms.items()):
-            value = function(state)
-            if np.size(value) != self._count:
+            value = np.asarray(function(state))
+            if value.size != self._count:
                 raise UserError(
                     f"{self._key}: the term '{name}' must give one number for each of the {self._count} "
-                    f"copies, and gave the shape {np.shape(value)}."
+                    f"copies, and gave the shape {value.shape}."
                 )
-            values[row] = np.ravel(value)
+            values[row] = value.ravel()
         return values
 
     def _build(self, nodes: Any, kind: type, key: str) -> dict[str, tuple[Term, Callable[..., Any]]]:

@@ -59,7 +59,7 @@ class Alive(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return np.ones_like(state.time)
+        return np.ones(state.time.shape)
 
 
 @dataclass(kw_only=True)

@@ -91,6 +91,7 @@ class RobotVectorEnv(VectorEnv):
             "sensors": self._sensors.describe(),
             "last_action": "the previous action, clipped to [-1, 1], before the filter; zero at the start",
             "action": self._action_map.describe(),
+            "base_frame": self.robot.describe_frame(),
         }
         self.robot.report()
 

@@ -144,6 +144,15 @@ class Robot:
         """The description with its visual shapes, which training neither checks nor loads."""
         return guesses.turned(read_urdf(self.path, inertia_from_file=False), self._rpy)
 
+    def describe_frame(self) -> dict[str, Any]:
+        """The frame that readings and goals are in, for a real robot to copy."""
+        return {
+            "link": self.description.links[0].name,
+            "formula": "point = rotation(rpy) @ point_in_link - origin",
+            "rpy": list(self._rpy),
+            "origin": self.base_origin.tolist(),
+        }
+
     def actuated(self, values: np.ndarray) -> np.ndarray:
         """The actuated joints' entries, in their order and directions, of values for all movable joints."""
         return values.take(self.indices, axis=-1) * self.directions

@@ -8,12 +8,16 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from rl_lab.core.errors import UserError
 from rl_lab.envs.spaces import stack, unstack
 from rl_lab.envs.vector import OWN_RETURN, Step, VectorEnv
 
 log = logging.getLogger(__name__)
 
+RUNNING_STATISTICS = (
+    "gymnasium.wrappers.NormalizeObservation keeps its statistics outside the policy, so evaluation, a "
+    "resume and an export see other numbers than training did. Take it out of env.wrappers, or of the env's "
+    "own code, and set model.normalize_observations=true."
+)
 _LIBRARIES = ("gymnasium", "pybullet_envs_gymnasium", "rl_lab")
 
 
@@ -23,7 +27,6 @@ class GymVectorEnv(VectorEnv):
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
         self.infos: list[dict[str, Any]] = [{} for _ in envs]
         for env in envs:
-            _refuse_running_statistics(env)
             if scalers := _layers_of(env, wrappers.NormalizeReward | wrappers.ClipReward):
                 scalers[-1].env = _OwnReturn(scalers[-1].env)
 
@@ -49,6 +52,10 @@ class GymVectorEnv(VectorEnv):
 
     def attribute(self, name: str) -> Any:
         return attribute(self.envs[0], name)
+
+    def unsaved_state(self) -> str | None:
+        normalizers = _layers_of(self.envs[0], wrappers.NormalizeObservation)
+        return RUNNING_STATISTICS if any(layer.update_running_mean for layer in normalizers) else None
 
     def persistent_state(self) -> list[Any]:
         return [
@@ -94,15 +101,6 @@ class _OwnReturn(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._total += np.asarray(reward, float).item()
         return observation, reward, terminated, truncated, {**info, OWN_RETURN: self._total}
-
-
-def _refuse_running_statistics(env: gymnasium.Env[Any, Any]) -> None:
-    if any(layer.update_running_mean for layer in _layers_of(env, wrappers.NormalizeObservation)):
-        raise UserError(
-            "gymnasium.wrappers.NormalizeObservation keeps its statistics outside the policy, so evaluation "
-            "and an export would see other numbers than training did. Take it out of env.wrappers, or of the "
-            "env's own code, and set model.normalize_observations=true."
-        )
 
 
 def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, str]:

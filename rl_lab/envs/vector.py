@@ -58,6 +58,10 @@ class VectorEnv(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
         """Takes `state_dict()` back, with each generator as its `bit_generator.state`."""
 
+    def unsaved_state(self) -> str | None:
+        """Why a policy trained here would act otherwise once loaded. A new run is refused for it."""
+        return None
+
     def persistent_state(self) -> list[Any]:
         """State that outlives an episode, which a replay cannot bring back."""
         return []

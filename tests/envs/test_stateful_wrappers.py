@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 import toys
 from gymnasium import wrappers
+from lab_kit import tiny
 
+from rl_lab import train
 from rl_lab.core.errors import UserError
 from rl_lab.envs.gym import make
 
@@ -59,14 +61,16 @@ def test_gymnasiums_stateful_wrappers_resume_exactly(wrapper, caplog):
     assert not caplog.text
 
 
-def test_statistics_that_the_policy_would_lack_are_refused_unless_frozen():
+def test_statistics_that_the_policy_would_lack_are_refused_unless_frozen(here):
     def frozen(env):
         env = wrappers.NormalizeObservation(env)
         env.update_running_mean = False
         return env
 
+    wrapper = "+env.wrappers.n._target_=gymnasium.wrappers.NormalizeObservation"
     with pytest.raises(UserError, match=r"model\.normalize_observations=true"):
-        toys.batched(lambda: wrappers.ClipAction(wrappers.NormalizeObservation(PENDULUM())))
+        train(tiny(wrapper))
+    assert not pendulum(frozen).vector.unsaved_state()
     assert pendulum(frozen).is_reproducible()
 
 

@@ -55,18 +55,20 @@ class Workload(NamedTuple):
     work: float
     """Trained parameters times the rows of a batch."""
     warnings: list[str]
+    unsaved_state: str | None
 
 
 def dry_run(plan: Plan) -> Workload:
     """Build an env and an agent and throw them away, which finds any pairing that cannot work."""
     with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
         agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler())
-        warnings = agent.warnings() + ([] if env.is_reproducible() else [NOT_REPRODUCIBLE])
+        unsaved = env.vector.unsaved_state()
+        warnings = agent.warnings() + ([] if env.is_reproducible() else [unsaved or NOT_REPRODUCIBLE])
     trained = {name: each.numel() for name, each in agent.learner.named_parameters() if each.requires_grad}
     units = sum(size for name, size in trained.items() if name.endswith("bias"))
     # Each unit keeps its input and its output, in float32, for the backward pass.
     require_memory(8 * units * agent.batch_size, f"algorithm.batch_size={agent.batch_size}: an update")
-    return Workload(agent.planned_updates(), sum(trained.values()) * agent.batch_size, warnings)
+    return Workload(agent.planned_updates(), sum(trained.values()) * agent.batch_size, warnings, unsaved)
 
 
 def choose_execution(plan: Plan, workload: Workload, parallel_jobs: int = 1) -> Execution:

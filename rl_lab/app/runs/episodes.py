@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from rl_lab.models.controller import Driver
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import Act, play
 from rl_lab.runtime.loop import EvalSettings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,8 @@ class Player:
                 ) from None
         GlobalStreams().seed(self.seed)
         env = build_eval_env(self.make_env, self.env_settings, episodes, render_mode)
+        if unsaved := env.vector.unsaved_state():
+            log.warning(unsaved)
         with contextlib.closing(env):
             yield env
 

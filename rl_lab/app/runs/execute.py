@@ -81,6 +81,10 @@ def execute(
 
 
 def restore(training: Training, saved: dict[str, Any]) -> None:
+    if "training" not in saved:
+        raise UserError(
+            "This checkpoint holds only a policy, as a W&B artifact does. Resume the run's own folder."
+        )
     if names := Codec.from_state(saved["codec"]).differences(training.env.codec):
         raise UserError(
             f"The env has changed since the checkpoint was saved. It differs in: {', '.join(names)}. "

@@ -36,7 +36,10 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
             refuse_unused_model(checked)
         if not elsewhere:
             require_device(checked.run.device)
-        return None if schema_only else dry_run(checked)
+        workload = None if schema_only else dry_run(checked)
+    if workload and workload.unsaved_state and not job.origin.run:  # A stored run still opens.
+        raise UserError(workload.unsaved_state)
+    return workload
 
 
 def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False) -> None:

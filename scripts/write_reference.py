@@ -46,7 +46,7 @@ AREAS = {
     "Exploration (`algorithm.exploration`)": ("agents.exploration",),
     "Networks (`model`)": ("models",),
     "Sensors (`env.sensors`, `env.privileged`)": ("robots.sensor", "robots.sensors"),
-    "Tasks, rewards and endings (`env.task`)": ("robots.tasks", "robots.terms"),
+    "Tasks, rewards and terminations (`env.task`)": ("robots.tasks", "robots.terms"),
     "Randomisers (`env.randomisers`)": ("robots.randomisers",),
     "Wrappers (`env.wrappers`)": ("envs.wrappers",),
     "Envs and robots (`env`)": ("envs",),

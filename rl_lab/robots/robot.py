@@ -18,11 +18,11 @@ from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Body, Loop, Physics
 from rl_lab.robots import guesses
 from rl_lab.robots.guesses import Guess
-from rl_lab.robots.guesses_limbs import neutral_pose
+from rl_lab.robots.guesses.limbs import neutral_pose
 from rl_lab.robots.motors import Motor, PdMotor
 from rl_lab.robots.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
 from rl_lab.robots.settings import Vector
-from rl_lab.robots.urdf import read_urdf
+from rl_lab.robots.urdf.reader import read_urdf
 
 log = logging.getLogger(__name__)
 

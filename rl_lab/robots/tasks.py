@@ -39,7 +39,7 @@ class Task(Stateful):
         self._rewards = self._build(rewards, Reward, f"{key}.rewards")
         self._endings = self._build(endings or {}, Ending, f"{key}.endings")
         if shared := self._rewards.keys() & self._endings.keys():
-            raise UserError(f"{key}: '{min(shared)}' names both a reward and an ending. Rename one.")
+            raise UserError(f"{key}: '{min(shared)}' names both a reward and a termination. Rename one.")
         self._rates = np.array([term.weight for term, _ in self._rewards.values()])[:, None]
         weights = {name: term.weight for name, (term, _) in self._endings.items()}
         self._paid = np.flatnonzero(list(weights.values()))

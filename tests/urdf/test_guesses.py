@@ -9,7 +9,7 @@ from robot_kit import ARM, QUADRUPED, urdf
 
 from rl_lab.physics import mechanics
 from rl_lab.robots import guesses
-from rl_lab.robots.urdf import read_urdf
+from rl_lab.robots.urdf.reader import read_urdf
 
 DATA = Path(pybullet_data.getDataPath())
 X, Y, Z = "1 0 0", "0 1 0", "0 0 1"

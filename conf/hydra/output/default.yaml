@@ -1,5 +1,5 @@
 # @package hydra
-# rl_lab.unique makes a label safe for a folder's name, and adds a random ending.
+# rl_lab.unique makes a label safe for a folder's name, and adds a random suffix.
 run:
   dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}_${rl_lab.unique:${name}}
 sweep:

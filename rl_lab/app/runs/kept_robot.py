@@ -37,7 +37,7 @@ class RobotStore:
         if not (urdf := urdf_of(config)) or not Path(urdf).is_file():
             return None
         if urdf not in self._read:
-            from rl_lab.robots.urdf_copy import copy_robot
+            from rl_lab.robots.urdf.copy import copy_robot
 
             self._scratch.append(scratch := tempfile.TemporaryDirectory())
             folder = copy_robot(Path(urdf), Path(scratch.name)).parent

@@ -101,8 +101,8 @@ def _beside_earlier_runs(composer: Composer, sweep: Sweep, jobs: list[Job], mast
         if template := templates.get(_identity(job.origin.choices)):
             job = job.like(*template)  # Or a new seed would have other settings than the old ones.
         while str(job.folder).lower() in taken:
-            ending = hashlib.sha256(_identity(job.config).encode()).hexdigest()[:8]
-            job = dataclasses.replace(job, folder=job.folder.with_name(f"{job.folder.name}-{ending}"))
+            suffix = hashlib.sha256(_identity(job.config).encode()).hexdigest()[:8]
+            job = dataclasses.replace(job, folder=job.folder.with_name(f"{job.folder.name}-{suffix}"))
         placed.append(job.in_folder())
     return placed
 

@@ -15,8 +15,8 @@ import numpy as np
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.robots.names import per_joint, select
-from rl_lab.robots.urdf import read_urdf
-from rl_lab.robots.urdf_xml import Document
+from rl_lab.robots.urdf.document import Document
+from rl_lab.robots.urdf.reader import read_urdf
 
 _ALOFT = 100.0
 _FRAME_INERTIAL = (

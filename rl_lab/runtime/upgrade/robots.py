@@ -92,7 +92,7 @@ def _depends_on_size(target: str) -> bool:
 
 
 def _corrections(urdf: Path, robot: dict[str, Any], servos_differ: bool) -> list[str]:
-    from rl_lab.robots.urdf import read_urdf
+    from rl_lab.robots.urdf.reader import read_urdf
 
     joints = read_urdf(urdf, inertia_from_file=False, visuals=False).movable
     actuated = robot.get("joints") or []

@@ -8,9 +8,9 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Frame, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.meshes import MeshError, convex_hulls, drawn_with_y_up, visual_parts
-from rl_lab.robots.urdf_inertia import MASSLESS, read_frame
-from rl_lab.robots.urdf_xml import Document, listed
+from rl_lab.robots.urdf.document import Document, listed
+from rl_lab.robots.urdf.inertia import MASSLESS, read_frame
+from rl_lab.robots.urdf.meshes import MeshError, convex_hulls, drawn_with_y_up, visual_parts
 
 _Y_TO_Z = Frame(rpy=(np.pi / 2, 0.0, 0.0)).matrix
 

@@ -16,8 +16,8 @@ from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.naming import slug
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import plan
-from rl_lab.app.verbs import inspect_text
-from rl_lab.app.verbs.inspect_experiment import experiment_text
+from rl_lab.app.verbs.inspect.experiment import experiment_text
+from rl_lab.app.verbs.inspect.text import describe, printable, verdict
 from rl_lab.core.errors import UserError
 from rl_lab.envs.holding import SECONDS, hold
 from rl_lab.envs.robots import RobotEnv, RobotVectorEnv
@@ -50,12 +50,12 @@ def main(argv: list[str]) -> int:
         folder = (options.out or OUTPUTS / name).expanduser().resolve()
         # Each robot has a list of its own files, so that several can share a folder.
         pictures = OutputFolder(folder, f"inspect {name}", [f"{name}.png"])
-        print(inspect_text.describe(env.robot), flush=True)
+        print(describe(env.robot), flush=True)
         env.reset(np.zeros(1, int), [config["seed"]])
         before = _photograph(env)
         position_control = config["env"]["action"].get("mode", "position") == "position"
         outcome = hold(env, position_control)
-        print(inspect_text.verdict(env.robot, outcome, position_control))
+        print(verdict(env.robot, outcome, position_control))
         if before is not None:
             with pictures.staged() as staging:
                 _side_by_side({"At the start": before, "At zero action": env.render()}).save(
@@ -109,7 +109,7 @@ def _photograph(env: RobotVectorEnv) -> np.ndarray | None:
         print(f"\nNo picture. {error}")
         return None
     notes = [note for note in env.robot.appearance().notes if note.startswith("Not drawn")]
-    print("".join(f"\n{inspect_text.printable(note)}" for note in notes), end="\n" * bool(notes))
+    print("".join(f"\n{printable(note)}" for note in notes), end="\n" * bool(notes))
     return frame
 
 

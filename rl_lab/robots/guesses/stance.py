@@ -4,8 +4,8 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
-from rl_lab.robots.guesses_gains import leg_stiffness
-from rl_lab.robots.guesses_limbs import Limb, neutral_pose, straight_pose
+from rl_lab.robots.guesses.gains import leg_stiffness
+from rl_lab.robots.guesses.limbs import Limb, neutral_pose, straight_pose
 
 CROUCH = 0.75
 """The hips' height as a share of the legs' full reach."""
@@ -14,7 +14,7 @@ _SUSTAINED = 0.8  # Of a motor's effort limit, which leaves it something to corr
 _MARGIN = 0.1  # Of a joint's range, kept clear of each stop.
 
 
-def stance(robot: Description, legs: list[Limb]) -> np.ndarray:
+def standing_pose(robot: Description, legs: list[Limb]) -> np.ndarray:
     """Bend each leg until its foot is under its hip, with all the feet at one level."""
     straight = straight_pose(robot)
     moved = [

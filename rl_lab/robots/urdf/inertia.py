@@ -8,7 +8,7 @@ import numpy as np
 
 from rl_lab.physics.description import Description, Frame, Inertial, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.urdf_xml import Document
+from rl_lab.robots.urdf.document import Document
 
 FRAME_MASS = 1e-6
 ASSUMED_MASS = 1.0

@@ -10,9 +10,9 @@ import numpy as np
 
 from rl_lab.core.errors import suggest
 from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic
-from rl_lab.robots.urdf_inertia import MASSLESS, read_frame, with_inertials
-from rl_lab.robots.urdf_shapes import read_links
-from rl_lab.robots.urdf_xml import Document, listed
+from rl_lab.robots.urdf.document import Document, listed
+from rl_lab.robots.urdf.inertia import MASSLESS, read_frame, with_inertials
+from rl_lab.robots.urdf.shapes import read_links
 
 MAX_LINKS = 256
 MAX_SHAPES = 4096

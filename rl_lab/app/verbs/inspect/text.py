@@ -8,7 +8,7 @@ import numpy as np
 from rl_lab.envs.holding import HELD, SECONDS, UPRIGHT, Outcome
 from rl_lab.physics import mechanics
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.urdf_xml import listed
+from rl_lab.robots.urdf.document import listed
 
 
 def describe(robot: Robot) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from omegaconf import DictConfig
 
 from rl_lab.app.hydra.composer import Composer, escape
-from rl_lab.app.verbs.inspect_text import printable
+from rl_lab.app.verbs.inspect.text import printable
 from rl_lab.robots.robot import Robot
 from rl_lab.runtime.folder import as_yaml
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Frame
-from rl_lab.robots.guesses_gains import Gains, gains
-from rl_lab.robots.guesses_limbs import (
+from rl_lab.robots.guesses.gains import Gains, servo_gains
+from rl_lab.robots.guesses.limbs import (
     HAND_WORDS,
     LEG_WORDS,
     Limb,
@@ -20,8 +20,8 @@ from rl_lab.robots.guesses_limbs import (
     straight_pose,
     wheels,
 )
-from rl_lab.robots.guesses_stance import CROUCH, stance, within_strength
-from rl_lab.robots.urdf_xml import listed
+from rl_lab.robots.guesses.stance import CROUCH, standing_pose, within_strength
+from rl_lab.robots.urdf.document import listed
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ def guess_pose(robot: Description, fixed_base: bool) -> Guess[np.ndarray]:
         pose[in_legs] = straight_pose(robot)[in_legs]
         pose, reason = robot.with_mimics(pose), "its two legs are straight"
     elif found and not _stands_crouched(robot, found, pose):
-        pose = stance(robot, found)
+        pose = standing_pose(robot, found)
         reason = f"its feet are level and under its body, at {CROUCH:.0%} of the legs' reach"
     others = [index for index, joint in enumerate(robot.movable) if index not in in_legs and not joint.mimic]
     eased = within_strength(robot, pose, others)
@@ -215,7 +215,7 @@ def guess_gains(
         if standing
         else "from the weight and inertia that each joint bears"
     )
-    return Guess(gains(robot, joints, pose, fixed_base, time_step), reason)
+    return Guess(servo_gains(robot, joints, pose, fixed_base, time_step), reason)
 
 
 def damping_for(
@@ -227,4 +227,4 @@ def damping_for(
     kp: np.ndarray,
 ) -> np.ndarray:
     """The kd that suits a given kp."""
-    return gains(robot, joints, pose, fixed_base, time_step, kp).kd
+    return servo_gains(robot, joints, pose, fixed_base, time_step, kp).kd

@@ -1,0 +1,1 @@
+"""Reading a URDF and its meshes into a `physics.description.Description`, and copying them."""

@@ -39,6 +39,7 @@ RUNAWAY_SPEED = 99.0
 """In m/s along any axis. A base as fast as this has been thrown by the solver."""
 RUNAWAY_ANGLE = 10.0
 """In rad or m. So has a joint that is this far past its stop, or that moves this far in one step."""
+GROUND_REACH = 1000.0
 DEFAULT_FRICTION = 0.5
 """Of a link whose <contact> gives no `lateral_friction`, as in PyBullet."""
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import trimesh
 from physics_kit import ENGINES, STEP, UPRIGHT, G, a1, joint, link, minitaur, stand, start
 from pytest import approx
 
@@ -91,6 +92,21 @@ def test_a_shape_rests_on_the_ground_with_its_weight(engine, shape, height, tmp_
     assert point[0] == approx(np.array([[0, 0, 0], [1, 2, 0]]), abs=5e-3)
     rig.reset((1, 2, height), UPRIGHT, 0.0)
     assert not np.any(rig.contacts())
+
+
+def test_mujoco_stands_still_on_a_flat_mesh_of_many_corners(tmp_path):
+    circle = np.exp(2j * np.pi * np.arange(32) / 32).view(float).reshape(-1, 2)
+    outline = np.sign(circle) * np.abs(circle) ** 0.25 * (0.1, 0.04)
+    corners = [(x, y, z) for z in (-0.01, 0.01) for x, y in outline]
+    trimesh.PointCloud(corners).convex_hull.export(tmp_path / "sole.stl")
+    sole = link("sole", 0.5, [1e-3] * 3, shapes=[f'<mesh filename="{tmp_path / "sole.stl"}"/>'])
+    top, ankle = link("top", 20.0, [0.5] * 3, centre="0 0 0.5"), joint("sole", "top", axis="1 0 0")
+    rig = start(ENGINES["mujoco"], sole, top, ankle, fixed_base=False, height=0.011)
+    rig.set_gains(400, 11, 100)
+    rig.step(600)
+    for _ in range(50):
+        rig.step(1)
+        assert np.abs(rig.links([0]).angular_velocity).max() < 1e-3
 
 
 @pytest.mark.parametrize("heading", [0.0, np.pi / 4])

@@ -6,9 +6,8 @@ import numpy as np
 
 from rl_lab.physics.bullet.client import BASE, Client, pybullet
 from rl_lab.physics.bullet.loading import load
-from rl_lab.physics.engine import Body, Physics
+from rl_lab.physics.engine import GROUND_REACH, Body, Physics
 
-GROUND_REACH = 1000.0
 FEW_LINKS = 32
 """Up to this, testing all pairs for overlap beats keeping a tree: by a tenth of the A1's whole step."""
 _ZERO, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)

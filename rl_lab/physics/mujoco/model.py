@@ -10,14 +10,14 @@ import numpy as np
 
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.physics.description import Joint, Link, Shape
-from rl_lab.physics.engine import DEFAULT_FRICTION, Body, Physics
+from rl_lab.physics.engine import DEFAULT_FRICTION, GROUND_REACH, Body, Physics
 
 mujoco: Any = import_extra("mujoco", "mujoco")
 
 CLOCK_SPEED = 1e4
 """So fast that no joint's pull changes it."""
 _FAR = 1e9
-_ROBOT_GROUP = 2
+_PRIMITIVES, _MESHES = 2, 4
 _NET_FORCE = 3
 """The contact sensor's `reduce`, for which MuJoCo has no enumeration."""
 
@@ -34,8 +34,7 @@ def build_model(body: Body, physics: Physics) -> Any:
     option.integrator = mujoco.mjtIntegrator.mjINT_EULER  # The engine makes damping implicit by armature.
     option.disableflags = int(disable.mjDSBL_EULERDAMP) | int(disable.mjDSBL_ISLAND)
 
-    plane = mujoco.mjtGeom.mjGEOM_PLANE
-    spec.worldbody.add_geom(name="ground", type=plane, size=(0, 0, 1), contype=0, conaffinity=_ROBOT_GROUP)
+    _add_ground(spec)
     parts = [spec.worldbody.add_body(name="0", mocap=body.fixed_base)]
     if not body.fixed_base:
         parts[0].add_freejoint(align=False)
@@ -64,6 +63,14 @@ def _spring(spec: Any) -> tuple[float, float]:
 def _impedance(share: float) -> tuple[float, ...]:
     """A constraint that takes this share of any load at once, however deep."""
     return share, share, 0.001, 0.5, 2.0
+
+
+def _add_ground(spec: Any) -> None:
+    """A plane is quickest. But it takes other points of a flat mesh in each step, so those get a slab."""
+    kinds, add = mujoco.mjtGeom, spec.worldbody.add_geom
+    add(type=kinds.mjGEOM_PLANE, size=(0, 0, 1), contype=0, conaffinity=_PRIMITIVES)
+    slab = {"size": (GROUND_REACH, GROUND_REACH, 5), "pos": (0, 0, -5)}
+    add(type=kinds.mjGEOM_BOX, **slab, contype=0, conaffinity=_MESHES)
 
 
 def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
@@ -102,15 +109,15 @@ def _fill_link(spec: Any, part: Any, link: Link, self_collision: bool) -> None:
             solref=_spring(spec),
             solimp=_impedance(0.99),
             priority=1,  # A contact with the ground takes this shape's friction and softness.
-            contype=_ROBOT_GROUP,
-            conaffinity=_ROBOT_GROUP * self_collision,
+            contype=_PRIMITIVES if shape.vertices is None else _MESHES,
+            conaffinity=(_PRIMITIVES | _MESHES) * self_collision,
         )
     if link.collisions:
         field = mujoco.mjtConDataField
         spec.add_sensor(
             type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=mujoco.mjtObj.mjOBJ_GEOM,
-            objname="ground",
+            objtype=mujoco.mjtObj.mjOBJ_BODY,
+            objname="world",
             reftype=mujoco.mjtObj.mjOBJ_BODY,
             refname=part.name,
             intprm=(1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS), _NET_FORCE, 1),

@@ -124,6 +124,8 @@ class BulletEngine(Engine):
                     link, point, sign = (p[3], p[5], 1) if p[1] == world.robot else (p[4], p[6], -1)
                     numbers += (row * count + self._kept[link + 1], sign * p[9], sign * p[10], sign * p[12])
                     numbers += point + p[7] + p[11] + p[13]
+        if not numbers:
+            return Contacts(*np.zeros((2, len(worlds), count, 3)))
         points = np.array(numbers).reshape(-1, 16)
         sizes, directions = points[:, 1:4, None], points[:, 7:].reshape(-1, 3, 3)
         normal = np.abs(points[:, 1:2])

@@ -1,0 +1,9 @@
+# @package _global_
+# The default algorithm on the packaged robots, on each engine.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      env: a1,minitaur
+      env/engine: bullet,mujoco
+      seed: 11,12,13

@@ -18,7 +18,7 @@ from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
-from rl_lab.core.specs import Spec, Transition
+from rl_lab.core.specs import Goals, Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
@@ -39,6 +39,8 @@ class Parts:
     seed: int
     num_envs: int
     steps: int
+    goals: Callable[[], Goals] | None = None
+    """Raises UserError if the env has none."""
 
     def noise(self, name: str) -> Noise:
         return Noise(draw_seed(stream(self.seed, name)), self.compiler.device)

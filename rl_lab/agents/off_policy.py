@@ -9,8 +9,10 @@ from pydantic import Field
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.agents.exploration import Exploration
 from rl_lab.core.schedules import crossed
+from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
+from rl_lab.data.hindsight import Hindsight, HindsightSettings
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource, Mixture
@@ -47,6 +49,7 @@ class OffPolicyAgent(Agent):
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
         replay_capacity: Count | None = None,
         prioritized: Prioritization | None = None,
+        hindsight: HindsightSettings | None = None,
         exploration: Callable[[Parts], Exploration] = Exploration,
         **settings: Any,
     ) -> None:
@@ -65,10 +68,18 @@ class OffPolicyAgent(Agent):
             prioritization=prioritized,
             device=parts.compiler.device,
         )
+        self.hindsight: Hindsight | None = None
+        if hindsight and hindsight.enabled:
+            assert parts.goals
+            rng = stream(parts.seed, "hindsight")
+            self.hindsight = Hindsight(self.replay, parts.goals(), hindsight.share, rng)
         self.credit = 0.0
         self.refreshed = 0
         self._update = self._compiled(self.learner.update, Batch)
         self._update_critic = self._compiled(self.learner.update_critic, Batch)
+
+    def _saved_names(self) -> list[str]:
+        return super()._saved_names() + ["hindsight"] * bool(self.hindsight)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         if self.step < self.warmup_steps:
@@ -77,6 +88,8 @@ class OffPolicyAgent(Agent):
 
     def observe(self, transition: Transition) -> None:
         self.replay.add(transition)
+        if self.hindsight:
+            self.hindsight.observe(transition)
         self.exploration.observe(transition)
         self.step += len(transition.reward)
 
@@ -84,7 +97,8 @@ class OffPolicyAgent(Agent):
         if self.step <= self.warmup_steps:
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
-            self.normalizer.update(self.replay.steps(self.replay.newest(self.step - self.refreshed))[0])
+            fresh = self.replay.steps(self.replay.newest(self.step - self.refreshed))[0]
+            self.normalizer.update(self.hindsight.with_achieved_goals(fresh) if self.hindsight else fresh)
             self._decay_learning_rates()
             self.refreshed = self.step
         self.credit += self._updates_due()
@@ -97,7 +111,8 @@ class OffPolicyAgent(Agent):
         """Make `count` updates from the sources as they are. This takes no env step."""
         for done in range(0, count, MAX_BATCHES):
             self.learner.follow_ramps(self.step)
-            mixture = Mixture(self._sources(), min(count - done, MAX_BATCHES), self.gamma)
+            sources = self.hindsight.mixed_into(self._sources()) if self.hindsight else self._sources()
+            mixture = Mixture(sources, min(count - done, MAX_BATCHES), self.gamma)
             for index, columns in enumerate(zip(*mixture.batches, strict=True)):
                 self.updates += 1
                 update = self._update_critic if self.updates % self.learner.policy_delay else self._update

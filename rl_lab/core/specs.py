@@ -1,6 +1,7 @@
 """The flat view of an environment that models, learners and agents work with."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,6 +68,15 @@ class Spec:
             scaled = (self.action_low == -1) & (self.action_high == 1)
             actions = np.where(scaled, actions, rng.standard_normal(shape))
         return actions.clip(self.action_low, self.action_high).astype(np.float32)
+
+
+class Goals(NamedTuple):
+    """Where a row holds its goals, and the env's functions of a batch of achieved and desired ones."""
+
+    achieved: slice
+    desired: slice
+    reward: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    terminated: Callable[[np.ndarray, np.ndarray], np.ndarray] | None
 
 
 class Transition(NamedTuple):

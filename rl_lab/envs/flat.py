@@ -18,6 +18,8 @@ from rl_lab.envs.vector import OWN_RETURN, VectorEnv
 
 log = logging.getLogger(__name__)
 
+SUCCESS = "success_rate"
+
 
 class Episode(NamedTuple):
     """A finished episode."""
@@ -26,7 +28,7 @@ class Episode(NamedTuple):
     reward: float
     length: int
     totals: dict[str, float]
-    """What the env reported in `info["totals"]` at its last step."""
+    """What the env reported in `info["totals"]` at its last step, and any `success_rate`: 0 or 1."""
 
 
 class FlatEnv:
@@ -48,6 +50,7 @@ class FlatEnv:
     def start(self, rng: np.random.Generator, seeds: Sequence[int] = ()) -> None:
         """Begin new episodes. `seeds` are dealt to the envs in turn; after those, each draws its own."""
         self._streams = rng.spawn(self.num_envs)
+        self._reports_success = False
         self._dealt = [list(seeds[index :: self.num_envs]) for index in range(self.num_envs)]
         self._begin(np.arange(self.num_envs))
 
@@ -79,7 +82,11 @@ class FlatEnv:
     def _episode(self, index: int) -> Episode:
         info = self.vector.info(index)
         reward = float(info.get(OWN_RETURN, self.returns[index]))
-        return Episode(index, reward, int(self.lengths[index]), dict(info.get("totals", {})))
+        totals, success = dict(info.get("totals", {})), info.get("is_success")
+        self._reports_success |= success is not None
+        if self._reports_success:  # Some envs set the key only when they succeed.
+            totals[SUCCESS] = 0.0 if success is None else float(np.asarray(success, float).mean())
+        return Episode(index, reward, int(self.lengths[index]), totals)
 
     def _begin(self, indices: np.ndarray) -> None:
         for index in indices:
@@ -127,6 +134,8 @@ class FlatEnv:
         ]
         state = {"streams": self._streams, "observation": self.observation, "episodes": episodes}
         state["persistent"] = self.vector.persistent_state()
+        if self._reports_success:
+            state["reports_success"] = True
         if self.vector.exact_state:
             state["snapshot"] = {"lengths": self.lengths, "vector": self.vector.state_dict()}
         return pack(state)
@@ -135,7 +144,7 @@ class FlatEnv:
         state = unpack(state)
         for stream, saved in zip(self._streams, state["streams"], strict=True):
             stream.bit_generator.state = saved
-        episodes = state["episodes"]
+        episodes, self._reports_success = state["episodes"], "reports_success" in state
         self.seeds[:], self.returns[:] = ([each[key] for each in episodes] for key in ("seed", "reward"))
         if snapshot := state.get("snapshot"):
             self.vector.load_state_dict(snapshot["vector"])

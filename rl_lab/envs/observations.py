@@ -61,6 +61,14 @@ class Part:
         np.put_along_axis(columns, indices + sizes.cumsum() - sizes, 1, 1)
         return columns
 
+    def unflatten(self, columns: np.ndarray) -> np.ndarray:
+        """The inverse of `flatten`, as a new array."""
+        if self.categories:
+            sizes = np.array(self.categories)
+            hot = columns.nonzero()[1].reshape(-1, len(sizes))
+            columns = hot - (sizes.cumsum() - sizes) + np.ravel(self.space.start)
+        return columns.astype(self.space.dtype).reshape(len(columns), *self.space.shape)
+
 
 class ObservationLayout:
     """Leaves in sorted order, privileged ones last; discrete leaves are one-hot."""

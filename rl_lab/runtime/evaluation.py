@@ -6,7 +6,7 @@ import numpy as np
 
 from rl_lab.core.averages import Averages
 from rl_lab.core.seeding import draw_seed
-from rl_lab.envs.flat import Episode, FlatEnv
+from rl_lab.envs.flat import SUCCESS, Episode, FlatEnv
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """A `Driver`, or the like."""
@@ -30,6 +30,9 @@ def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> lis
             if numbers[episode.env_index] < episodes:
                 played[numbers[episode.env_index]] = episode
             numbers[episode.env_index] += env.num_envs
+    if any(SUCCESS in episode.totals for episode in played.values()):
+        for episode in played.values():  # It ended before the env first reported success.
+            episode.totals.setdefault(SUCCESS, 0.0)
     return [played[number] for number in range(episodes)]
 
 

@@ -12,3 +12,6 @@ prioritized:
   alpha: 0.6
   beta: 0.4
   epsilon: 1.0e-6
+hindsight:
+  enabled: false
+  share: 0.8

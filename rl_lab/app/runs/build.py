@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from functools import partial
 from typing import NamedTuple
 
 from torch import nn
@@ -14,6 +15,8 @@ from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env
+from rl_lab.envs.flat import FlatEnv
+from rl_lab.envs.goals import goals_of
 from rl_lab.models.actor import Actor
 from rl_lab.models.encoders import Encoder
 from rl_lab.runtime.execution import Execution, resolve
@@ -36,7 +39,10 @@ def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | N
     return Actor(normalizer, model.policy(spec, encoder)), model.critic(spec, encoder)
 
 
-def build_agent(plan: Plan, spec: Spec, num_envs: int, compiler: Compiler) -> Agent:
+def build_agent(
+    plan: Plan, spec: Spec, num_envs: int, compiler: Compiler, spare: FlatEnv | None = None
+) -> Agent:
+    """`spare` is an env that the agent does not train on, whose goals hindsight may look into."""
     run, device = plan.run, compiler.device
     GlobalStreams().seed(run.seed)
     actor, critic = build_models(run.model, spec)
@@ -45,7 +51,10 @@ def build_agent(plan: Plan, spec: Spec, num_envs: int, compiler: Compiler) -> Ag
     nn.ModuleList([actor, critic or nn.Identity()]).to(device)
     learner = plan.make_learner(spec, actor.policy, critic, noise).to(device)
     dynamics = run.model.dynamics(spec).to(device) if run.model.dynamics else None
-    return plan.make_agent(Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps))
+    goals = partial(goals_of, spare) if spare else None
+    return plan.make_agent(
+        Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps, goals)
+    )
 
 
 class Workload(NamedTuple):
@@ -61,7 +70,7 @@ class Workload(NamedTuple):
 def dry_run(plan: Plan) -> Workload:
     """Build an env and an agent and throw them away, which finds any pairing that cannot work."""
     with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
-        agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler())
+        agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler(), env)
         unsaved = env.vector.unsaved_state()
         warnings = agent.warnings() + ([] if env.is_reproducible() else [unsaved or NOT_REPRODUCIBLE])
     trained = {name: each.numel() for name, each in agent.learner.named_parameters() if each.requires_grad}
@@ -93,7 +102,7 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     GlobalStreams().seed(run.seed)
     env = build_env(plan.make_env, plan.env)
     eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
-    agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler())
+    agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
     env.start(stream(run.seed, "env"))
     cadence = Cadence(
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint

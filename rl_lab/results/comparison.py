@@ -12,12 +12,12 @@ import numpy as np
 
 from rl_lab.core.errors import UserError, import_extra, suggest
 from rl_lab.results.groups import UNSET, Group, by, group_runs
-from rl_lab.results.records import RETURN, SECONDS, Record, is_finite, read_records
+from rl_lab.results.records import BY_RETURN, RETURN, SECONDS, Metric, Record, is_finite, read_records
 from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, interquartile_mean, sample
 from rl_lab.results.tables import as_cell
 
 TARGET_SHARE = 0.9
-"""The default target lies this far from the lowest first evaluation to the best group's final return."""
+"""The default target lies this far from the worst first evaluation to the best group's final one."""
 STEP_TOLERANCE = 0.02
 """Counts of steps this close are equal, since rollouts and vector envs round them."""
 
@@ -26,11 +26,15 @@ Target = float | Mapping[str, float] | None
 
 @dataclass(frozen=True)
 class EnvComparison:
-    """The groups of one env, highest mean first, and the return that counts as reaching its target."""
+    """The groups of one env, best mean first, and the value that counts as reaching its target."""
 
     name: str
     groups: list[Group]
     target: float | None
+
+    @property
+    def metric(self) -> Metric:
+        return self.groups[0].metric
 
     @cached_property
     def scored(self) -> list[Group]:
@@ -38,7 +42,7 @@ class EnvComparison:
 
     @cached_property
     def final(self) -> PairwiseTest:
-        return PairwiseTest({group: sample(group.finals) for group in self.scored})
+        return PairwiseTest({group: sample(group.finals) for group in self.scored}, self.metric.sign)
 
     @cached_property
     def shortest(self) -> Record:
@@ -65,7 +69,8 @@ class EnvComparison:
     def at_equal_step(self) -> PairwiseTest:
         if not self.unequal_steps:
             return self.final
-        return PairwiseTest({group: sample(group.near(self.equal_step)[0]) for group in self.scored})
+        samples = {group: sample(group.near(self.equal_step)[0]) for group in self.scored}
+        return PairwiseTest(samples, self.metric.sign)
 
     @cached_property
     def rows(self) -> dict[Group, dict[str, Any]]:
@@ -75,12 +80,16 @@ class EnvComparison:
         finals = group.finals
         steps, seconds = (group.reaching(self.target or 0.0, axis) for axis in ("step", SECONDS))
         _, low, high = self.final.samples[group].estimate if len(finals) else (None,) * 3
-        metrics = group.final_means("eval/").items()
+        metrics = {f"eval/{name}": value for name, value in group.final_means("eval/").items()}
+        metrics.pop("eval/std_reward", None)
+        if self.metric.key == RETURN:
+            metrics.pop(RETURN, None)
         return {
             "env": self.name,
             "label": group.label,
             "name": group.settings.get("name"),
             **{key: None if value is UNSET else as_cell(value) for key, value in group.values.items()},
+            **({} if self.metric.key == RETURN else {"metric": self.metric.key}),
             "seeds": len(finals),
             "failed": group.failed,
             "unfinished": group.unfinished,
@@ -99,7 +108,7 @@ class EnvComparison:
             "mean_high": high and float(high),
             "behind_best": bool(self.final.behind.get(group)),
             "behind_at_equal_steps": bool(self.at_equal_step.behind.get(group)),
-        } | {f"eval/{name}": value for name, value in metrics if not name.endswith("_reward") or "/" in name}
+        } | metrics
 
 
 @dataclass(frozen=True)
@@ -108,11 +117,13 @@ class Comparison:
     envs: list[EnvComparison]
 
     def group_rows(self) -> list[dict[str, Any]]:
-        """Each env's by falling interquartile mean."""
+        """Each env's by interquartile mean, the best first."""
         return [
             row
             for env in self.envs
-            for row in sorted(env.rows.values(), key=lambda row: -row["iqm"] if row["seeds"] else math.inf)
+            for row in sorted(
+                env.rows.values(), key=lambda row: -env.metric.sign * row["iqm"] if row["seeds"] else math.inf
+            )
         ]
 
     def run_rows(self) -> list[dict[str, Any]]:
@@ -128,6 +139,7 @@ class Comparison:
                 "step": run.step,
                 "return": run.result["eval_return"] if run.finished else None,
                 "latest_return": run.evaluations[-1][RETURN] if run.evaluations else None,
+                **({} if run.metric.key == RETURN else {run.metric.key: _median(run.column()[-1:].tolist())}),
                 "wall_seconds": _median([run.result.get("wall_seconds")]),
                 "problem": run.problem,
             }
@@ -135,27 +147,30 @@ class Comparison:
         ]
 
 
-def compare(roots: Sequence[Path], target: Target = None) -> Comparison:
-    records = read_records(roots)
+def compare(roots: Sequence[Path], target: Target = None, metric: Metric = BY_RETURN) -> Comparison:
+    records = read_records(roots, metric)
     envs = by(group_runs(records), lambda group: group.env)
     targets = target if isinstance(target, Mapping) else dict.fromkeys(envs, target)
     for env in targets.keys() - envs.keys():
         raise UserError(f"target {env}={targets[env]}: no run has this env. {suggest(env, envs)}")
     compared = []
     for env, groups in sorted(envs.items()):
-        groups.sort(key=lambda g: -g.finals.mean() if len(g.finals) else math.inf)
+        groups.sort(key=lambda g: -metric.sign * g.finals.mean() if len(g.finals) else math.inf)
         given = targets.get(env)
         compared.append(EnvComparison(env, groups, _target_of(groups) if given is None else given))
     return Comparison(records, compared)
 
 
-def summary(*folders: str | PathLike[str], target: Target = None) -> Any:
+def summary(
+    *folders: str | PathLike[str], target: Target = None, metric: str = RETURN, minimize: bool = False
+) -> Any:
     """The table of a report's summary.csv as a pandas DataFrame, with a row for each group of seeds.
 
-    `target` is the return to reach: one number, or one for each env's name.
+    `metric` is the logged one to rank by, and `minimize` says that lower is better. `target` is its value to
+    reach: one number, or one for each env's name.
     """
     pandas = import_extra("pandas", "report")
-    rows = compare([Path(folder) for folder in folders], target).group_rows()
+    rows = compare([Path(folder) for folder in folders], target, Metric(metric, minimize)).group_rows()
     return pandas.DataFrame([{k: math.nan if v is None else v for k, v in row.items()} for row in rows])
 
 
@@ -164,9 +179,10 @@ def default_target(start: float, final: float) -> float:
 
 
 def _target_of(groups: Sequence[Group]) -> float | None:
-    firsts = [run.evaluations[0][RETURN] for group in groups for run in group.finished]
+    worst, best = (min, max)[:: groups[0].metric.sign]
+    firsts = [run.column()[0] for group in groups for run in group.finished]
     finals = [interquartile_mean(group.finals) for group in groups if len(group.finals)]
-    return default_target(min(firsts), max(finals)) if firsts else None
+    return default_target(worst(firsts), best(finals)) if firsts else None
 
 
 def _median(values: Sequence[Any]) -> float | None:

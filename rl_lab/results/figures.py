@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_lab.core.errors import import_extra
+from rl_lab.results.records import Metric
 from rl_lab.results.statistics import Estimate
 from rl_lab.results.tables import as_text, is_number
 
@@ -23,6 +24,7 @@ GREY = "#8a8f98"
 WIDTH, DPI = 7.0, 170
 """Inches: the width of two columns."""
 
+_RUNNING = {"linestyle": "--", "marker": ">", "markevery": [-1]}
 _STYLE = {
     "text.parse_math": False,  # A "$" in a user's name stays a "$".
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
@@ -39,6 +41,14 @@ _STYLE = {
 }
 
 
+class Stray(NamedTuple):
+    """A run that has not finished."""
+
+    xs: Sequence[np.ndarray]
+    y: np.ndarray
+    running: bool
+
+
 class Curve(NamedTuple):
     """One group's line. `xs` has one array for each panel; `strays` are runs that it does not include."""
 
@@ -46,7 +56,7 @@ class Curve(NamedTuple):
     colour: str
     xs: Sequence[np.ndarray]
     y: Estimate
-    strays: Sequence[tuple[Sequence[np.ndarray], np.ndarray]] = ()
+    strays: Sequence[Stray] = ()
 
 
 class Interval(NamedTuple):
@@ -70,16 +80,21 @@ def save(draw: Callable[[Any], None], stem: Path) -> bytes:
     return png.getvalue()
 
 
-def learning_curves(curves: Sequence[Curve], figure: Any) -> None:
+def learning_curves(curves: Sequence[Curve], metric: str, figure: Any) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for index, (axes, name) in enumerate(zip(panels, ("Real steps", "Wall time (s)"), strict=True)):
         handles = [_line(axes, curve.xs[index], curve.y, curve.colour) for curve in curves]
         for curve in curves:
-            for xs, y in curve.strays:
-                axes.plot(xs[index], y, ":", color=curve.colour, linewidth=0.8, marker="." * (len(y) == 1))
+            for xs, y, running in curve.strays:
+                style = _RUNNING if running else {"linestyle": ":", "marker": "." * (len(y) == 1)}
+                axes.plot(xs[index], y, color=curve.colour, linewidth=0.8, **style)
         _count_from_zero(axes, name)
-    panels[0].set_ylabel("Evaluation return")
-    _legend(figure, handles, [curve.label for curve in curves])
+    panels[0].set_ylabel(_wrapped(metric, 36))
+    labels = [curve.label for curve in curves]
+    if any(stray.running for curve in curves for stray in curve.strays):
+        handles += panels[0].plot([], [], color=GREY, linewidth=0.8, linestyle="--", marker=">")
+        labels.append("Still running")
+    _legend(figure, handles, labels)
 
 
 def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
@@ -148,18 +163,20 @@ def predictions(channels: Sequence[str], truth: np.ndarray, predicted: np.ndarra
     _legend(figure, handles, ["Simulator", "Model, fed its own predictions"])
 
 
-def trials(returns: Sequence[float], values: Mapping[str, Sequence[Any]], figure: Any) -> None:
-    """Return against each of `values`. The first is the trial's number, in rising order."""
-    panels, best = _grid(figure, len(values), 3, 1.8, sharey=True), int(np.argmax(returns))
+def trials(finals: Sequence[float], values: Mapping[str, Sequence[Any]], metric: Metric, figure: Any) -> None:
+    """`finals` against each of `values`. The first is the trial's number, in rising order."""
+    scores = metric.sign * np.array(finals)
+    panels, best = _grid(figure, len(values), 3, 1.8, sharey=True), int(scores.argmax())
     for axes, (key, column) in zip(panels, values.items(), strict=True):
         positions = _positions(axes, column)
-        axes.plot(positions, returns, "o", color=COLOURS[0], alpha=0.7)
-        axes.plot(positions[best], returns[best], "*", color=COLOURS[1], markersize=10)
+        axes.plot(positions, finals, "o", color=COLOURS[0], alpha=0.7)
+        axes.plot(positions[best], finals[best], "*", color=COLOURS[1], markersize=10)
         axes.set_xlabel(_wrapped(key, 32))
-    panels[0].step(next(iter(values.values())), np.maximum.accumulate(returns), where="post", color=GREY)
+    so_far = metric.sign * np.maximum.accumulate(scores)
+    panels[0].step(next(iter(values.values())), so_far, where="post", color=GREY)
     panels[0].locator_params("x", integer=True)
     for axes in panels[::3]:
-        axes.set_ylabel("Final return")
+        axes.set_ylabel(_wrapped(f"Final {metric.name}", 28))
 
 
 def robustness(episodes: Sequence[Mapping[str, Any]], keys: Sequence[str], figure: Any) -> None:

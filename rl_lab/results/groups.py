@@ -1,6 +1,6 @@
 """Runs that differ only in their seed, labelled by what sets them apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rl_lab.results.records import RETURN, Record, first_reaching, is_finite
+from rl_lab.results.records import Metric, Record, first_reaching, is_finite
 from rl_lab.results.tables import as_text
 
 T = TypeVar("T")
@@ -17,8 +17,9 @@ UNSET, _ECHO = "(unset)", "${seed}"
 _BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
 """Top-level keys that do not change what is learned, or only as a seed does."""
 _PASSED_TO_THE_ENV = ("env.kwargs.", "env.wrappers.")
+ENDED_STATES = ("finished", "repeat", "unmeasured")
 FAILED_STATES = ("failed", "dead", "unreadable")
-_URDF = "env.urdf"
+_URDF, _HINDSIGHT = "env.urdf", "algorithm.hindsight."
 WHICH_ENV = ("env.id", _URDF, "env.factory", "env._target_")
 
 
@@ -34,6 +35,10 @@ class Group:
     @property
     def finished(self) -> list[Record]:
         return [run for run in self.runs if run.finished]
+
+    @property
+    def metric(self) -> Metric:
+        return self.runs[0].metric
 
     @property
     def label(self) -> str:
@@ -54,7 +59,7 @@ class Group:
 
     @cached_property
     def finals(self) -> np.ndarray:
-        return np.array([run.result["eval_return"] for run in self.finished], float)
+        return np.array([run.final for run in self.finished], float)
 
     @property
     def final_step(self) -> int:
@@ -66,11 +71,17 @@ class Group:
 
     @property
     def unfinished(self) -> int:
-        return sum(run.state not in ("finished", "repeat", *FAILED_STATES) for run in self.runs)
+        return sum(run.state not in (*ENDED_STATES, *FAILED_STATES) for run in self.runs)
 
     @property
     def uncounted(self) -> str:
-        counts = {"failed": self.failed, "unfinished": self.unfinished}
+        states = Counter(run.state for run in self.runs)
+        counts = {
+            "failed": self.failed,
+            "running": states["running"],
+            "unfinished": self.unfinished - states["running"],
+            "unmeasured": states["unmeasured"],
+        }
         return "".join(f", {count} {state}" for state, count in counts.items() if count)
 
     @cached_property
@@ -79,7 +90,7 @@ class Group:
         each = [set(run.column("step").tolist()) for run in self.finished]
         return np.array(sorted(set.intersection(*each)) if each else [])
 
-    def history(self, name: str) -> np.ndarray:
+    def history(self, name: str | None = None) -> np.ndarray:
         """A metric, with a row for each of `steps` and a column for each seed."""
         columns = [run.column(name)[np.isin(run.column("step"), self.steps)] for run in self.finished]
         return np.transpose(columns).reshape(len(self.steps), len(columns))
@@ -92,12 +103,13 @@ class Group:
                 found[name.removeprefix(prefix)].append(value)
         return {name: float(np.mean(values)) for name, values in found.items()}
 
-    def near(self, steps: np.ndarray, name: str = RETURN) -> np.ndarray:
+    def near(self, steps: np.ndarray, name: str | None = None) -> np.ndarray:
         """A metric at the evaluation nearest to each of `steps`, with a column for each seed."""
         return np.transpose([run.column(name)[run.nearest(steps)] for run in self.finished])
 
     def reaching(self, target: float, axis: str) -> list[float]:
-        return [first_reaching(run.column(axis), run.column(RETURN), target) for run in self.finished]
+        sign = self.metric.sign
+        return [first_reaching(run.column(axis), sign * run.column(), sign * target) for run in self.finished]
 
     @property
     def caption(self) -> str:
@@ -112,7 +124,7 @@ def group_runs(records: Sequence[Record]) -> list[Group]:
     envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
 
     def shared(run: Record) -> dict[str, Any]:
-        kept = (item for item in run.settings.items() if item[0].split(".")[0] not in _BOOKKEEPING)
+        kept = (item for item in run.settings.items() if not _without_effect(item[0], run.settings))
         return {key: _ECHO if key in echoes else value for key, value in kept}
 
     groups = []
@@ -132,6 +144,12 @@ def group_runs(records: Sequence[Record]) -> list[Group]:
     for group in groups:
         group.values = {key: group.value(key) for key in keys}
     return groups
+
+
+def _without_effect(key: str, settings: dict[str, Any]) -> bool:
+    """On what is learned. Runs that were stored before a feature existed lack its keys."""
+    switched_off = key.startswith(_HINDSIGHT) and not settings.get(f"{_HINDSIGHT}enabled")
+    return switched_off or key.split(".")[0] in _BOOKKEEPING
 
 
 def differing_keys(groups: Sequence[Group]) -> list[str]:

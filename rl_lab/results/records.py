@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
 from rl_lab.results.runs import Run, find_runs
 from rl_lab.results.tables import is_number
@@ -21,13 +21,35 @@ from rl_lab.runtime.folder import METRICS, ORIGIN, SWEEP, read_record
 RETURN, SECONDS, MODEL_ERROR = "eval/mean_reward", "time/time_elapsed", "model/error_1"
 
 
+@dataclass(frozen=True)
+class Metric:
+    """What runs are ranked by."""
+
+    key: str = RETURN
+    minimize: bool = False
+
+    @property
+    def name(self) -> str:
+        return "return" if self.key == RETURN else self.key
+
+    @property
+    def sign(self) -> int:
+        """Times this, higher is better."""
+        return -1 if self.minimize else 1
+
+
+BY_RETURN = Metric()
+
+
 @dataclass(eq=False)
 class Record:
-    """`state` is the run's own, or `unreadable`, or `repeat` for a second run of one config and seed.
+    """`state` is the run's own, `unreadable`, `repeat` for a second run of one config and seed, or
+    `unmeasured` for one that finished without the metric.
 
     path: The folder, from the first of the folders given.
     chosen: The option picked in each config group.
     typed: The overrides of the command line.
+    evaluations: Those that have the metric.
     """
 
     folder: Path
@@ -42,6 +64,7 @@ class Record:
     typed: dict[str, str] = field(default_factory=dict)
     trial: int | None = None
     evaluations: list[dict[str, Any]] = field(default_factory=list)
+    metric: Metric = BY_RETURN
 
     @property
     def finished(self) -> bool:
@@ -52,8 +75,14 @@ class Record:
         recorded: Any = self.result.get("step")
         return int(max([recorded if is_finite(recorded) else 0, *self.column("step")[-1:]]))
 
-    def column(self, name: str) -> np.ndarray:
-        """A metric at each evaluation; NaN where it was not logged."""
+    @property
+    def final(self) -> float:
+        key = self.metric.key
+        return self.result["eval_return"] if key == RETURN else self.evaluations[-1][key]
+
+    def column(self, name: str | None = None) -> np.ndarray:
+        """A metric at each evaluation, by default the one to rank by; NaN where it was not logged."""
+        name = name or self.metric.key
         return np.array([row[name] if is_finite(row.get(name)) else math.nan for row in self.evaluations])
 
     def nearest(self, steps: np.ndarray) -> np.ndarray:
@@ -62,22 +91,32 @@ class Record:
         return np.searchsorted((own[1:] + own[:-1]) / 2, steps)
 
 
-def read_records(roots: Iterable[Path]) -> list[Record]:
+def read_records(roots: Iterable[Path], metric: Metric = BY_RETURN) -> list[Record]:
     roots = [root.resolve() for root in roots]
     runs = {run.folder: run for root in roots for run in find_runs(root)}
     if not runs:
         raise UserError(
             f"{', '.join(map(str, roots))}: no run is in or below this. Give a run's or a sweep's folder."
         )
-    return [_record(run, roots[0]) for run in runs.values()]
+    records = [_record(run, roots[0], metric) for run in runs.values()]
+    logged = {name for record in records for row in record.evaluations for name in row}
+    if logged and metric.key not in logged:
+        raise UserError(f"metric {metric.key}: no run has logged it. {suggest(metric.key, logged)}")
+    for record in records:
+        if record.finished and not is_finite(record.evaluations[-1].get(metric.key)):
+            record.state, record.problem = "unmeasured", f"It has no {metric.key} at its last evaluation."
+        record.evaluations = [row for row in record.evaluations if is_finite(row.get(metric.key))]
+    return records
 
 
-def _record(run: Run, root: Path) -> Record:
+def _record(run: Run, root: Path, metric: Metric) -> Record:
     path = root.name if run.folder == root else os.path.relpath(run.folder, root)
-    record = Record(run.folder, path, run.state, run.result, str(run.result.get("error") or ""))
+    record = Record(
+        run.folder, path, run.state, run.result, str(run.result.get("error") or ""), metric=metric
+    )
     try:
         _read_settings(record, run.config())
-        record.evaluations = _evaluations(run.folder / METRICS)
+        record.evaluations = _evaluations(run.folder / METRICS, metric.key)
         if record.finished and not is_finite(run.result.get("eval_return")):
             raise UserError("result.json says that it finished, but has no eval_return.")
         if record.finished and not record.evaluations:
@@ -99,16 +138,19 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
         record.trial = int(trial[1])
 
 
-def _evaluations(file: Path) -> list[dict[str, Any]]:
-    """Each with the model's latest errors. Other rows, which are most of the file, are not parsed."""
-    rows, judged = {}, None
-    evaluated, modelled = (f'"{name}"'.encode() for name in (RETURN, MODEL_ERROR))
+def _evaluations(file: Path, metric: str) -> list[dict[str, Any]]:
+    """Each with the latest model errors and `metric`. Other rows, most of the file, are not parsed."""
+    rows, judged, measured = {}, None, None
+    evaluated, modelled, wanted = (json.dumps(name).encode() for name in (RETURN, MODEL_ERROR, metric))
     lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []  # The last is still being written.
     for number, line in enumerate(lines, 1):
         judged = line if modelled in line else judged
+        measured = line if wanted in line else measured
         if evaluated in line:
             try:
                 row = (json.loads(judged) if judged and judged is not line else {}) | json.loads(line)
+                if measured and metric not in row and not metric.startswith("eval/"):
+                    row[metric] = json.loads(measured)[metric]
                 sound = is_finite(row["step"]) and is_finite(row[RETURN])
             except (ValueError, KeyError, TypeError):
                 sound = False

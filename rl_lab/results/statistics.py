@@ -59,18 +59,23 @@ class PairwiseTest:
     All pairs share the level (Bonferroni), which allows for the best having been picked after the fact.
     Once one pair differs, at most all groups but one can be equal, so only their pairs share it (Shaffer).
 
-    behind: For each group, whether it is shown to be below another, and so below the best.
+    sign: -1 where lower is better.
+    behind: For each group, whether it is shown to be worse than another, and so than the best.
     """
 
-    def __init__(self, samples: Mapping[Any, Sample]) -> None:
-        self.samples = samples
+    def __init__(self, samples: Mapping[Any, Sample], sign: int = 1) -> None:
+        self.samples, self.sign = samples, sign
         tested = {key: own for key, own in samples.items() if np.min(own.seeds) > 1}
         rivals = [np.array(column) for column in zip(*tested.values(), strict=True)]
-        p_values = {key: _p_value(Sample(*rivals), own).min(0) for key, own in tested.items()}
+        p_values = {key: _p_value(*(Sample(*rivals), own)[::sign]).min(0) for key, own in tested.items()}
         self.first_level = _shared_level(len(tested))
         any_differ = np.any([p <= self.first_level for p in p_values.values()], 0)
         self.level = np.where(any_differ, _shared_level(len(tested) - 1), self.first_level)
         self.behind = {key: p_values.get(key, 1) <= self.level for key in samples}
+
+    def ranked(self) -> list[Any]:
+        """The best mean first."""
+        return sorted(self.samples, key=lambda key: -self.sign * self.samples[key].mean)
 
     def above(self, first: Any, second: Any) -> bool:
         one, other = self.samples[first], self.samples[second]
@@ -90,7 +95,7 @@ class PairwiseTest:
 
     def seeds_needed(self, first: Any, second: Any) -> int | None:
         """For each of the two, to show in four sweeps of five a gap that is as seen. None past MAX_SEEDS."""
-        one, other = self.samples[first], self.samples[second]
+        one, other = (self.samples[first], self.samples[second])[:: self.sign]
         seeds = np.arange(min(one.seeds, other.seeds) + 1, MAX_SEEDS + 1)
         bad_luck = stats.norm.ppf(POWER) * np.hypot(one.std, other.std) / np.sqrt(seeds)
         p_values = _p_value(Sample(one.mean - bad_luck, one.std, seeds), other._replace(seeds=seeds))

@@ -18,16 +18,24 @@ def main(argv: list[str]) -> int:
         "--target",
         action="append",
         default=[],
-        metavar="[ENV=]RETURN",
-        help="the return to reach, once or for each env; default: 90%% of the way to the best group's",
+        metavar="[ENV=]VALUE",
+        help="the value to reach, once or for each env; default: 90%% of the way to the best group's",
     )
+    parser.add_argument(
+        "--metric",
+        default="eval/mean_reward",
+        metavar="KEY",
+        help="the logged metric to rank by, such as eval/success_rate; default: the return",
+    )
+    parser.add_argument("--minimize", action="store_true", help="lower is better, as for an error")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead")
     options = parser.parse_intermixed_args(argv)
 
     from rl_lab.results.comparison import compare
+    from rl_lab.results.records import Metric
     from rl_lab.results.report import write_report
 
-    comparison = compare(options.folders, _target(options.target))
+    comparison = compare(options.folders, _target(options.target), Metric(options.metric, options.minimize))
     folder = options.out or options.folders[0] / "report"
     for section in write_report(comparison, ", ".join(f.resolve().name for f in options.folders), folder):
         if section.verdict:

@@ -42,7 +42,7 @@ def sensor_ablation(env: EnvComparison) -> Iterator[Block]:
         "intervals hold together, and one that spans 0 shows no effect either way."
         + f" Every group has {', '.join(sorted(always))}."
         * bool(always),
-        columns=["Group", *names, "Seeds", "Final return", "Change"],
+        columns=["Group", *names, "Seeds", f"Final {env.metric.name}", "Change"],
         rows=rows,
     )
 
@@ -58,7 +58,7 @@ def search_trials(env: EnvComparison) -> Iterator[Block]:
         "The search's trials",
         "The star is the best trial, and the line is the best so far. The best of many single runs is partly "
         "luck: run its settings on new seeds before you quote a return.",
-        ("trials", partial(figures.trials, [run.result["eval_return"] for run, _ in tried], values)),
+        ("trials", partial(figures.trials, [run.final for run, _ in tried], values, env.metric)),
     )
 
 

@@ -24,7 +24,7 @@ from rl_lab.results.statistics import PairwiseTest, sample
 def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Section]:
     """Returns of different envs are never mixed: each env's are first scaled to lie between 0 and 1."""
     envs = [env for env in all_envs if env.scored]
-    tables = [{group.label: group.finals for group in env.scored} for env in envs]
+    tables = [{group.label: env.metric.sign * group.finals for group in env.scored} for env in envs]
     labels = [label for label in tables[0] if all(label in table for table in tables)] if tables else []
     if len(envs) < 2 or len(labels) < 2:
         return
@@ -39,12 +39,13 @@ def across_envs(all_envs: Sequence[EnvComparison]) -> Iterator[Section]:
         label: figures.Interval(f"{label} ({len(runs)} runs)", figures.COLOURS[0], own.estimate, runs)
         for label, own, runs in ((key, test.samples[key], np.concatenate(scaled[key])) for key in labels)
     }
+    name = envs[0].metric.name
     score = Block(
         "Score",
         f"The groups that finished in each of {', '.join(env.name for env in envs)}. In each env, 0 is their "
         "worst run and 1 their best. Intervals need two seeds in each, and speak of these envs alone."
         + cut_note(MAX_DRAWN, labels),
-        ("score", partial(figures.intervals, list(rows.values())[:MAX_DRAWN], "Scaled final return")),
+        ("score", partial(figures.intervals, list(rows.values())[:MAX_DRAWN], f"Scaled final {name}")),
         columns=["Group", "Mean over envs", "Behind the best"],
         rows=[
             [r.label, estimated(r.estimate, 2), BEHIND * bool(test.behind[key])] for key, r in rows.items()

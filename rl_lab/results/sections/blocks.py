@@ -44,7 +44,7 @@ class Section:
 
 
 def coloured(env: EnvComparison) -> list[tuple[Group, str]]:
-    """The highest groups. Colours go by label, so that they stay put when the ranking changes."""
+    """The best groups. Colours go by label, so that they stay put when the ranking changes."""
     drawn = env.groups[: len(figures.COLOURS)]
     colours = dict(zip(sorted(drawn, key=lambda group: group.label), figures.COLOURS, strict=False))
     return [(group, colours[group]) for group in drawn]
@@ -61,8 +61,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def heading(name: str) -> str:
+    """A logged metric's key stays as it is."""
+    return name if "/" in name else name.capitalize()
+
+
 def cut_note(limit: int, items: Sequence[Any]) -> str:
-    return f" The highest {limit} of {len(items)} groups are shown." * (len(items) > limit)
+    return f" The best {limit} of {len(items)} groups are shown." * (len(items) > limit)
 
 
 def thinned(count: int, limit: int = MAX_POINTS) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
+from rl_lab.results.groups import ENDED_STATES
 from rl_lab.results.records import RETURN, SECONDS
 from rl_lab.results.sections.blocks import (
     BEHIND,
@@ -20,16 +21,18 @@ from rl_lab.results.sections.blocks import (
     coloured,
     cut_note,
     estimated,
+    heading,
     number,
     thinned,
 )
 from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
 
 SHOWN = "\N{CHECK MARK}"
+EPISODE_MEANS = ("success_rate", "distance", "seconds")
 
 
 def ranking(env: EnvComparison) -> Iterator[Block]:
-    columns = ["Group", "Seeds", "Final return", "Behind the best", "Steps", "Seconds"]
+    columns = ["Group", "Seeds", f"Final {env.metric.name}", "Behind the best", "Steps", "Seconds"]
     numbers = ["final_step", "wall_seconds"]
     if any(len(group.finals) > 3 for group in env.groups):  # Below that it is the mean.
         columns, numbers = [*columns, "Interquartile mean"], [*numbers, "iqm"]
@@ -44,8 +47,8 @@ def ranking(env: EnvComparison) -> Iterator[Block]:
         for group, row in env.rows.items()
     ]
     note = (
-        "Final return is the mean over seeds, with its 95% interval; steps and seconds are medians. "
-        "Behind is what Welch's t-test shows, at 5% for all pairs of groups together. "
+        f"Final {env.metric.name} is the mean over seeds, with its 95% interval; steps and seconds are "
+        "medians. Behind is what Welch's t-test shows, at 5% for all pairs of groups together. "
         "A group that is not marked may still be worse."
     )
     yield Block("Groups", note, columns=columns, rows=rows, colours=[colour for _, colour in coloured(env)])
@@ -57,14 +60,15 @@ def equal_steps(env: EnvComparison) -> Iterator[Block]:
             [
                 group.label,
                 number(int(group.near(env.equal_step, "step").max())),
-                estimated(own.estimate),
+                estimated(env.at_equal_step.samples[group].estimate),
                 BEHIND * bool(env.at_equal_step.behind[group]),
             ]
-            for group, own in sorted(env.at_equal_step.samples.items(), key=lambda item: -item[1].mean)
+            for group in env.at_equal_step.ranked()
         ]
         note = "A longer run is caught early in any schedule, such as a decaying learning rate. "
         note += "Give all groups the same steps= to rule that out."
-        yield Block("At equal steps", note, columns=["Group", "Step", "Return", "Behind the best"], rows=rows)
+        columns = ["Group", "Step", heading(env.metric.name), "Behind the best"]
+        yield Block("At equal steps", note, columns=columns, rows=rows)
 
 
 def sample_efficiency(env: EnvComparison) -> Iterator[Block]:
@@ -81,14 +85,15 @@ def sample_efficiency(env: EnvComparison) -> Iterator[Block]:
         ]
         for group in env.scored
     }
-    note = f"A seed reaches {target} at its first evaluation at or above it. The median, the soonest and the "
-    note += "latest describe these seeds, and are not tested."
+    name, side = env.metric.name, "below" if env.metric.minimize else "above"
+    note = f"A seed reaches {target} at its first evaluation at or {side} it. The median, the soonest and "
+    note += "the latest describe these seeds, and are not tested."
     if len(shared) > 1 and len(rows) > 1:
-        test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows})
-        columns += [f"Mean return to step {shared[-1]:,.0f}", "Behind the best"]
+        test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows}, env.metric.sign)
+        columns += [f"Mean {name} to step {shared[-1]:,.0f}", "Behind the best"]
         for group, row in rows.items():
             row += [estimated(test.samples[group].estimate), BEHIND * bool(test.behind[group])]
-        note += f" The mean return over the {len(shared)} evaluations that all runs share is tested."
+        note += f" The mean {name} over the {len(shared)} evaluations that all runs share is tested."
     yield Block("Sample efficiency", note, columns=columns, rows=list(rows.values()))
 
 
@@ -103,21 +108,27 @@ def _median_and_range(values: list[float]) -> str:
 def learning_curves(env: EnvComparison) -> Iterator[Block]:
     curves = []
     for group, colour in coloured(env):
-        others = [run for run in group.runs if run.state not in ("finished", "repeat")]
-        strays = [((r.column("step"), r.column(SECONDS)), r.column(RETURN)) for r in others if r.evaluations]
+        strays = [
+            figures.Stray((run.column("step"), run.column(SECONDS)), run.column(), run.state == "running")
+            for run in group.runs
+            if run.evaluations and run.state not in ENDED_STATES
+        ]
         if len(group.steps):
             kept = thinned(len(group.steps))
             xs = group.steps[kept], np.median(group.history(SECONDS)[kept], 1)
-            estimate = band(group.history(RETURN)[kept])
+            estimate = band(group.history()[kept])
             curves.append(figures.Curve(group.caption, colour, xs, estimate, strays))
         elif strays:
             curves.append(figures.Curve(group.caption, colour, [np.empty(0)] * 2, Estimate([]), strays))
     if curves:
         note = "The mean over finished seeds, at their median wall time. A band is the range of the seeds, "
         note += f"or from {FEW_SEEDS} seeds on the mean's 95% interval."
-        note += " Dotted lines are runs that have not finished." * any(curve.strays for curve in curves)
+        running = {stray.running for curve in curves for stray in curve.strays}
+        note += " Dashed lines with an arrowhead are still running." * (True in running)
+        note += " Dotted lines are runs that stopped before their end." * (False in running)
         note += cut_note(len(figures.COLOURS), env.groups)
-        yield Block("Learning curves", note, ("curves", partial(figures.learning_curves, curves)))
+        name = "Evaluation return" if env.metric.key == RETURN else env.metric.key
+        yield Block("Learning curves", note, ("curves", partial(figures.learning_curves, curves, name)))
 
 
 def final_returns(env: EnvComparison) -> Iterator[Block]:
@@ -128,8 +139,8 @@ def final_returns(env: EnvComparison) -> Iterator[Block]:
     ]
     if len(rows) > 1:
         note = "Dots are seeds, the line is their mean, and the bar is its 95% interval."
-        draw = partial(figures.intervals, rows, "Final return")
-        yield Block("Final return", note + cut_note(MAX_DRAWN, env.scored), ("final", draw))
+        draw = partial(figures.intervals, rows, title := f"Final {env.metric.name}")
+        yield Block(title, note + cut_note(MAX_DRAWN, env.scored), ("final", draw))
 
 
 def improvement(env: EnvComparison) -> Iterator[Block]:
@@ -143,16 +154,18 @@ def improvement(env: EnvComparison) -> Iterator[Block]:
 def improvement_matrix(
     groups: Mapping[Any, tuple[str, list[np.ndarray]]], test: PairwiseTest, note: str
 ) -> Block:
-    """`groups` has, for each of the test's keys, a label and the final returns in each env."""
+    """`groups` has, for each of the test's keys, a label and the final values in each env."""
 
     def cell(first: Any, second: Any) -> str:
-        share = np.mean([*map(probability_of_improvement, groups[first][1], groups[second][1])])
-        return "" if first == second else f"{SHOWN} " * test.above(first, second) + f"{share:.2f}"
+        higher, lower = (first, second)[:: test.sign]
+        share = np.mean([*map(probability_of_improvement, groups[higher][1], groups[lower][1])])
+        return "" if first == second else f"{SHOWN} " * test.above(higher, lower) + f"{share:.2f}"
 
+    side, better = ("above", "higher") if test.sign > 0 else ("below", "lower")
     return Block(
         "Probability of improvement",
-        "The share of pairs of runs in which the row's ends above the column's. A few seeds often give 1.00 "
-        f"by chance: only {SHOWN} says that the row's mean is shown to be higher.{note}",
+        f"The share of pairs of runs in which the row's ends {side} the column's. A few seeds often give "
+        f"1.00 by chance: only {SHOWN} says that the row's mean is shown to be {better}.{note}",
         columns=["Group", *(f"over {place}" for place in range(1, len(groups) + 1))],
         rows=[
             [f"{place}. {groups[first][0]}", *(cell(first, second) for second in groups)]
@@ -170,10 +183,10 @@ def reward_terms(env: EnvComparison) -> Iterator[Block]:
         yield Block("Reward terms", note, ("reward-terms", partial(figures.reward_terms, drawn)))
     totals = {group: group.final_means("eval/") for group in env.scored}
     names = dict.fromkeys(name for means in totals.values() for name in means)
-    if shown := [name for name in names if name in ("distance", "seconds") or name.startswith("ending/")]:
+    if shown := [name for name in names if name in EPISODE_MEANS or name.startswith("ending/")]:
         yield Block(
             "Episodes",
-            "Means at the last evaluation. Distance is in metres forward.",
+            "Means at the last evaluation." + " Distance is in metres forward." * ("distance" in shown),
             columns=["Group", *shown],
             rows=[[g.label, *(number(means.get(name)) for name in shown)] for g, means in totals.items()],
         )

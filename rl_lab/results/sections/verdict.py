@@ -15,13 +15,15 @@ _LABEL = attrgetter("label")
 
 def env_verdict(env: EnvComparison) -> list[str]:
     """A paragraph on the final returns, and one on equal steps where those are not the same."""
+    name = env.metric.name
     if not env.scored:
-        return ["No run has finished."]
+        unmeasured = any(run.state == "unmeasured" for group in env.groups for run in group.runs)
+        return [f"No finished run has {name}." if unmeasured else "No run has finished."]
     if len(env.scored) == 1:
         (group,) = env.scored
-        return [f"Final return: {estimated(env.final.samples[group].estimate)}, with {group.caption}."]
+        return [f"Final {name}: {estimated(env.final.samples[group].estimate)}, with {group.caption}."]
     if not env.unequal_steps:
-        return [verdict(env.final, _LABEL)]
+        return [verdict(env.final, _LABEL, name)]
     shortest, *_, longest = sorted(env.scored, key=attrgetter("final_step"))
     unequal = (
         f"But the groups trained for unequal steps, from {shortest.final_step:,} ({shortest.label}) "
@@ -31,16 +33,17 @@ def env_verdict(env: EnvComparison) -> list[str]:
     if not len(env.shared_steps):
         nearest = [group.near(env.equal_step, "step").max() for group in env.scored]
         when = f"No evaluation is at equal steps. At the nearest ({min(nearest):,.0f} to {max(nearest):,.0f})"
-    return [f"{verdict(env.final, _LABEL)} {unequal}", f"{when}: {verdict(env.at_equal_step, _LABEL)}"]
+    final, equal = (verdict(test, _LABEL, name) for test in (env.final, env.at_equal_step))
+    return [f"{final} {unequal}", f"{when}: {equal}"]
 
 
 def verdict(test: PairwiseTest, label: Callable[[Any], str] = str, measure: str = "return") -> str:
     """Names a best group only if every other is shown to be behind. Otherwise it first says that."""
-    top, *others = sorted(test.samples, key=lambda key: -test.samples[key].mean)
+    top, *others = test.ranked()
     rivals = [key for key in others if not test.behind[key]]
     second = (rivals or others)[0]
     means = " against ".join(number(test.samples[key].mean) for key in (top, second))
-    gap = f"Mean {measure} is {means}, a gap of {estimated(test.gap(top, second))}."
+    gap = f"Mean {measure} is {means}, a gap of {estimated(test.gap(*(top, second)[:: test.sign]))}."
     if not rivals:
         return f"{label(top)} is best: the seeds show {_listed([*map(label, others)])} to be behind. {gap}"
     behind = [label(key) for key in others if test.behind[key]]
@@ -77,6 +80,8 @@ def cautions(env: EnvComparison) -> Iterator[str]:
         )
     if any(group.failed for group in env.scored):
         yield "Some seeds failed. The numbers describe those that finished, and may flatter their groups."
+    if env.scored and any(run.state == "unmeasured" for group in env.groups for run in group.runs):
+        yield f"Some runs finished without {env.metric.name}, and are left out."
     if scoring := [key for key in differing_keys(env.groups) if key.startswith(_SCORING_KEYS)]:
         listed = ", ".join(scoring[:3]) + ", …" * (len(scoring) > 3)
         yield f"The groups differ in {listed}, so their returns may not measure the same thing."

@@ -23,10 +23,22 @@ def arm(run):
         return experiment
     if experiment == "precision":
         return f"{experiment}/{run.config['precision']}"
+    if experiment == "engines":
+        return f"{experiment}/{run.chosen['env/engine']}"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     if experiment == "ingredients":
         return f"{experiment}/{name}"
     return {"alone": "lean_sac"}.get(name, name)
+
+
+def on_each_engine(run):
+    """What `rl-lab eval RUN env/engine=bullet,mujoco` found."""
+    if not arm(run).startswith("engines/"):
+        return {}
+    found = pd.read_csv(run.folder / "eval/summary.csv", index_col="env/engine")
+    episodes = pd.read_csv(run.folder / "eval/episodes.csv", index_col="env/engine")
+    fell = episodes.filter(like="ending/").any(axis=1).groupby(level=0).mean()
+    return found.distance.round(2).add_prefix("distance_").to_dict() | fell.add_prefix("falls_").to_dict()
 
 
 def row(run):
@@ -41,6 +53,7 @@ def row(run):
         "cpu_seconds": round(run.result["cpu_seconds"]),
         "distance": round(last.get("eval/distance", np.nan), 2),
         "episode_seconds": round(last.get("eval/seconds", np.nan), 2),
+        **on_each_engine(run),
         **{name: " ".join(f"{x:.6g}" for x in run.column(key).round(1)) for name, key in CURVES.items()},
     }
 

@@ -35,6 +35,7 @@ DYNA = {
     **dict.fromkeys(("swingup", "reacher", "hopper"), ("lean_sac", "dyna", "control")),
     "acrobot": ("dqn", "dyna_q", "dyna_q_control"),
 }
+ENGINES = {"bullet": "PyBullet", "mujoco": "MuJoCo"}
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
 ABLATIONS = {
@@ -99,12 +100,21 @@ def zoo(runs):
 
 
 def walking(runs):
-    yield "Robot", "Algorithm", "Metres", "Seconds upright", "Steps", "Minutes"
-    for env in ("minitaur", "a1"):
-        metres = compared({arm: seeds(runs, env, arm).distance for arm in ("brisk_sac", "lean_sac")})
-        for arm, cell in metres.items():
-            group = seeds(runs, env, arm)
-            yield f"`{env}`", f"`{arm}`", cell, spread(group.episode_seconds), *cost(group)
+    yield (
+        "Robot",
+        "Trained on",
+        "Metres on PyBullet",
+        "Metres on MuJoCo",
+        "Falls on each",
+        "Steps",
+        "CPU minutes",
+    )
+    for env in ("a1", "minitaur"):
+        for engine, name in ENGINES.items():
+            group = seeds(runs, env, f"engines/{engine}")
+            metres = (spread(group[f"distance_{each}"]) for each in ENGINES)
+            falls = ", ".join(f"{group[f'falls_{each}'].mean():.0%}" for each in ENGINES)
+            yield f"`{env}`", name, *metres, falls, cost(group)[0], spread(group.cpu_seconds / 60)
 
 
 def dyna(runs):

@@ -35,7 +35,9 @@ def status(folder):
 
 def saving(folder):
     composer = Composer()
-    checked = plan(composer.resolve(composer.compose(["env=halfcheetah", "steps=1e6"])))
+    checked = plan(
+        composer.resolve(composer.compose(["env=halfcheetah", "steps=1e6", "algorithm.replay_capacity=1e6"]))
+    )
     training = assemble(checked, choose_execution(checked, dry_run(checked)))
     checkpoints = Checkpoints(folder)
     spec, rng, rows = training.agent.parts.spec, np.random.default_rng(0), 10**6

@@ -16,7 +16,8 @@ from rl_lab.app.runs.execute import execute_here
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORT = ["steps=30", "eval.episodes=1", "env.max_episode_steps=10", "compile=false"]
-VERBS = {"resume": [], "status": [], "report": [], "export": [], "dashboard": [], "eval": ["eval.episodes=1"]}
+VERBS = {verb: [] for verb in ("inspect", "resume", "status", "report", "export", "dashboard")}
+VERBS["eval"] = ["eval.episodes=1"]
 
 
 def shortened(words):

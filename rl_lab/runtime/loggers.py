@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rl_lab.core.errors import import_extra
 from rl_lab.core.seeding import GlobalStreams
+from rl_lab.core.settings import configure
 
 log = logging.getLogger(__name__)
 
@@ -66,3 +69,28 @@ class GuardedLogger:
             self._failed = True
             log.warning("The logger failed (%r). The run's own files are not affected.", error)
             return None
+
+
+class SeveralLoggers:
+    """Each goes on if another fails."""
+
+    def __init__(self, makers: list[Callable[[RunInfo], LocalLogger]], run: RunInfo) -> None:
+        self._loggers = [GuardedLogger(make, run) for make in makers]
+
+    def log(self, row: Mapping[str, float]) -> None:
+        for logger in self._loggers:
+            logger.log(row)
+
+    def close(self, result: Mapping[str, Any]) -> None:
+        for logger in self._loggers:
+            logger.close(result)
+
+
+def plan_logger(node: Any) -> Any:
+    """Hydra merges a list of options into one node: TensorBoard's key, beside those of any other logger."""
+    if not isinstance(node, Mapping) or not isinstance(node.get("tensorboard"), Mapping):
+        return node
+    import_extra("tensorboard", "tensorboard")
+    other = dict(node)
+    makers: list[Any] = [configure(other.pop("tensorboard"), "logger.tensorboard")]
+    return partial(SeveralLoggers, [*makers, configure(other, "logger")] if other else makers)

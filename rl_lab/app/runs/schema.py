@@ -12,6 +12,7 @@ from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
 from rl_lab.envs.build import ActionSettings, EnvSettings
+from rl_lab.runtime.loggers import plan_logger
 from rl_lab.runtime.loop import CheckpointSettings, EvalSettings
 
 Factory = Callable[..., Any]
@@ -73,7 +74,7 @@ class Plan:
 
 def plan(config: Mapping[str, Any]) -> Plan:
     """Raises UserError at the first key that is unknown or out of range. Builds nothing."""
-    rest = dict(config)
+    rest = {key: plan_logger(value) if key == "logger" else value for key, value in config.items()}
     env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
     return Plan(RunSettings(**check(RunSettings, rest, "")), *plan_env(env), *_plan_algorithm(algorithm))

@@ -29,7 +29,7 @@ class Spec:
     """Observations are flat float32, made of `parts`, with those that the policy may see first.
 
     A continuous action lies in [-1, 1] wherever the environment bounds it. A discrete one is its index,
-    in a column of its own.
+    in a column of its own. An action's columns are all continuous or all discrete.
     """
 
     observation_low: np.ndarray
@@ -39,12 +39,14 @@ class Spec:
     action_low: np.ndarray
     action_high: np.ndarray
     choices: int = 0
-    """The number of discrete actions; 0 when actions are continuous."""
+    """The number of actions of a lone Discrete; 0 for any other space."""
     bounded: bool = True
     one_hot: tuple[tuple[int, int], ...] = ()
     """Start and stop of each one-hot group of observation channels."""
     whole: tuple[int, ...] = ()
     """Observation channels that hold whole numbers."""
+    categories: tuple[int, ...] = ()
+    """How many values each column of the action takes; empty where actions are continuous."""
 
     @property
     def policy_size(self) -> int:
@@ -61,8 +63,8 @@ class Spec:
     def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Uniform where actions are bounded, standard normal where they are not."""
         shape = (count, self.action_size)
-        if self.choices:
-            return rng.integers(self.choices, size=shape).astype(np.float32)
+        if discrete := self.choices or self.categories:
+            return rng.integers(discrete, size=shape).astype(np.float32)
         actions = rng.uniform(-1, 1, shape)
         if not self.bounded:
             scaled = (self.action_low == -1) & (self.action_high == 1)

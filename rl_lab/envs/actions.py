@@ -16,7 +16,10 @@ Bounds = tuple[float | list[float], float | list[float]]
 
 UNBOUNDED = 1e6
 """A bound of this size, or the largest of its float type, is taken to stand for infinity."""
+MAX_CATEGORIES = 2**22
+"""The most that the number of discrete entries, times the values of the largest, may be."""
 _EXACT_INTEGERS = 2.0**53
+_DISCRETE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Range:
 
 
 class ActionCodec:
-    """Scales each bounded dimension from [-1, 1]; unbounded ones pass unscaled. Discrete takes an index."""
+    """Scales each bounded dimension from [-1, 1]; unbounded ones pass unscaled. Discrete ones are indices."""
 
     def __init__(
         self, space: spaces.Space[Any], dtype: str | None = None, bounds: Bounds | None = None
@@ -66,16 +69,9 @@ class ActionCodec:
         self.space, self.dtype, self.bounds = space, dtype, bounds
         self.choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
         self.parts: dict[Path, tuple[slice, Range]] = {}
-        boxes: dict[Path, spaces.Box]
-        if isinstance(space, spaces.Discrete):
-            if bounds is not None:
-                raise UserError(
-                    f"env.action.bounds={list(bounds)}: this env's actions are discrete. Remove it."
-                )
-            first = int(space.start)
-            boxes = {(): spaces.Box(first, first + self.choices - 1, (), np.int64)}
-        else:
-            boxes = _boxes(space)
+        boxes, discrete = _boxes(space)
+        if discrete and bounds is not None:
+            raise UserError(f"env.action.bounds={list(bounds)}: this env's actions are discrete. Remove it.")
         low, high, huge = _joined_bounds(list(boxes.values()), bounds)
         start = 0
         for path, box in boxes.items():
@@ -87,9 +83,15 @@ class ActionCodec:
         with np.errstate(over="ignore"):
             self.low = np.where(huge, low, -1).astype(np.float32)
             self.high = np.where(huge, high, 1).astype(np.float32)
-        if self.choices:
-            self.centre, self.scale = low, np.ones(1)
-            self.low, self.high = np.zeros(1, np.float32), np.full(1, self.choices - 1, np.float32)
+        self.categories = tuple((high - low + 1).astype(int).tolist()) if discrete else ()
+        if discrete:
+            if (size := len(low) * max(self.categories)) > MAX_CATEGORIES:
+                raise UserError(
+                    f"The action's entries, times the values of the largest, are {size:,}, and the limit is "
+                    f"{MAX_CATEGORIES:,}. A Box of integers takes any range."
+                )
+            self.centre, self.scale, self.bounded = low, np.ones(len(low)), True
+            self.low, self.high = np.zeros(len(low), np.float32), (high - low).astype(np.float32)
 
     def encode(self, action: Any) -> np.ndarray:
         values = np.concatenate([np.ravel(pick(action, path)) for path in self.parts])
@@ -103,29 +105,40 @@ class ActionCodec:
 
         def leaf(path: Path) -> Any:
             where, held = self.parts[path]
-            return held.cast(values[..., where], batch)
+            cast = held.cast(values[..., where], batch)
+            return cast[()] if self.categories else cast  # A Discrete's is a scalar.
 
-        return leaf(())[()] if self.choices else build(self.space, leaf)
+        return build(self.space, leaf)
 
 
 def constant_action(space: spaces.Space[Any], value: float = 0.0, dtype: str | None = None) -> Any:
-    """The action of a Box, or of nested Dicts and Tuples of them, that is nearest to `value` everywhere."""
+    """The action of a space that is nearest to `value` everywhere."""
     parts = ActionCodec(space, dtype).parts
     return build(space, lambda path: parts[path][1].cast(np.full(len(parts[path][1].low), float(value))))
 
 
-def _boxes(space: spaces.Space[Any]) -> dict[Path, spaces.Box]:
+def _boxes(space: spaces.Space[Any]) -> tuple[dict[Path, spaces.Box], bool]:
+    """Each leaf as a Box, and whether they are discrete. Either all are or none is."""
+    found = dict(leaves(space))
+    discrete = all(isinstance(leaf, _DISCRETE) for leaf in found.values())
     boxes = {}
-    for path, leaf in leaves(space):
-        if not isinstance(leaf, spaces.Box):
+    for path, leaf in found.items():
+        if not discrete and not isinstance(leaf, spaces.Box):
             raise UserError(
-                f"The action {dotted(path) or 'space'} is an unsupported {type(leaf).__name__}. "
-                "A Discrete alone, a Box, or a Dict or Tuple of Boxes would work; see env.wrappers."
+                f"The action {dotted(path) or 'space'} is an unsupported {type(leaf).__name__}. Boxes work, "
+                "or else Discrete, MultiDiscrete and MultiBinary, in Dicts and Tuples too; see env.wrappers."
             )
-        boxes[path] = leaf
+        boxes[path] = leaf if isinstance(leaf, spaces.Box) else _integers(leaf)
     if not sum(box.low.size for box in boxes.values()):
         raise UserError("The action space is empty.")
-    return boxes
+    return boxes, discrete
+
+
+def _integers(space: Any) -> spaces.Box:
+    if isinstance(space, spaces.MultiBinary):
+        return spaces.Box(0, 1, space.shape, np.int8)
+    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return spaces.Box(np.array(space.start), np.array(space.start + (count - 1)), space.shape, space.dtype)
 
 
 def _joined_bounds(boxes: list[Any], bounds: Bounds | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -27,6 +27,7 @@ class Codec:
             action_low=actions.low,
             action_high=actions.high,
             choices=actions.choices,
+            categories=actions.categories,
             bounded=actions.bounded,
             one_hot=layout.one_hot(),
             whole=layout.whole(),
@@ -42,7 +43,7 @@ class Codec:
                 for part in layout.parts
             }
             shapes = {path: held.shape for path, (_, held) in codec.actions.parts.items()}
-            return parts | {"the action": (shapes, codec.actions.choices)}
+            return parts | {"the action": (shapes, codec.actions.categories)}
 
         ours, theirs = signature(self), signature(other)
         return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))

@@ -84,7 +84,8 @@ def describe(space: Any) -> dict[str, Any]:
         return {"kind": "MultiBinary", "n": list(space.shape)}
     dtype = np.dtype(space.dtype).name
     if isinstance(space, spaces.Discrete):
-        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+        narrow = {} if dtype == "int64" else {"dtype": dtype}  # Older Gymnasiums take none.
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)} | narrow
     if isinstance(space, spaces.MultiDiscrete):
         return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start, "dtype": dtype}
     return {"kind": "Box", "low": space.low, "high": space.high, "shape": list(space.shape), "dtype": dtype}

@@ -47,5 +47,6 @@ def require(model: object, kind: type[M], algorithm: str, options: str) -> M:
 
 
 def require_continuous(spec: Spec, algorithm: str) -> None:
-    if spec.choices:
-        raise UserError(f"{algorithm} needs continuous actions. For this env use algorithm=dqn or ppo.")
+    if spec.choices or spec.categories:
+        options = "dqn or ppo" if spec.choices else "ppo"
+        raise UserError(f"{algorithm} needs continuous actions. For this env use algorithm={options}.")

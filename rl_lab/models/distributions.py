@@ -14,6 +14,8 @@ from torch.nn import functional
 
 from rl_lab.core.seeding import Noise
 
+IMPOSSIBLE = -1e9
+"""A logit. Minus infinity would make the entropy NaN."""
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -124,6 +126,26 @@ class Categorical(Distribution):
     def entropy(self, noise: Noise) -> Tensor:
         log_probs = self.logits.log_softmax(-1)
         return -(log_probs.exp() * log_probs).sum(-1)
+
+
+@dataclass
+class MultiCategorical(Distribution):
+    """Independent choices, a column each. `logits` has a row for each, padded with `IMPOSSIBLE`."""
+
+    logits: Tensor
+
+    @property
+    def mode(self) -> Tensor:
+        return Categorical(self.logits).mode[..., 0]
+
+    def draw(self, noise: Noise) -> Tensor:
+        return Categorical(self.logits).draw(noise)[..., 0]
+
+    def log_prob(self, latent: Tensor) -> Tensor:
+        return Categorical(self.logits).log_prob(latent[..., None]).sum(-1)
+
+    def entropy(self, noise: Noise) -> Tensor:
+        return Categorical(self.logits).entropy(noise).sum(-1)
 
 
 def one_hot(index: Tensor, choices: int) -> Tensor:

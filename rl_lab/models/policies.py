@@ -10,7 +10,15 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.optim import scalar
 from rl_lab.core.settings import Positive
 from rl_lab.core.specs import Spec
-from rl_lab.models.distributions import Categorical, Distribution, Normal, Point, TanhNormal
+from rl_lab.models.distributions import (
+    IMPOSSIBLE,
+    Categorical,
+    Distribution,
+    MultiCategorical,
+    Normal,
+    Point,
+    TanhNormal,
+)
 from rl_lab.models.encoders import AnyEncoder
 from rl_lab.models.mlp import Network
 
@@ -91,14 +99,24 @@ class TanhPolicy(GaussianPolicy):
 
 
 class CategoricalPolicy(Policy):
-    """A softmax over discrete actions."""
+    """A softmax over discrete actions; for MultiDiscrete and MultiBinary ones, over each entry's values."""
 
     def __init__(self, spec: Spec, encoder: AnyEncoder, **network: Any) -> None:
-        _require_discrete(spec, "categorical")
-        super().__init__(encoder, spec.choices, **network)
+        self.several = bool(spec.categories) and not spec.choices
+        if not self.several:
+            _require_discrete(spec, "categorical")
+        super().__init__(encoder, spec.choices or sum(spec.categories), **network)
+        if self.several:
+            possible = torch.arange(max(spec.categories)) < torch.tensor(spec.categories)[:, None]
+            self.possible = nn.Buffer(possible, persistent=False)
+            self.columns = nn.Buffer(possible.flatten().cumsum(0) - 1, persistent=False)
 
     def forward(self, observation: Tensor) -> Distribution:
-        return Categorical(self.outputs(observation))
+        outputs = self.outputs(observation)
+        if not self.several:
+            return Categorical(outputs)
+        padded = outputs.index_select(-1, self.columns).unflatten(-1, self.possible.shape)
+        return MultiCategorical(torch.where(self.possible, padded, IMPOSSIBLE))
 
 
 class GreedyPolicy(Policy):
@@ -127,13 +145,14 @@ class ActionKindPolicy(GaussianPolicy):
     """`categorical` where actions are discrete, `gaussian` where they are continuous."""
 
     def __new__(cls, spec: Spec | None = None, encoder: Any = None, **settings: Any) -> Any:
-        if spec is None or not spec.choices:  # Copying makes an instance without arguments.
+        if spec is None or not (spec.choices or spec.categories):  # Copying passes no arguments.
             return super().__new__(cls)
         network = {name: value for name, value in settings.items() if name not in ("std", "fixed_std")}
         return CategoricalPolicy(spec, encoder, **network)
 
 
 def _require_continuous(spec: Spec, name: str, bounded: bool) -> None:
+    _refuse_several_choices(spec, name)
     if spec.choices:
         raise UserError(
             f"model/policy={name} gives continuous actions, but this env has {spec.choices} discrete ones. "
@@ -146,7 +165,16 @@ def _require_continuous(spec: Spec, name: str, bounded: bool) -> None:
         )
 
 
+def _refuse_several_choices(spec: Spec, name: str) -> None:
+    if spec.categories and not spec.choices:
+        raise UserError(
+            f"model/policy={name} cannot give this env's MultiDiscrete, MultiBinary or nested discrete "
+            "actions. Use algorithm=ppo, with its own policy."
+        )
+
+
 def _require_discrete(spec: Spec, name: str) -> None:
+    _refuse_several_choices(spec, name)
     if not spec.choices:
         raise UserError(
             f"model/policy={name} picks among discrete actions, but this env's are continuous. "

@@ -14,7 +14,7 @@ from rl_lab.envs.spaces import pick, unstack
 from rl_lab.envs.vector import VectorEnv
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Driver
-from rl_lab.models.distributions import Categorical
+from rl_lab.models.distributions import Categorical, MultiCategorical
 from rl_lab.models.policies import GreedyPolicy
 from rl_lab.results.graph import port_names, to_onnx
 from rl_lab.results.manifest import describe
@@ -83,7 +83,7 @@ def largest_error(model: bytes, actor: Actor, codec: Codec, observations: list[A
             for name, part in zip(port_names(codec)[0], codec.observations.visible, strict=True)
         }
         outputs = [output.reshape(len(batch), -1).astype(float) for output in session.run(None, feed)]
-        compare = _choice_errors if codec.actions.choices else _value_errors
+        compare = _choice_errors if codec.actions.categories else _value_errors
         errors.append(compare(np.concatenate(outputs, 1), actor, codec, _rows(codec, batch)).max())
     return float(np.max(errors))
 
@@ -116,12 +116,14 @@ def _value_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.nda
 def _choice_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
     """Rounding can break a near tie either way, so an error is how much worse the graph's choice scores."""
     observation = torch.from_numpy(rows)
-    distribution, choices = actor(observation), np.arange(codec.actions.choices)
+    distribution, choices = actor(observation), np.arange(max(codec.actions.categories))
     if isinstance(actor.policy, GreedyPolicy):
         scores = actor.policy.values(actor.normalizer(observation)).numpy()
-    elif isinstance(distribution, Categorical):
+    elif isinstance(distribution, Categorical | MultiCategorical):
         scores = distribution.logits.numpy()
     else:
-        scores = (distribution.mode.numpy() == choices).astype(float)
-    chosen = np.where(exported - codec.actions.centre == choices, scores, -np.inf).max(1)
-    return (scores.max(1) - chosen) / np.maximum(np.abs(scores).max(1), np.finfo(np.float32).tiny)
+        scores = (distribution.mode.numpy()[..., None] == choices).astype(float)
+    scores = scores.reshape(*exported.shape, len(choices))
+    chosen = np.where((exported - codec.actions.centre)[..., None] == choices, scores, -np.inf).max(-1)
+    size = np.abs(scores).max(-1, initial=0, where=choices < np.array(codec.actions.categories)[:, None])
+    return (scores.max(-1) - chosen) / np.maximum(size, np.finfo(np.float32).tiny)

@@ -63,7 +63,7 @@ def _output(
     top = np.finfo(held.dtype).max if held.dtype.kind == "f" else np.inf
     low, high = (np.where(np.abs(bound) >= top, np.inf, bound) for bound in (held.low, held.high))
     port = _port(name, path, held, channels or _numbered(name, len(low)), low, high)
-    return port | {"discrete": bool(actions.choices)}
+    return port | {"discrete": bool(actions.categories)}
 
 
 def _port(

@@ -125,7 +125,9 @@ def test_bounds_make_an_unbounded_action_ordinary():
     ("build", "message"),
     [
         (lambda: ObservationLayout(spaces.Dict(note=spaces.Text(5))), "note is an unsupported Text"),
-        (lambda: ActionCodec(spaces.MultiDiscrete([2, 2])), "unsupported MultiDiscrete"),
+        (lambda: ActionCodec(spaces.Tuple([toys.UNIT, spaces.Discrete(2)])), "1 is an unsupported Discrete"),
+        (lambda: ActionCodec(spaces.MultiBinary(2), bounds=(0, 1)), "actions are discrete"),
+        (lambda: ActionCodec(spaces.MultiDiscrete([2**22, 2])), "limit is 4,194,304"),
         (lambda: ActionCodec(spaces.Box(0.2, 0.4, (1,)), "int32"), "env.action.dtype=int32"),
         (lambda: ActionCodec(toys.UNIT, bounds=(2, 3)), "env.action.bounds"),
         (lambda: make(id="Pendulun-v1"), "Did you mean 'Pendulum-v1'"),

@@ -24,6 +24,12 @@ eval:
 checkpoint:
   every: auto
 
+# Left out of a run's config while all three are null.
+data:
+  path: null
+  share: null
+  updates: null
+
 env:
   name: ${hydra:runtime.choices.env}
   num_envs: 1

@@ -20,6 +20,7 @@ from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
 from rl_lab.core.specs import Goals, Spec, Transition
 from rl_lab.core.state import Stateful
+from rl_lab.data.log import Log
 from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Controller
@@ -41,6 +42,7 @@ class Parts:
     steps: int
     goals: Callable[[], Goals] | None = None
     """Raises UserError if the env has none."""
+    log: Log | None = None
 
     def noise(self, name: str) -> Noise:
         return Noise(draw_seed(stream(self.seed, name)), self.compiler.device)
@@ -70,6 +72,9 @@ class Agent(Stateful, ABC):
         self.averages = Averages()
         self.step = 0
         self.updates = 0
+        self.log = parts.log
+        self.offline = bool(self.log and self.log.offline)
+        """It takes no env step, and `step` counts its updates."""
 
     @property
     def gamma(self) -> float:
@@ -84,6 +89,10 @@ class Agent(Stateful, ABC):
     @abstractmethod
     def learn(self) -> None:
         """Make the updates that are due."""
+
+    def learn_offline(self) -> None:
+        """Make a few updates from the log alone, and add them to `step`."""
+        raise NotImplementedError
 
     @abstractmethod
     def cut_episode(self, env_index: int) -> None:

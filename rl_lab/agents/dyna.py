@@ -7,10 +7,11 @@ from typing import Any
 import torch
 
 from rl_lab.agents.base import Parts
-from rl_lab.agents.off_policy import OffPolicyAgent
+from rl_lab.agents.off_policy import OFFLINE_BURST, OffPolicyAgent
 from rl_lab.core.errors import UserError
 from rl_lab.core.schedules import Schedule, value_at
 from rl_lab.core.settings import Count, Fraction, NonNegative, Positive
+from rl_lab.data.log import apportioned
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource
 from rl_lab.models.dynamics import Dynamics
@@ -79,7 +80,15 @@ class DynaAgent(OffPolicyAgent):
         self.real_ratio, self.adaptive = real_ratio, adaptive
         self.rollout = rollout or RolloutSettings()
         fitting, imagining = self.rng.spawn(2)
-        self.trainer = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting)
+        if self.log and self.log.share and not self.log.has_rewards:
+            if parts.dynamics.reward_rule:
+                self.log.label(parts.dynamics.reward_rule)
+            elif real_ratio == 1 or (self.log.share == 1 and not self.offline):
+                key = "algorithm.real_ratio" if real_ratio == 1 else "data.share"
+                raise UserError(
+                    f"{key}=1: the log has no rewards, so it can only help fit a model. Lower it."
+                )
+        self.trainer = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting, self.log)
         self.imagination_noise = parts.noise("imagination")
         self.imagination = Imagination(
             parts.dynamics, parts.actor, self.imagination_noise, self.rollout.action_noise, parts.compiler
@@ -103,12 +112,31 @@ class DynaAgent(OffPolicyAgent):
         if not self.fitted or self.step - self.fitted >= self.trainer.settings.every:
             self._refit()
         if self.trust and self.updates_per_step:
-            self._imagine()
+            self._imagine(self.parts.num_envs)
         alone = min(self.updates_per_step, 1)
         return (alone + self.trust * (self.updates_per_step - alone)) * self.parts.num_envs
 
-    def _refit(self) -> None:
-        self._record(self.trainer.fit(self.replay), "model/")
+    @property
+    def _only_fits(self) -> bool:
+        """Whether an offline run's updates are the model's, since the learner has none to make."""
+        return self.real_ratio < 1 and not (self.updates_per_step and self.log and self.log.has_rewards)
+
+    def learn_offline(self) -> None:
+        """Fits and rollouts keep the ratio to the updates that they have online."""
+        fit = self.trainer.settings
+        if self._only_fits:
+            self.step += (count := min(fit.max_updates, self.parts.steps - self.step))
+            self._refit(count)
+            return
+        if self.real_ratio < 1:
+            if not self.fitted or self.step - self.fitted >= fit.every * self.updates_per_step:
+                self._refit()
+            if self.trust:
+                self._imagine(OFFLINE_BURST / self.updates_per_step)
+        super().learn_offline()
+
+    def _refit(self, max_updates: int | None = None) -> None:
+        self._record(self.trainer.fit(self.replay, max_updates), "model/")
         validation = validate(self.trainer.model, self.replay, self.rng)
         earned = (NO_TRUST - validation.relative_error) / (NO_TRUST - FULL_TRUST)
         self.trust = min(max(earned, 0.0), 1.0) if self.adaptive else 1.0
@@ -117,10 +145,10 @@ class DynaAgent(OffPolicyAgent):
                 self.rollout.max_disagreement * validation.disagreement.quantile(0.95).item()
             )
         self.averages.add(validation.metrics | {"trust": self.trust}, "model/")
-        self.fitted = self.step
+        self.fitted = max(self.step, 1)  # Offline, the first fit comes before the first step.
 
-    def _imagine(self) -> None:
-        self.rollouts_due += self.rollout.per_step * self.parts.num_envs
+    def _imagine(self, steps: float) -> None:
+        self.rollouts_due += self.rollout.per_step * steps
         length = max(int(value_at(self.rollout.length, self.step)), 1)
         while self.rollouts_due >= ROLLOUT_BATCH:
             self.rollouts_due -= ROLLOUT_BATCH
@@ -128,7 +156,10 @@ class DynaAgent(OffPolicyAgent):
             self.averages.add({"model/rollout_length": reached})
 
     def _starts(self) -> torch.Tensor:
-        starts = self.replay.steps(self.rng.integers(len(self.replay), size=ROLLOUT_BATCH))[0]
+        shares = apportioned(self.replay, self.log, ROLLOUT_BATCH)
+        starts = torch.cat(
+            [source.steps(self.rng.integers(len(source), size=rows))[0] for source, rows in shares]
+        )
         if not self.rollout.start_noise:
             return starts
         scales = self.rollout.start_noise * self.rng.random((ROLLOUT_BATCH, 1))
@@ -139,7 +170,7 @@ class DynaAgent(OffPolicyAgent):
     def _sources(self) -> list[tuple[BatchSource, int]]:
         rows = round(self.batch_size * (1 - self.real_ratio) * self.trust) if len(self.imagined) else 0
         self.averages.add({"model/imagined_share": rows / self.batch_size})
-        return [(self.replay, self.batch_size - rows), (self.imagined, rows)]
+        return [*self._real(self.batch_size - rows), (self.imagined, rows)]
 
     def artifacts(self) -> dict[str, dict[str, Any]]:
         return (
@@ -148,4 +179,15 @@ class DynaAgent(OffPolicyAgent):
 
     def planned_updates(self) -> float:
         fit = self.trainer.settings
-        return super().planned_updates() + self.parts.steps / fit.every * fit.max_updates / 2
+        if self.offline and self._only_fits:
+            return self.parts.steps / 2
+        steps = self.parts.steps / (self.updates_per_step or 1) if self.offline else self.parts.steps
+        return super().planned_updates() + steps / fit.every * fit.max_updates / 2
+
+    def warnings(self) -> list[str]:
+        if self.offline and self.log and not self.log.has_rewards:
+            return [
+                "The log has no rewards, so only the dynamics are fitted, and the returns mean nothing. "
+                "For a policy, add rewards, or set model.dynamics.reward to a function that gives them."
+            ]
+        return super().warnings()

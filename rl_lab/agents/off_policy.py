@@ -8,11 +8,13 @@ from pydantic import Field
 
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.agents.exploration import Exploration
+from rl_lab.core.errors import UserError
 from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
 from rl_lab.data.hindsight import Hindsight, HindsightSettings
+from rl_lab.data.log import Log, apportioned
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource, Mixture
@@ -22,6 +24,7 @@ MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the learning rates."""
+OFFLINE_BURST = 10
 
 
 class OffPolicyAgent(Agent):
@@ -73,13 +76,31 @@ class OffPolicyAgent(Agent):
             assert parts.goals
             rng = stream(parts.seed, "hindsight")
             self.hindsight = Hindsight(self.replay, parts.goals(), hindsight.share, rng)
+        if self.log:
+            self._take_log(self.log)
         self.credit = 0.0
         self.refreshed = 0
         self._update = self._compiled(self.learner.update, Batch)
         self._update_critic = self._compiled(self.learner.update_critic, Batch)
 
     def _saved_names(self) -> list[str]:
-        return super()._saved_names() + ["hindsight"] * bool(self.hindsight)
+        return super()._saved_names() + ["hindsight"] * bool(self.hindsight) + ["log"] * bool(self.log)
+
+    def _take_log(self, log: Log) -> None:
+        if self.parts.dynamics is None and not (log.has_rewards and log.share):
+            cause = "data.share=0" if log.has_rewards else "data.path: the log has no rewards"
+            way_out = "Raise it" if log.has_rewards else "Add them"
+            raise UserError(f"{cause}, so only a model could use the log. {way_out}, or use algorithm=dyna.")
+        log.n_step = self.replay.n_step
+        for observation, *_ in log.in_chunks() if log.share else ():
+            self.normalizer.update(observation)
+        if log.offline:
+            for key, enabled in (("prioritized", self.replay.tree), ("hindsight", self.hindsight)):
+                if enabled:
+                    raise UserError(
+                        f"algorithm.{key}.enabled=true: with steps=0 there is no replay. Unset it."
+                    )
+            self.replay = log
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         if self.step < self.warmup_steps:
@@ -107,6 +128,12 @@ class OffPolicyAgent(Agent):
             self.credit -= due
             self.update(due)
 
+    def learn_offline(self) -> None:
+        count = min(OFFLINE_BURST, self.parts.steps - self.step)
+        self._decay_learning_rates()
+        self.update(count)
+        self.step += count
+
     def update(self, count: int) -> None:
         """Make `count` updates from the sources as they are. This takes no env step."""
         for done in range(0, count, MAX_BATCHES):
@@ -126,15 +153,22 @@ class OffPolicyAgent(Agent):
 
     def _sources(self) -> list[tuple[BatchSource, int]]:
         """Each with its rows of a batch."""
-        return [(self.replay, self.batch_size)]
+        return self._real(self.batch_size)
+
+    def _real(self, rows: int) -> list[tuple[BatchSource, int]]:
+        return [*apportioned(self.replay, self.log if self.log and self.log.has_rewards else None, rows)]
 
     def cut_episode(self, env_index: int) -> None:
         self.replay.cut(env_index)
 
     def planned_updates(self) -> float:
+        if self.offline:
+            return self.parts.steps
         return (self.parts.steps - self.warmup_steps) * self.updates_per_step
 
     def warnings(self) -> list[str]:
+        if self.offline:
+            return []
         steps, num_envs = self.parts.steps, self.parts.num_envs
         last = -(-steps // num_envs) * num_envs
         found = []

@@ -56,9 +56,10 @@ def farewell(run: Run) -> str:
     result, folder = run.result, run.folder
     if run.state != "finished":
         return f"Interrupted at step {result['step']:,}. To go on: {command('resume', folder)}"
+    counted = "updates" if result.get("offline") else "steps"
     return "\n".join(
         [
-            f"Finished {result['step']:,} steps in {result['wall_seconds']:,.0f} s. "
+            f"Finished {result['step']:,} {counted} in {result['wall_seconds']:,.0f} s. "
             f"Return: {result['eval_return']:,.2f}",
             f"Run folder: {shorten(folder)}",
             "Try next:",

@@ -96,10 +96,12 @@ class Dynamics(Network):
         next_observation: Tensor,
         terminated: Tensor,
     ) -> None:
-        """Take new real transitions into the statistics."""
+        """Take new real transitions into the statistics. A reward that is not known is NaN."""
         self.inputs.update(self._joined(observation, action))
         self.targets.update(next_observation - self._origin(observation))
-        self.rewards.update(reward[:, None])
+        self.rewards.update(reward[~reward.isnan(), None])
+        if not self.rewards.count:
+            self.rewards.std.zero_()  # So that it predicts 0, and not an untrained network's noise.
         self.binary.logical_and_(((next_observation == 0) | (next_observation == 1)).all(0))
         self.can_terminate.logical_or_(terminated.any())
 

@@ -120,7 +120,8 @@ class Group:
 def group_runs(records: Sequence[Record]) -> list[Group]:
     """Every run whose config could be read is in one group. Repeats of a seed are marked as such."""
     runs = [record for record in records if record.settings]
-    _name_robots(runs)
+    _name_by_content(runs, _URDF, "robot")
+    _name_by_content(runs, "data.path", "log")
     envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
 
     def shared(run: Record) -> dict[str, Any]:
@@ -193,18 +194,17 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
     return keys or ["algorithm" if "algorithm" in typed else "name"]
 
 
-def _name_robots(runs: Sequence[Record]) -> None:
-    """Make `env.urdf` tell robots apart by content: a file may have moved, or been edited, between runs."""
-    digests = {run: str(run.origin.get("robot") or "") for run in runs if run.settings.get(_URDF)}
-    paths = {digest: str(run.settings[_URDF]) for run, digest in reversed(digests.items()) if digest}
+def _name_by_content(runs: Sequence[Record], key: str, kept: str) -> None:
+    """Make `key` tell files apart by content: one may have moved, or been edited, between runs."""
+    digests = {run: str(run.origin.get(kept) or "") for run in runs if run.settings.get(key)}
+    paths = {digest: str(run.settings[key]) for run, digest in reversed(digests.items()) if digest}
     edited = {path for path, held in by(paths, paths.__getitem__).items() if len(held) > 1}
     names = {digest: path + f" #{digest[:6]}" * (path in edited) for digest, path in paths.items()}
-    for path, alike in by(digests, lambda run: str(run.settings[_URDF])).items():
+    for path, alike in by(digests, lambda run: str(run.settings[key])).items():
         known = {names[digests[run]] for run in alike if digests[run]}
-        for (
-            run
-        ) in alike:  # One with no digest is taken for the only robot that its path is known to have held.
-            run.settings[_URDF] = names.get(digests[run]) or (min(known) if len(known) == 1 else path)
+        # One with no digest is taken for the only file that its path is known to have held.
+        for run in alike:
+            run.settings[key] = names.get(digests[run]) or (min(known) if len(known) == 1 else path)
 
 
 def _env_names(runs: Sequence[Record]) -> dict[Record, str]:

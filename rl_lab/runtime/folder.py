@@ -19,10 +19,10 @@ from rl_lab.runtime.upgrade import FORMAT, upgrade_config
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP = "train.log", "sweep.json"
-KEPT_ROBOT, KEPT_CODE = "kept/robot", "kept/code"
+KEPT_ROBOT, KEPT_CODE, KEPT_LOG = KEPT = "kept/robot", "kept/code", "kept/log"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
-RUN_FILES = (KEPT_ROBOT, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
-"""What a run writes over. It writes the first of them before its config, and the others after."""
+RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
+"""What a run writes over. It writes the first two before its config, and the others after."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BLANK_RESULT: dict[str, Any] = {
     "status": "running",
@@ -125,7 +125,7 @@ def write_atomically(file: Path, text: str) -> None:
 
 def standalone_files(run: Path) -> list[Path]:
     """What a copy of the run needs in order to be loaded, evaluated, exported and resumed elsewhere."""
-    kept = (file for folder in (KEPT_ROBOT, KEPT_CODE) for file in sorted((run / folder).rglob("*")))
+    kept = (file for folder in KEPT for file in sorted((run / folder).rglob("*")))
     files = (run / CONFIG, run / ORIGIN, run / WHOLE_STATES[0], run / BEST, *kept)
     return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
 

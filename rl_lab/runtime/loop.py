@@ -112,6 +112,9 @@ class Training(Stateful):
         self._save(checkpoints)
 
     def _advance(self) -> None:
+        if self.agent.offline:
+            self.agent.learn_offline()
+            return
         self.agent.observe(self.env.step(self.agent.act(self.env.observation)))
         for episode in self.env.finished:
             self.recent = [*self.recent, [episode.reward, episode.length]][-RECENT_EPISODES:]

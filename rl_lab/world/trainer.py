@@ -1,7 +1,8 @@
-"""Fitting the dynamics to replay, at a cost that does not grow with the run."""
+"""Fitting the dynamics to replay and to a log, at a cost that does not grow with the run."""
 
 import copy
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from rl_lab.core.compiler import Compiler
 from rl_lab.core.optim import Adam, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
+from rl_lab.data.log import Log, apportioned
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics, Gaussian
@@ -75,9 +77,15 @@ class ModelTrainer(Stateful):
     saved = ("model", "online", "optimizer", "rng", "seen")
 
     def __init__(
-        self, model: Dynamics, settings: FitSettings, compiler: Compiler, rng: np.random.Generator
+        self,
+        model: Dynamics,
+        settings: FitSettings,
+        compiler: Compiler,
+        rng: np.random.Generator,
+        log: Log | None = None,
     ) -> None:
         self.model, self.settings, self.rng = model, settings, rng
+        self.log = log if log and log.share else None
         self.online = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
         self.optimizer = Adam(self.online.named_parameters(), settings.lr, l2=settings.l2).to(compiler.device)
         self.seen = 0
@@ -93,9 +101,15 @@ class ModelTrainer(Stateful):
     ) -> Tensor:
         online = self.online
         predicted_reward, logit = online.outcome(observation, action, next_observation)
+        known = ~reward.isnan() if self.log and not self.log.has_rewards else None
+        reward = reward if known is None else torch.where(known, reward, 0)
+        observation_loss = _beta_nll(
+            online(observation, action), online.target(observation, next_observation)
+        )
+        reward_loss = _beta_nll(predicted_reward, online.rewards(reward[..., None]))
         losses = (
-            _beta_nll(online(observation, action), online.target(observation, next_observation))
-            + _beta_nll(predicted_reward, online.rewards(reward[..., None]))
+            observation_loss
+            + (reward_loss if known is None else known * reward_loss)
             + functional.softplus(logit)
             - terminated * logit
         )
@@ -103,20 +117,30 @@ class ModelTrainer(Stateful):
         polyak_update(self.model, online, TAU)
         return losses.detach().mean()
 
-    def fit(self, replay: Replay) -> dict[str, Tensor]:
+    def fit(self, replay: Replay, max_updates: int | None = None) -> dict[str, Tensor]:
         """Go on from the present weights until the held-out error stalls, and choose the elites."""
-        model, settings = self.model, self.settings
-        model.update_statistics(*replay.steps(replay.newest(replay.added - self.seen)))
-        self.seen = replay.added
-        held_out = replay.steps(draw_slots(replay, HELD_OUT, HELD_OUT_ROWS // 2, self.rng))
-        pool = min(len(replay), settings.max_updates * settings.batch_size)
-        bootstraps = draw_slots(replay, FITTED, (model.members, pool), self.rng)
+        model, settings, max_updates = self.model, self.settings, max_updates or self.settings.max_updates
+        self._update_statistics(replay)
+        held_out = _joined(
+            source.steps(draw_slots(source, HELD_OUT, rows, self.rng))
+            for source, rows in apportioned(replay, self.log, HELD_OUT_ROWS // 2)
+        )
+        bootstraps = [
+            (source, rows, draw_slots(source, FITTED, (model.members, pool), self.rng))
+            for source, rows in apportioned(replay, self.log, settings.batch_size)
+            if (pool := min(len(source), settings.max_updates * rows))
+        ]
         members = np.arange(model.members)[:, None]
         lowest, updates, stalled = math.inf, 0, 0
-        while updates < settings.max_updates and stalled < settings.patience:
-            count = min(ROUND, settings.max_updates - updates)
-            picks = self.rng.integers(pool, size=(count, model.members, settings.batch_size))
-            for batch in zip(*replay.steps(bootstraps[members, picks]), strict=True):
+        while updates < max_updates and stalled < settings.patience:
+            count = min(ROUND, max_updates - updates)
+            batches = _joined(
+                source.steps(
+                    slots[members, self.rng.integers(slots.shape[1], size=(count, len(slots), rows))]
+                )
+                for source, rows, slots in bootstraps
+            )
+            for batch in zip(*batches, strict=True):
                 loss = self._step(*batch)
             updates += count
             errors, elites = self._errors(*held_out).topk(len(model.elites), largest=False)
@@ -124,6 +148,13 @@ class ModelTrainer(Stateful):
             lowest = min(lowest, errors.mean().item())
         model.elites.copy_(elites)
         return {"loss": loss, "holdout_error": errors.mean(), "fit_updates": torch.tensor(updates)}
+
+    def _update_statistics(self, replay: Replay) -> None:
+        for steps in self.log.in_chunks() if self.log and not self.seen else ():
+            self.model.update_statistics(*steps)
+        if replay is not self.log:
+            self.model.update_statistics(*replay.steps(replay.newest(replay.added - self.seen)))
+        self.seen = replay.added
 
     @torch.no_grad()
     def _errors(
@@ -139,10 +170,20 @@ class ModelTrainer(Stateful):
         predicted_reward, logit = model.outcome(observation, action, next_observation)
         errors = [
             model(observation, action).mean - model.target(observation, next_observation),
-            predicted_reward.mean - model.rewards(reward[..., None]),
+            (predicted_reward.mean - model.rewards(reward[..., None])).masked_fill(
+                reward.isnan()[:, None], 0
+            ),
             (logit.sigmoid() - terminated)[..., None],
         ]
         return torch.cat(errors, -1).abs().mean((1, 2))
+
+
+def _joined(sources: Iterable[Sequence[Tensor]]) -> Sequence[Tensor]:
+    """The steps of several sources as one, along the last axis of their slots."""
+    first, *others = sources
+    if not others:
+        return first
+    return [torch.cat(column, first[2].dim() - 1) for column in zip(first, *others, strict=True)]
 
 
 def _beta_nll(gaussian: Gaussian, truth: Tensor) -> Tensor:

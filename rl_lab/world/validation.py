@@ -51,6 +51,8 @@ def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Valid
         **_multi_step(model, replay),
         **_terminations(predicted.terminated, terminated.bool()),
     }
+    if reward.isnan().any():  # A log without rewards.
+        del metrics["reward_error"], metrics["reward_baseline"]
     if model.probabilistic:
         means, log_variances = (gaussian[model.elites] for gaussian in model(observation, action))
         spread = (log_variances.exp().mean(0) + means.var(0, correction=0)).sqrt()

@@ -144,6 +144,11 @@ class Composer(Hydra):
         urdf = flatten(config).get("env.urdf")
         if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
             config["env"]["urdf"] = str(file.absolute())
+        if isinstance(data := config.get("data"), dict):
+            if isinstance(data.get("path"), str):
+                data["path"] = str(Path(data["path"]).expanduser().absolute())
+            elif data == dict.fromkeys(("path", "share", "updates")):  # As a run without a log always was.
+                del config["data"]
         return with_current_targets(config)
 
     def select(self, composed: DictConfig, key: str) -> Any:

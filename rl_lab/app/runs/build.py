@@ -17,6 +17,7 @@ from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
+from rl_lab.envs.log_codec import LogCodec
 from rl_lab.models.actor import Actor
 from rl_lab.models.encoders import Encoder
 from rl_lab.runtime.execution import Execution, resolve
@@ -42,7 +43,7 @@ def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | N
 def build_agent(
     plan: Plan, spec: Spec, num_envs: int, compiler: Compiler, spare: FlatEnv | None = None
 ) -> Agent:
-    """`spare` is an env that the agent does not train on, whose goals hindsight may look into."""
+    """`spare` is an env that the agent does not train on, for its goals and the names of its channels."""
     run, device = plan.run, compiler.device
     GlobalStreams().seed(run.seed)
     actor, critic = build_models(run.model, spec)
@@ -52,8 +53,11 @@ def build_agent(
     learner = plan.make_learner(spec, actor.policy, critic, noise).to(device)
     dynamics = run.model.dynamics(spec).to(device) if run.model.dynamics else None
     goals = partial(goals_of, spare) if spare else None
+    logged = (
+        LogCodec(spare).read(run.data, stream(run.seed, "log"), device) if spare and run.data.path else None
+    )
     return plan.make_agent(
-        Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps, goals)
+        Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps, goals, logged)
     )
 
 
@@ -103,6 +107,8 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     env = build_env(plan.make_env, plan.env)
     eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
     agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
+    if agent.log:
+        log.log(logging.WARNING if agent.log.notes else logging.INFO, "The log holds %s", agent.log.summary())
     env.start(stream(run.seed, "env"))
     cadence = Cadence(
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint

@@ -7,15 +7,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from rl_lab.app.runs.load import TrainedPolicy
 from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
+from rl_lab.core.specs import Transition
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.flat import Episode, FlatEnv
+from rl_lab.envs.log_codec import LogCodec
 from rl_lab.models.controller import Driver
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import Act, play
@@ -28,6 +32,29 @@ log = logging.getLogger(__name__)
 class _Settings:
     seed: Natural
     eval: EvalSettings
+
+
+class _Recorder:
+    """Stands in for an env, and keeps its steps."""
+
+    def __init__(self, env: FlatEnv) -> None:
+        self._env = env
+        self._steps: list[Transition] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def step(self, action: np.ndarray) -> Transition:
+        self._steps.append(self._env.step(action))
+        return self._steps[-1]
+
+    def steps(self, episodes: int) -> Transition:
+        """Those of the first episodes, one episode after another, as `play` numbers them."""
+        steps, envs = Transition(*map(np.stack, zip(*self._steps, strict=True))), self._env.num_envs
+        ends = steps.terminated | steps.truncated
+        numbers = ((ends.cumsum(0) - ends) * envs + np.arange(envs)).ravel()
+        order = np.argsort(numbers, kind="stable")[: np.count_nonzero(numbers < episodes)]
+        return Transition(*(column.reshape(len(numbers), *column.shape[2:])[order] for column in steps))
 
 
 class Player:
@@ -56,10 +83,16 @@ class Player:
         with contextlib.closing(env):
             yield env
 
-    def play(self, window: bool = False) -> list[Episode]:
+    def play(self, window: bool = False, record: Path | None = None) -> list[Episode]:
+        """`record` is a file to write the episodes to, as a log."""
         with self.env("human" if window else None, self.episodes) as env:
             act = video.paced(env, self._act()) if window else self._act()
-            return play(env, act, self.episodes, stream(self.seed, "evaluation"))
+            if not record:
+                return play(env, act, self.episodes, stream(self.seed, "evaluation"))
+            recorder = _Recorder(env)
+            played = play(cast(FlatEnv, recorder), act, self.episodes, stream(self.seed, "evaluation"))
+            LogCodec(env).write(record, recorder.steps(self.episodes))
+            return played
 
     def film(self, file: Path, seconds: float = math.inf) -> None:
         with self.env("rgb_array") as env:

@@ -15,6 +15,7 @@ from rl_lab.app.console import farewell
 from rl_lab.app.runs.build import Workload, assemble, choose_execution, dry_run
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.kept_code import keep_code
+from rl_lab.app.runs.kept_log import require_kept_log
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import plan
@@ -135,12 +136,14 @@ class _Segment:
                 self.logger.close(self.result)
 
     def _train(self, workload: Workload | None) -> bool:
+        require_kept_log(self.config, self.origin.log)
         checked, checkpoints = plan(self.config), self.checkpoints
         saved = checkpoints.load_latest()
         execution = choose_execution(checked, workload or dry_run(checked), self.parallel_jobs)
         if saved:
             execution = continued(self.result, execution, self.parallel_jobs)
         self.result |= dataclasses.asdict(execution) | {"steps": checked.run.steps}
+        self.result |= {"offline": True} if checked.run.data.updates else {}
         with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
             if saved:
                 restore(training, saved)

@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 
 from rl_lab.app.console import command
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.kept_log import digest_of, keep_log, log_of
 from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import kept_robot, runnable_config
@@ -65,7 +66,7 @@ class Job:
                 say_drift(self.folder, drift)
             return Job.stored(self.folder)
         cut_short = read_record(self.folder / ORIGIN)
-        for name in RUN_FILES[bool(cut_short) :]:
+        for name in RUN_FILES[2 * bool(cut_short) :]:
             if (self.folder / name).exists():
                 raise UserError(
                     f"{self.folder} has a {name} that a new run would replace. Use another folder."
@@ -80,6 +81,8 @@ class Job:
         lines = [f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here" for key in keys]
         if self.robot and origin.robot not in ("", self.robot.digest):
             lines.insert(0, f"env.urdf: {here['env.urdf']}, or a mesh of it, has been edited")
+        elif origin.log and digest_of(log_of(self.config)) not in ("", origin.log):
+            lines.insert(0, f"data.path: {here['data.path']} holds another log than the run began with")
         elif not keys or (self.origin.is_same_request(origin) and not any(map(self.origin.sets, keys))):
             return lines
         more = [f"and {len(lines) - SHOWN_DIFFERENCES} more"] * (len(lines) > SHOWN_DIFFERENCES)
@@ -100,9 +103,9 @@ class Job:
             return
         with claimed(self.folder):
             if self.in_folder() is self:  # Another process may have come first.
-                dataclasses.replace(self.origin, robot=self.robot.digest if self.robot else "").write(
-                    self.folder
-                )
+                robot, kept_log = self.robot.digest if self.robot else "", digest_of(log_of(self.config))
+                dataclasses.replace(self.origin, robot=robot, log=kept_log).write(self.folder)
+                keep_log(self.config, self.folder, kept_log)
                 if self.robot:
                     robots.keep(self.robot, self.folder)
                 write_config(self.folder, self.config)

@@ -58,7 +58,9 @@ def load_dynamics(run_dir: str | PathLike[str]) -> gymnasium.Env[Any, Any]:
     with GlobalStreams().undisturbed():
         dynamics = model.dynamics(codec.spec())
     dynamics.load_state_dict(agent["trainer"]["model"])
-    return LearnedEnv(dynamics, codec, first_observations(agent["replay"], num_envs))
+    replay = agent["replay"]
+    starts = replay["starts"].numpy() if "starts" in replay else first_observations(replay, num_envs)
+    return LearnedEnv(dynamics, codec, starts)
 
 
 def _open(run: Path, checkpoint: str) -> tuple[ModelSettings, dict[str, Any], Codec]:

@@ -29,6 +29,7 @@ class Origin:
     environment: `hydra.job.env_set`.
     chdir: `hydra.job.chdir`: it trains with its own folder as the current one.
     robot: A digest of the URDF and meshes that it keeps.
+    log: A digest of the log that it keeps.
     group: The same for every job of a sweep.
     run: The folder that this was read from. It is not stored.
     """
@@ -41,6 +42,7 @@ class Origin:
     environment: dict[str, str] = field(default_factory=dict)
     chdir: bool = False
     robot: str = ""
+    log: str = ""
     group: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     run: Path | None = None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.kept_log import require_kept_log
 from rl_lab.app.runs.stored import refuse_restart
 from rl_lab.app.runs.subprocesses import python
 from rl_lab.core.errors import UserError, memory_explained
@@ -31,6 +32,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
         from rl_lab.app.runs.schema import plan, refuse_unused_model
         from rl_lab.runtime.execution import require_device
 
+        require_kept_log(job.config, job.origin.log)
         checked = plan(job.buildable_config())
         if not job.origin.run:
             refuse_unused_model(checked)

@@ -1,9 +1,9 @@
 """A resolved config, checked against the schemas of all that it names."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
+from rl_lab.data.log import DEFAULT_UPDATES, DataSettings
 from rl_lab.envs.build import ActionSettings, EnvSettings
 from rl_lab.runtime.loggers import plan_logger
 from rl_lab.runtime.loop import CheckpointSettings, EvalSettings
@@ -39,7 +40,7 @@ class RunSettings:
 
     name: Labels the run in its folder's name and in W&B.
     seed: Every random stream derives from it.
-    steps: Real transitions to train for, over all copies of the env.
+    steps: Real transitions to train for, over all copies of the env. At 0, `data.path` is all there is.
     device: `auto` takes a GPU where there is one.
     threads: `auto` takes as many as the networks can use, within the job's share of the cores.
     compile: `auto` compiles when the run is long enough to repay it.
@@ -49,7 +50,7 @@ class RunSettings:
 
     name: str
     seed: Natural
-    steps: Count
+    steps: Natural
     device: Literal["auto", "cpu", "cuda"]
     threads: Literal["auto"] | Annotated[int, Field(ge=1, le=1024)]
     compile: Literal["auto"] | bool
@@ -59,6 +60,7 @@ class RunSettings:
     logger: Factory
     eval: EvalSettings = field(default_factory=EvalSettings)
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
+    data: DataSettings = field(default_factory=DataSettings)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,33 @@ def plan(config: Mapping[str, Any]) -> Plan:
     rest = {key: plan_logger(value) if key == "logger" else value for key, value in config.items()}
     env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
-    return Plan(RunSettings(**check(RunSettings, rest, "")), *plan_env(env), *_plan_algorithm(algorithm))
+    run = _with_budget(RunSettings(**check(RunSettings, rest, "")))
+    checked = Plan(run, *plan_env(env), *_plan_algorithm(algorithm))
+    if run.data.path is not None and not issubclass(cast(type, checked.make_agent.func), OffPolicyAgent):
+        raise UserError(
+            f"data.path={run.data.path}: this algorithm learns only from its own latest steps. "
+            "Use an off-policy one, such as algorithm=dyna, sac or dqn."
+        )
+    return checked
+
+
+def _with_budget(run: RunSettings) -> RunSettings:
+    """With `steps=0`, a run's steps are its updates. Only such a run has `data.updates`."""
+    data = run.data
+    if data.path is None:
+        if not run.steps:
+            raise UserError("steps=0: give at least 1, or a log to learn from, with data.path=FILE.")
+        for key, value in (("data.share", data.share), ("data.updates", data.updates)):
+            if value is not None:
+                raise UserError(f"{key}={value}: there is no log. Add data.path=FILE, or remove this.")
+    if run.steps:
+        if data.updates:
+            raise UserError(f"data.updates={data.updates}: this needs steps=0. Set that, or remove this.")
+        return run
+    if data.share is not None:
+        raise UserError(f"data.share={data.share}: with steps=0 the log is all there is. Remove it.")
+    updates = data.updates or DEFAULT_UPDATES
+    return replace(run, steps=updates, data=replace(data, updates=updates))
 
 
 def refuse_unused_model(checked: Plan) -> None:

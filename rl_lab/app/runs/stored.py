@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_lab.app.console import command
+from rl_lab.app.runs.kept_log import with_kept_log
 from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
@@ -51,8 +52,8 @@ def say_upgrade(run: Path) -> None:
 
 
 def runnable_config(run: Path, quiet: bool = False) -> dict[str, Any]:
-    """Its config, with `env.urdf` at the copy that it keeps."""
-    config = read_config(run)
+    """Its config, with `env.urdf` and `data.path` at the copies that it keeps."""
+    config = with_kept_log(read_config(run), run)
     if not quiet:
         say_upgrade(run)
     if (urdf := urdf_of(config)) and (robot := kept_robot(run)):

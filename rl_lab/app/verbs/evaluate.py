@@ -1,6 +1,7 @@
 """`rl-lab eval RUN`: a policy's returns, in its own env or in a changed one."""
 
 import argparse
+import contextlib
 import os
 import sys
 from functools import partial
@@ -18,13 +19,14 @@ from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import runnable_config
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
+from rl_lab.envs.log_codec import SUFFIXES
 from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import summarise
 
 Row = dict[str, Any]
-OTHER_VIDEO = "name another file with --video"
+OTHER_VIDEO, OTHER_RECORD = "name another file with --video", "name another file with --record"
 
 
 def main(argv: list[str]) -> int:
@@ -39,6 +41,12 @@ def main(argv: list[str]) -> int:
     if options.video:
         options.video = options.video.absolute()
         check_writable(options.video.parent, OTHER_VIDEO)
+    if options.record:
+        options.record = options.record.absolute()
+        check_writable(options.record.parent, OTHER_RECORD)
+        for index in range(len(conditions)):  # A log may be the only copy of a real robot's day.
+            if (file := _numbered(options.record, index, len(conditions))).exists():
+                raise UserError(f"--record {shorten(file)}: that file exists. Remove it, or {OTHER_RECORD}.")
     with origin.restored():
         summaries, episodes = _evaluate(policy, conditions, options)
     _write(output, summaries, episodes, varying)
@@ -60,12 +68,16 @@ def _evaluate(
     summaries, episodes = [], []
     for index, (variant, player) in enumerate(zip(conditions, players, strict=True)):
         if options.video:
-            file = options.video.with_stem(options.video.stem + f"-{index}" * (len(conditions) > 1))
+            file = _numbered(options.video, index, len(conditions))
             note = ", in place of the file that was there" * file.exists()
             with replacing(file, OTHER_VIDEO) as staged:
                 player.film(staged)
             print(f"Video: {file}{note}")
-        played = player.play(options.window)
+        record = options.record and _numbered(options.record, index, len(conditions))
+        with replacing(record, OTHER_RECORD) if record else contextlib.nullcontext() as written:
+            played = player.play(options.window, written)
+        if record:
+            print(f"Log: {record}, {sum(episode.length for episode in played):,} steps")
         given = {key: as_cell(value) for key, value in variant.overrides.items()}
         about = {"checkpoint": options.checkpoint, "step": policy.step, "sampled": options.sample}
         means = {name.removeprefix("eval/"): value for name, value in summarise(played).items()}
@@ -76,6 +88,10 @@ def _evaluate(
         ]
         _show(variant, played, each=len(conditions) == 1)
     return summaries, episodes
+
+
+def _numbered(file: Path, index: int, count: int) -> Path:
+    return file.with_stem(file.stem + f"-{index}" * (count > 1))
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -91,11 +107,14 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--checkpoint", choices=("latest", "best"), default="latest", help="default: latest")
     parser.add_argument("--sample", action="store_true", help="sample actions instead of taking the mode")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="write every step to a log, .npz or .csv")
     parser.add_argument("--window", action="store_true", help="watch live, at real speed")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead of RUN/eval")
     options = parser.parse_intermixed_args(argv)
     if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
         raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
+    if options.record and options.record.suffix.lower() not in SUFFIXES:
+        raise UserError(f"--record {options.record}: name a file that ends in .npz or .csv.")
     if options.window and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise UserError("--window: there is no display (DISPLAY is not set). Use --video FILE instead.")
     return options

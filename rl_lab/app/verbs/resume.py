@@ -28,7 +28,8 @@ def main(argv: list[str]) -> int:
         metavar="KEY=VALUE",
         nargs="*",
         default=[],
-        help="steps=N; for a sweep also hydra/launcher=NAME and hydra.launcher.KEY=VALUE; "
+        help="steps=N, or data.updates=N where steps=0; "
+        "for a sweep also hydra/launcher=NAME and hydra.launcher.KEY=VALUE; "
         "for a search, in place of steps, hydra.sweeper.n_trials=N",
     )
     arguments = parser.parse_args(argv)
@@ -39,14 +40,14 @@ def main(argv: list[str]) -> int:
         _refuse_others(overrides, "hydra.sweeper.n_trials", "hydra/launcher", "hydra.launcher.")
         _resume_search(folder, record, arguments.overrides)
     elif record:
-        _refuse_others(overrides, "steps", "hydra/launcher", "hydra.launcher.")
+        _refuse_others(overrides, _budget_key(runs), "hydra/launcher", "hydra.launcher.")
         sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
         with sweep.underway():
             _set_steps(runs, overrides, partial(check_all, elsewhere=sweep.launcher.on_slurm, extension=True))
             sweep.save()
             sweep.finish([run.folder for run in runs])
     elif runs and runs[0].folder == folder:
-        _refuse_others(overrides, "steps")
+        _refuse_others(overrides, _budget_key(runs))
         _set_steps(runs, overrides, lambda jobs: list(map(check_extension, jobs)))
         from rl_lab.app.runs.execute import execute_here  # A sweep's jobs import PyTorch for themselves.
 
@@ -67,25 +68,44 @@ def _refuse_others(overrides: list[Override], *allowed: str) -> None:
             raise UserError(f"{override.input_line}: resume can set only {names}, each to one value.")
 
 
+def _budget_key(runs: list[Run]) -> str:
+    """A run that learns from a log alone counts updates, and cannot go on to count real steps."""
+    return "data.updates" if any(map(_is_offline, runs)) else "steps"
+
+
+def _is_offline(run: Run) -> bool:
+    with contextlib.suppress(UserError):  # That run's own failure.
+        return run.config().get("steps") == 0
+    return False
+
+
+def _with_budget(config: dict[str, Any], key: str, total: int) -> dict[str, Any]:
+    return config | (
+        {key: total} if key == "steps" else {"data": config.get("data", {}) | {"updates": total}}
+    )
+
+
 def _set_steps(runs: list[Run], overrides: list[Override], preflight: Callable[[list[Job]], object]) -> None:
     """Nothing is written until every run is known to be able to go on."""
-    asked: list[Any] = [override.value() for override in overrides if override.key_or_group == "steps"]
+    key = _budget_key(runs)
+    asked: list[Any] = [override.value() for override in overrides if override.key_or_group == key]
     if not asked:
         return
-    steps, totals = whole_number(asked[-1]), {run.folder: whole_number(run.config()["steps"]) for run in runs}
+    steps = whole_number(asked[-1])
+    totals = {run.folder: whole_number(run.config()["steps"]) or run.result.get("steps", 0) for run in runs}
     least = max([1, *(min(saved_step(run.result), totals[run.folder]) for run in runs)])
     if type(steps) is not int or steps < least:
-        raise UserError(f"steps={asked[-1]}: give the new total, a whole number of at least {least}.")
+        raise UserError(f"{key}={asked[-1]}: give the new total, a whole number of at least {least}.")
     changed = [run for run in runs if totals[run.folder] != steps]
     jobs = [Job.stored(run.folder) for run in changed]
-    preflight([dataclasses.replace(job, config=job.config | {"steps": steps}) for job in jobs])
+    preflight([dataclasses.replace(job, config=_with_budget(job.config, key, steps)) for job in jobs])
     for run in changed:
         with claimed(run.folder):
             # The result first: were this cut short, the run must not pass for finished.
             if (now := read_run(run.folder)).state == "finished":
                 write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
             say_upgrade(run.folder)
-            write_config(run.folder, run.config() | {"steps": steps})
+            write_config(run.folder, _with_budget(run.config(), key, steps))
 
 
 def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:

@@ -1,0 +1,115 @@
+"""Logged transitions as a source of batches."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_lab.core.settings import Count, Fraction
+from rl_lab.core.specs import Spec
+from rl_lab.data.log_episodes import Episodes, chunks, counted
+from rl_lab.data.log_table import ACTIONS, NEXT_OBSERVATIONS, OBSERVATIONS, REWARDS, Table
+from rl_lab.data.replay import RUNNING, TERMINATED, Replay
+
+DEFAULT_SHARE, DEFAULT_UPDATES = 0.5, 5000
+SAVED_STARTS = 1000
+Encode = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings:
+    """Logged transitions to learn from.
+
+    path: An .npz or a CSV file, in the env's own units. The run keeps a copy.
+    share: The log's share of the real rows of each batch, the model's too; null is 0.5. At 0 nothing is
+        learnt from it, and the model is only compared with it.
+    updates: With `steps=0`, how many updates to make from the log alone; null is 5,000.
+    """
+
+    path: str | None = None
+    share: Fraction | None = None
+    updates: Count | None = None
+
+
+class Log(Replay):
+    """A replay that is filled once, from a file. Where the file has no rewards, they are NaN.
+
+    share: Of the real rows of a batch.
+    offline: It is all that the run learns from.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        table: Table,
+        episodes: Episodes,
+        encoders: tuple[Encode, Encode],
+        rng: np.random.Generator,
+        settings: DataSettings,
+        device: torch.device | None = None,
+    ) -> None:
+        """`encoders` make the table's observations and actions flat. It is used up, to spare memory."""
+        kept, arrays = episodes.kept, table.arrays
+        super().__init__(spec, int(kept.sum()), rng, device=device, key="transitions")
+        self.offline = settings.updates is not None
+        self.share = 1.0 if self.offline else DEFAULT_SHARE if settings.share is None else settings.share
+        self.added = self.capacity
+        self.reward[:] = arrays.pop(REWARDS)[kept] if REWARDS in arrays else np.nan
+        self.done[:] = episodes.last[kept]
+        self.done[episodes.terminated[kept]] = TERMINATED
+        for key in arrays.keys() - {OBSERVATIONS, ACTIONS, NEXT_OBSERVATIONS}:
+            del arrays[key]
+        self._fill("action", arrays.pop(ACTIONS), kept, encoders[1])
+        self._fill(
+            "next_observation", arrays.pop(NEXT_OBSERVATIONS, arrays[OBSERVATIONS][1:]), kept, encoders[0]
+        )
+        self._fill("observation", arrays.pop(OBSERVATIONS), kept, encoders[0])
+        self.notes = table.notes
+
+    def _fill(self, name: str, rows: np.ndarray, kept: np.ndarray, encode: Encode) -> None:
+        start = 0
+        for chunk in chunks(*rows.shape):
+            flat = encode(rows[chunk][kept[chunk]])
+            self.wide[name].write(slice(start, start := start + len(flat)), flat)
+
+    @property
+    def has_rewards(self) -> bool:
+        return not np.isnan(self.reward[0])
+
+    def summary(self) -> str:
+        episodes = counted(np.count_nonzero(self.done != RUNNING), "episode")
+        terminations = counted(np.count_nonzero(self.done == TERMINATED), "termination")
+        rewards = "" if self.has_rewards else " and no rewards"
+        return " ".join(
+            [f"{counted(len(self), 'transition')} in {episodes}, with {terminations}{rewards}.", *self.notes]
+        )
+
+    def in_chunks(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor, Tensor]]:
+        """`steps` of the whole log, a part at a time."""
+        width = self.wide["observation"].read(np.zeros(1, int)).shape[1]
+        return (self.steps(np.arange(chunk.start, chunk.stop)) for chunk in chunks(len(self), width))
+
+    def label(self, reward: Callable[[Tensor, Tensor, Tensor], Tensor]) -> None:
+        """Work the rewards out from observation, action and next observation."""
+        rewards = [reward(step[0], step[1], step[3]).reshape(len(step[0])) for step in self.in_chunks()]
+        self.reward[:] = torch.cat(rewards).detach().cpu().numpy()
+
+    def state_dict(self) -> dict[str, Any]:
+        """The rows stay in the run's copy of the file. A loaded model begins its episodes at `starts`."""
+        firsts = np.flatnonzero(np.roll(self.done, 1) != RUNNING)
+        starts = self.wide["observation"].read(firsts[:: len(firsts) // SAVED_STARTS + 1])
+        return {"rng": self.rng.bit_generator.state, "starts": starts.cpu()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = state["rng"]
+
+
+def apportioned(replay: Replay, log: Log | None, rows: int) -> list[tuple[Replay, int]]:
+    """How many of so many real rows each of the two gives, if any."""
+    if log is None:
+        return [(replay, rows)]
+    logged = round(rows * log.share)
+    return [(source, count) for source, count in ((replay, rows - logged), (log, logged)) if count]

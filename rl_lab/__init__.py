@@ -2,7 +2,7 @@
 
 train(overrides): trains as the command line does, and returns the run's folder.
 load_policy(run_dir, checkpoint="latest", deterministic=True): a callable from an observation to an action.
-load_dynamics(run_dir): a Dyna run's learned model, as a Gymnasium env.
+load_dynamics(run_dir): a run's learned model, as a Gymnasium env that also predicts batches and sequences.
 load_env(run_dir, overrides=()): the run's env, as one Gymnasium env.
 constant_action(space, value=0.0, dtype=None): the action of a space that is nearest to `value` everywhere.
 summary(*folders, target=None): a report's summary.csv, as a pandas DataFrame.

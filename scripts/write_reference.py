@@ -41,7 +41,13 @@ rl-lab env=minitaur algorithm=dyna --cfg job
 Override a key that it prints with `KEY=VALUE`, and any other with `+KEY=VALUE`.
 """
 AREAS = {
-    "Agents (`algorithm`)": ("agents.base", "agents.off_policy", "agents.on_policy", "agents.dyna"),
+    "Agents (`algorithm`)": (
+        "agents.base",
+        "agents.off_policy",
+        "agents.on_policy",
+        "agents.dyna",
+        "agents.mpc",
+    ),
     "Learners (`algorithm`)": ("learners",),
     "Exploration (`algorithm.exploration`)": ("agents.exploration",),
     "Networks (`model`)": ("models",),
@@ -49,7 +55,7 @@ AREAS = {
     "Tasks, rewards and terminations (`env.task`)": ("robots.tasks", "robots.terms"),
     "Randomisers (`env.randomisers`)": ("robots.randomisers",),
     "Wrappers (`env.wrappers`)": ("envs.wrappers",),
-    "Envs and robots (`env`)": ("envs",),
+    "Envs and robots (`env`)": ("envs", "app.runs.load"),
     "Loggers (`logger`)": ("runtime",),
     "Others": ("",),
 }

@@ -29,11 +29,14 @@ MODEL_BASED = [
     *("algorithm.fit.max_updates=4", "algorithm.fit.batch_size=8", "algorithm.rollout.per_step=20"),
     "algorithm.rollout.capacity=2000",
 ]
+PLANNING = [*MODEL_BASED, "algorithm.plan.horizon=2", "algorithm.plan.iterations=1"]
 ON_POLICY = ["algorithm.rollout_steps=32", "algorithm.epochs=2"]
 
 
 def tiny(*more, algorithm="sac", env="pendulum"):
-    own = {"ppo": ON_POLICY, "dyna": MODEL_BASED, "mbpo": MODEL_BASED}.get(algorithm, OFF_POLICY)
+    own = {"ppo": ON_POLICY, "dyna": MODEL_BASED, "mbpo": MODEL_BASED, "mpc": PLANNING}.get(
+        algorithm, OFF_POLICY
+    )
     overrides = [f"env={env}", f"algorithm={algorithm}", *SHORT, *own, *map(str, more)]
     return list({override.partition("=")[0]: override for override in overrides}.values())
 

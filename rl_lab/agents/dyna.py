@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -54,7 +54,7 @@ class DynaAgent(OffPolicyAgent):
         there is at most one update a step, as for the learner alone.
     """
 
-    saved = (
+    saved: ClassVar[tuple[str, ...]] = (
         "trainer",
         "imagined",
         "imagination_noise",

@@ -24,6 +24,7 @@ from rl_lab.data.log_table import (
     read_npz,
     write_npz,
 )
+from rl_lab.envs.batches import flat_actions, unflattened
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import dotted, pick
@@ -86,24 +87,24 @@ class LogCodec:
         columns = [part.flatten(own) for part, own in zip(parts, np.split(rows, edges, 1), strict=True)]
         return np.concatenate(columns, 1, dtype=np.float32, casting="unsafe")
 
-    def _unclipped(self, rows: np.ndarray) -> np.ndarray:
-        actions = self.codec.actions
-        return (rows - actions.centre) / np.where(actions.scale == 0, 1, actions.scale)
-
     def _actions(self, rows: np.ndarray) -> np.ndarray:
-        return self._unclipped(rows).clip(self.spec.action_low, self.spec.action_high).astype(np.float32)
+        return (
+            flat_actions(self.codec.actions, rows)
+            .clip(self.spec.action_low, self.spec.action_high)
+            .astype(np.float32)
+        )
 
     def _check_actions(self, table: Table, kept: np.ndarray) -> None:
         rows, spec, actions = table.arrays[ACTIONS], self.spec, self.codec.actions
         for chunk in chunks(*rows.shape):
-            flat = self._unclipped(rows[chunk])
+            flat = flat_actions(self.codec.actions, rows[chunk])
             wrong = (flat < spec.action_low - ROUNDING) | (flat > spec.action_high + ROUNDING)
-            wrong |= bool(spec.choices) & (flat != flat.round())
+            wrong |= bool(spec.categories) & (flat != flat.round())
             for row, column in np.argwhere(wrong & kept[chunk, None])[:1] + np.array([chunk.start, 0]):
                 low, high = (actions.centre + actions.scale * [spec.action_low, spec.action_high])[:, column]
                 raise UserError(
                     f"{self.layout.action.names[column]} is {rows[row, column]:g} in {table.place(row)}, and "
-                    f"this env takes {'whole numbers from ' * bool(spec.choices)}{low:g} to {high:g}. "
+                    f"this env takes {'whole numbers from ' * bool(spec.categories)}{low:g} to {high:g}. "
                     "Log actions in the env's units, after any clipping."
                 )
 
@@ -138,14 +139,5 @@ class LogCodec:
         (write_npz if file.suffix.lower() == ".npz" else write_csv)(file, Table(arrays), self.layout)
 
     def _own(self, flat: np.ndarray) -> np.ndarray:
-        columns = []
-        for part in self.codec.observations.parts:
-            own = flat[:, part.start : part.stop]
-            if part.categories:
-                groups = np.split(own, np.cumsum(part.categories)[:-1], 1)
-                columns.append(
-                    np.stack([group.argmax(1) for group in groups], 1) + np.ravel(part.space.start)
-                )
-            else:
-                columns.append(own.astype(part.spec().dtype))
-        return np.concatenate(columns, 1)
+        parts = self.codec.observations.parts
+        return np.concatenate([unflattened(part, flat).reshape(len(flat), -1) for part in parts], 1)

@@ -22,6 +22,7 @@ from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import play, summarise
 from rl_lab.runtime.folder import write_record
+from rl_lab.world.planner import Planner
 
 RECENT_EPISODES = 20
 """`rollout/ep_rew_mean` and `rollout/ep_len_mean` average this many."""
@@ -162,11 +163,12 @@ class Training(Stateful):
         self.cpu_seconds = _cpu_clock() - self._origins[1]
 
     def _policy(self) -> dict[str, Any]:
+        controller = self.agent.controller
         return {
             "step": self.step,
             "codec": self.env.codec.state_dict(),
             "actor": self.agent.parts.actor.state_dict(),
-        }
+        } | ({"planner": controller.snapshot()} if isinstance(controller, Planner) else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

@@ -45,6 +45,7 @@ def test_every_env_steps(env):
     needs = {
         "gym": ["env.id=MountainCarContinuous-v0"],
         "urdf": [f"env.urdf='{URDF}'"],
+        "learned": [f"env.run='{ROOT}/tests/formats/1/algorithm-dyna'"],
         "torchrl": ["env.factory=torchrl.envs.PendulumEnv"],
     }
     steps(*needs.get(env, []), env=env, algorithm="dqn" if env in DISCRETE else "sac")

@@ -8,7 +8,9 @@ from rl_lab import train
 from rl_lab.core import machine, native
 
 ALGORITHMS = {
-    **dict.fromkeys(("sac", "brisk_sac", "lean_sac", "ddpg", "td3", "ppo", "dyna", "mbpo"), "pendulum"),
+    **dict.fromkeys(
+        ("sac", "brisk_sac", "lean_sac", "ddpg", "td3", "ppo", "dyna", "mbpo", "mpc"), "pendulum"
+    ),
     "dqn": "cartpole",
 }
 pytestmark = pytest.mark.usefixtures("here")

@@ -5,6 +5,7 @@ import toys
 from gymnasium import spaces
 
 from rl_lab.core.compiler import Compiler
+from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Transition
 from rl_lab.data.replay import Replay
@@ -228,3 +229,22 @@ def test_nothing_is_imagined_past_an_ending():
 
 def test_a_rollout_stops_where_the_members_disagree():
     assert len(imagined(max_disagreement=0).reward) == 0
+
+
+def test_batches_and_sequences_are_predicted_in_the_envs_own_terms(track):
+    env, _, model = track
+    learned = LearnedEnv(model, env.codec, env.observation)
+    starts = {"last": [1, 1], "wind": np.zeros((2, 1)), "x": [[0.0], [0.3]]}
+    actions = np.array([[2, 2], [0, 2], [0, 2], [1, 0]])
+    ahead = learned.rollout(starts, actions)
+    assert ahead.next_observation["x"][:, 0, 0] == pytest.approx([0.1, 0, -0.1, -0.1], abs=0.06)
+    assert ahead.next_observation["last"].tolist() == actions.tolist()
+    assert ahead.terminated.T.tolist() == [[False] * 4, [False, False, True, True]]
+    step = learned.predict(starts, actions[0])
+    assert step.reward.tolist() == ahead.reward[0].tolist() == pytest.approx([10, 40], abs=6)
+    winds = [learned.predict(starts, actions[0], seed).next_observation["wind"][0, 0] for seed in (0, 0, 1)]
+    assert winds[0] == winds[1] != winds[2]
+    with pytest.raises(UserError, match=r"actions has the shape \(2,\). Give \(steps, batch\)"):
+        learned.rollout(starts, actions[0])
+    with pytest.raises(UserError, match=r"last has the shape \(2,\)"):
+        learned.predict(starts, [0, 1, 2])

@@ -101,5 +101,5 @@ class Player:
     def _act(self) -> Act:
         noise = Noise(draw_seed(stream(self.seed, "sampling"))) if self.sample else None
         visible = self.policy.codec.observations.policy_size
-        driver = Driver(self.policy.actor, noise)
+        driver = Driver(self.policy.driver.controller, noise)
         return lambda observation, first: driver(observation[:, :visible], first)

@@ -11,8 +11,10 @@ from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import runnable_config
+from rl_lab.core.errors import UserError
 from rl_lab.results.export import FILES, export
 from rl_lab.results.outputs import OutputFolder
+from rl_lab.world.planner import Planner
 
 
 def main(argv: list[str]) -> int:
@@ -26,6 +28,14 @@ def main(argv: list[str]) -> int:
 
     torch.set_num_threads(1)
     policy, config = load_policy(options.run, options.checkpoint), runnable_config(options.run)
+    if isinstance(planner := policy.driver.controller, Planner):
+        if planner.actor is None:
+            raise UserError(
+                f"{options.run} plans each action with algorithm=mpc, and trained no policy to export. "
+                "Run the planner with rl_lab.load_policy, or train again with a policy beside it, by "
+                "algorithm.updates_per_step=5."
+            )
+        print("This is the policy that guides the planner. It does not plan, so its returns may be lower.")
     about = {
         "name": config["name"],
         "env": config["env"]["name"],

@@ -100,15 +100,8 @@ def zoo(runs):
 
 
 def walking(runs):
-    yield (
-        "Robot",
-        "Trained on",
-        "Metres on PyBullet",
-        "Metres on MuJoCo",
-        "Falls on each",
-        "Steps",
-        "CPU minutes",
-    )
+    distances = (f"Metres on {name}" for name in ENGINES.values())
+    yield "Robot", "Trained on", *distances, "Falls on each", "Steps", "CPU minutes"
     for env in ("a1", "minitaur"):
         for engine, name in ENGINES.items():
             group = seeds(runs, env, f"engines/{engine}")

@@ -85,11 +85,28 @@ def test_a_model_that_nothing_would_use_is_refused(algorithm):
         train(tiny("+model/dynamics=mlp", algorithm=algorithm))
 
 
+def ramp(key, start, end):
+    return f"{key}={{start:{start},end:{end},after:45,steps:20}}"
+
+
+PRIORITIZED = ["prioritized.enabled=true", "prioritized.epsilon=0.1"]
+QUANTILES = [*PRIORITIZED, ramp("gamma", 0.9, 0.99), "quantile_threshold=0.5"]
+IN_PLAY = {
+    "ddpg": [*PRIORITIZED, "target_noise=1.0", "max_grad_norm=0.01", "huber_threshold=0.1"],
+    "brisk_sac": [*QUANTILES, ramp("pessimism", 0.2, 1.0)],
+    "dqn": [*PRIORITIZED, ramp("exploration.epsilon", 1.0, 0.5), "target_every=3", "max_grad_norm=0.01"],
+    "ppo": ["clip=0.001"],
+    "dyna": [*PRIORITIZED, "fit.max_updates=60", "fit.patience=1", "fit.lr=0.3"],
+}
+"""Settings under which every key has a part in a short run."""
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["ddpg", "brisk_sac", "dqn", "ppo", "dyna"])
+@pytest.mark.parametrize("algorithm", IN_PLAY)
 def test_every_key_changes_the_run(algorithm):
     def outcome(*more):
-        run = train(tiny(*ACTIVE.get(algorithm, ()), *more, algorithm=algorithm, env=env))
+        settings = [f"algorithm.{setting}" for setting in (*IN_PLAY[algorithm], *more)]
+        run = train(tiny("steps=80", *settings, algorithm=algorithm, env=env))
         return run, (rows(run), checkpoint(run))
 
     env = "cartpole" if algorithm == "dqn" else "pendulum"
@@ -97,11 +114,8 @@ def test_every_key_changes_the_run(algorithm):
     idle = []
     for key, value in changes(read_config(run)).items():
         try:
-            if outcome(f"algorithm.{key}={value}")[1] == usual:
+            if outcome(f"{key}={value}")[1] == usual:
                 idle.append(key)
         except UserError as refusal:
             assert key.rpartition(".")[2] in str(refusal)
-    assert idle == []
-
-
-ACTIVE = {}
+    assert set(idle) <= {"hindsight.share"}, " ".join(idle)  # It needs an env with goals.

@@ -12,10 +12,12 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
-from lab_kit import ROOT, result, rows
+from lab_kit import ROOT, result, rows, tiny
 
 import rl_lab
 from rl_lab.app import cli
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.core.settings import configure
 from rl_lab.runtime.folder import read_config
 
 FORMATS = ROOT / "tests/formats"
@@ -116,3 +118,20 @@ def test_a_search_goes_on(stored):
     search = stored("1-project/search")
     assert cli.run(["resume", str(search), "hydra.sweeper.n_trials=3"]) == 0
     assert [result(trial)["segments"] for trial in sorted(search.glob("trial-*"))] == [1, 1, 1]
+
+
+def test_a_searchs_best_settings_are_upgraded_like_a_runs(stored):
+    search = stored("1-project/search")
+    shutil.copy(FORMATS / "1-project/runs/a1/config.yaml", search / "best.yaml")
+    composer = Composer([search], "best")
+    assert composer.resolve(composer.compose([]))["env"]["engine"]["drag"] == 0.04
+
+
+@pytest.mark.parametrize("new", [False, True])
+def test_a_robots_config_builds_a_gymnasium_env_as_the_released_example_did(new, stored):
+    run = stored("1-project/runs/a1")
+    node = read_config(rl_lab.train(tiny("steps=1", env="a1")) if new else run)["env"]
+    del node["name"], node["num_envs"], node["max_episode_steps"]
+    del node["action"]["dtype"], node["action"]["bounds"]
+    with configure({key: value for key, value in node.items() if value != {}}, "env")() as env:
+        assert env.observation_space.contains(env.reset(seed=0)[0])

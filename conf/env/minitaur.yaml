@@ -8,7 +8,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.robots.RobotVectorEnv
+_target_: rl_lab.envs.robots.RobotEnv
 max_episode_steps: 500  # 10 s
 observation: dict
 action:

@@ -235,6 +235,8 @@ class RobotEnv(SingleEnv, EzPickle):
     """One robot as a Gymnasium env. It takes the settings of `RobotVectorEnv`."""
 
     metadata = METADATA
+    vector_env = RobotVectorEnv
+    """What training builds in its place. A subclass is built as it is, once for each copy."""
 
     @functools.wraps(RobotVectorEnv.__init__, assigned=("__annotations__",))  # type: ignore[misc]
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:

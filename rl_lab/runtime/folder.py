@@ -18,7 +18,9 @@ from rl_lab.core.errors import UserError
 from rl_lab.runtime.upgrade import FORMAT, upgrade_config
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
-LOG, SWEEP = "train.log", "sweep.json"
+LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
+RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
+"""The configs that rl-lab writes, each with the file that tells its folder from any other."""
 KEPT_ROBOT, KEPT_CODE, KEPT_LOG = KEPT = "kept/robot", "kept/code", "kept/log"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
 RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
@@ -32,6 +34,7 @@ BLANK_RESULT: dict[str, Any] = {
     "cpu_seconds": 0.0,
     "error": None,
 }
+FORMAT_LINE = f"# rl-lab format {FORMAT}\n"
 FORMAT_COMMENT = re.compile(rb"# rl-lab format (\d{1,9})\b")
 LOCK_PATIENCE = 2.0
 """Seconds to wait for a lock, since `is_locked` holds it for a moment."""
@@ -56,9 +59,9 @@ class BusyError(UserError):
     """Another process is working in the folder."""
 
 
-def read_config(run: Path, notes: list[str] | None = None) -> dict[str, Any]:
+def read_config(run: Path, notes: list[str] | None = None, name: str = CONFIG) -> dict[str, Any]:
     """In today's format. `notes` gains what the upgrade has to say."""
-    file = run / CONFIG
+    file = run / name
     if not file.is_file():
         raise UserError(f"{run} is not a run's folder: it has no {CONFIG}.")
     try:
@@ -71,7 +74,7 @@ def read_config(run: Path, notes: list[str] | None = None) -> dict[str, Any]:
         raise UserError(f"{file} should hold a mapping of keys to values.")
     origin: dict[str, Any] = {}
     with contextlib.suppress(UserError):
-        origin = read_record(run / ORIGIN)
+        origin = read_record(run / RECORD_BESIDE[name])
     # The comment is lost when a program rewrites the file.
     stored = int(marked[1]) if (marked := FORMAT_COMMENT.search(content)) else origin.get("format", 1)
     refuse_later_format(file, stored)
@@ -79,7 +82,7 @@ def read_config(run: Path, notes: list[str] | None = None) -> dict[str, Any]:
 
 
 def write_config(run: Path, config: Mapping[str, Any]) -> None:
-    write_atomically(run / CONFIG, f"# rl-lab format {FORMAT}\n{as_yaml(config)}")
+    write_atomically(run / CONFIG, FORMAT_LINE + as_yaml(config))
 
 
 def as_yaml(config: Mapping[str, Any]) -> str:

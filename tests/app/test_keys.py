@@ -31,7 +31,7 @@ def changes(config):
     """Another value for each number, switch and null of the algorithm."""
     others = {
         bool: lambda v: not v,
-        int: lambda v: v + 1,
+        int: lambda v: v * 2 or 1,
         float: lambda v: v * 0.5 or 0.25,
         type(None): lambda _: 7,
     }
@@ -93,8 +93,12 @@ PRIORITIZED = ["prioritized.enabled=true", "prioritized.epsilon=0.1"]
 QUANTILES = [*PRIORITIZED, ramp("gamma", 0.9, 0.99), "quantile_threshold=0.5"]
 IN_PLAY = {
     "ddpg": [*PRIORITIZED, "target_noise=1.0", "max_grad_norm=0.01", "huber_threshold=0.1"],
-    "brisk_sac": [*QUANTILES, ramp("pessimism", 0.2, 1.0)],
-    "dqn": [*PRIORITIZED, ramp("exploration.epsilon", 1.0, 0.5), "target_every=3", "max_grad_norm=0.01"],
+    "brisk_sac": [*QUANTILES, ramp("pessimism", 0.2, 1.0), "replay_capacity=30"],
+    "dqn": [
+        *PRIORITIZED,
+        ramp("exploration.epsilon", 1.0, 0.1),
+        *("target_every=3", "max_grad_norm=0.01", "huber_threshold=0.5", "lr=0.1"),
+    ],
     "ppo": ["clip=0.001"],
     "dyna": [*PRIORITIZED, "fit.max_updates=60", "fit.patience=1", "fit.lr=0.3"],
 }

@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 from lab_kit import ROOT, assert_same_run, faulty, result, rl_lab, rows, tiny
 
-from rl_lab import load_policy, train
+from rl_lab import load_env, load_policy, train
 from rl_lab.app import cli
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.hydra.launchers import Launcher
+from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import read_config, standalone_files, write_config
 
@@ -56,6 +59,20 @@ def test_a_run_keeps_the_robot_that_it_trained_on(arm, here):
     assert "2.8" not in re.findall(r"[\d.]+", (here / "elsewhere/export/policy.json").read_text())
 
 
+def test_a_kept_robot_outlives_the_record_of_it_and_an_edit_to_it_is_said(arm, here, caplog):
+    run = train([*arm, "steps=20"])
+    kept = (file := run / "kept/robot/arm.urdf").read_text()
+    file.write_text(kept.replace('upper="1.4"', 'upper="2.8"'))
+    load_env(run).close()
+    assert "not the robot that this run began with" in caplog.text
+
+    file.write_text(kept)
+    (run / "origin.json").unlink()
+    (here / "robot/arm.urdf").write_text(ARM)
+    assert cli.run(["resume", str(run), "steps=40"]) == 0
+    assert file.read_text() == kept
+
+
 def test_a_sweep_stores_its_robot_once(arm, only_written):
     for seeds in ("0,1", "0,1,2"):
         train(["-m", *arm, f"seed={seeds}", "hydra.sweep.dir=sweep"])
@@ -84,13 +101,15 @@ def test_the_users_code_is_missed_when_changed_and_replaced_when_gone(here, monk
     assert_same_run(whole, run)
 
 
-@pytest.mark.parametrize("removed", ["[lp]*.pt", "*.pt"])
-def test_a_run_without_its_checkpoints_is_not_started_over(removed, monkeypatch):
+@pytest.mark.parametrize(("removed", "damaged"), [("[lp]*.pt", False), ("*.pt", False), ("[lp]*.pt", True)])
+def test_a_run_without_its_checkpoints_is_not_started_over(removed, damaged, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setenv("FAULTS", "on")
         train(arguments := faulty("SIGINT", "hydra.run.dir=run", at=70))
     for file in Path("run/checkpoints").glob(removed):
         file.unlink()
+    if damaged:
+        Path("run/result.json").write_text('{"format": 2, "sta')
     before = contents("run")
     for again in (arguments, ["resume", "run"], ["resume", "run", "steps=250"]):
         with pytest.raises(UserError, match="left as it is") as refusal:
@@ -144,6 +163,27 @@ def test_an_extension_that_cannot_start_leaves_the_run_finished(key, value):
     with pytest.raises(UserError):
         cli.run(["resume", str(run), "steps=80"])
     assert contents(run) == before
+
+
+@pytest.mark.parametrize("fault", ["raise", "crash"])
+def test_a_sweep_whose_env_has_broken_since_is_not_extended(fault, monkeypatch):
+    run = train(faulty(fault, "steps=20", "hydra.run.dir=sweep/one", at=0))
+    sweep = Sweep(run.parent, Launcher.of(composer := Composer(), composer.compose([])))
+    sweep.save()
+    before = contents(run)
+    monkeypatch.setenv("FAULTS", "on")
+    with pytest.raises(UserError, match="built again"):
+        cli.run(["resume", "sweep", "steps=40"])
+    assert contents(run) == before
+
+
+def test_each_of_several_config_folders_counts_and_the_last_wins(here, capsys):
+    for folder, name, seed in ("a", "both", 1), ("b", "both", 2), ("a", "only", 3):
+        (here / folder / "experiment").mkdir(parents=True, exist_ok=True)
+        (here / folder / f"experiment/{name}.yaml").write_text(f"# @package _global_\nseed: {seed}\n")
+    for name, seed in ("both", 2), ("only", 3):
+        cli.run(["--config-dir", "a", "-cd", "b", f"experiment={name}", "--cfg", "job"])
+        assert f"\nseed: {seed}\n" in capsys.readouterr().out
 
 
 def test_the_same_command_goes_on_with_a_config_that_a_release_has_retuned(caplog):

@@ -61,10 +61,12 @@ def test_a_grid_that_ends_on_a_failed_trial_still_ends_with_its_table():
 
 
 def test_a_search_outlives_failed_trials():
-    output = rl_lab("-m", *faulty("raise,SIGKILL,none", *GRID), env={"FAULTS": "on"}, code=1)
+    output = rl_lab(
+        "-m", *faulty("raise,SIGKILL,none", *GRID, "hydra.sweeper.n_trials=3"), env={"FAULTS": "on"}, code=1
+    )
     assert sorted(trial.state.name for trial in trials("study")) == ["COMPLETE", "FAIL", "FAIL"]
     assert "fault: none" in Path("study/best.yaml").read_text()
-    assert "2 failed" in output
+    assert "2 failed" in output and "report study" in output
 
 
 def test_the_ends_of_a_range_are_checked_first(here):

@@ -18,13 +18,18 @@ def parse_flags(argv: Sequence[str]) -> argparse.Namespace:
 
     parser = get_args_parser()
     parser.error = refuse  # type: ignore[method-assign, assignment]
-    return parser.parse_intermixed_args(argv)
+    # Hydra keeps only the last --config-dir.
+    repeated = argparse.ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
+    repeated.add_argument("--config-dir", "-cd", action="append", default=[])
+    flags = parser.parse_intermixed_args(argv)
+    flags.config_dirs = repeated.parse_known_args(argv)[0].config_dir or [flags.config_dir]
+    return flags
 
 
 def composer_for(flags: argparse.Namespace) -> Composer:
     if flags.experimental_rerun:
         raise UserError("--experimental-rerun is not supported. Use: rl-lab resume DIR")
-    folders = [Path(folder) for folder in (flags.config_path, flags.config_dir) if folder]
+    folders = [Path(folder) for folder in (flags.config_path, *reversed(flags.config_dirs)) if folder]
     return Composer(folders, flags.config_name)
 
 

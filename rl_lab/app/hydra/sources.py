@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rl_lab.app.hydra.limits import MAX_BYTES, refuse_oversized
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.folder import CONFIG, ORIGIN, as_yaml, read_config
+from rl_lab.runtime.folder import RECORD_BESIDE, as_yaml, read_config
 from rl_lab.runtime.upgrade.configs import current_spelling
 
 USERS, UNLISTED = "command-line", "results"
@@ -65,8 +65,8 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         text = file.read_text(encoding="utf-8-sig")
         _refuse_no_break_spaces(text, file)
         refuse_oversized(text, file)
-        if file.name == CONFIG and file.with_name(ORIGIN).exists():  # A run's, perhaps of an earlier release.
-            text = as_yaml(read_config(file.parent))
+        if (record := RECORD_BESIDE.get(file.name)) and file.with_name(record).exists():
+            text = as_yaml(read_config(file.parent, name=file.name))  # Perhaps of an earlier release.
         content = OmegaConf.to_container(OmegaConf.create(current_spelling(text)))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None

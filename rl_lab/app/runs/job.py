@@ -117,10 +117,12 @@ def say_drift(folder: Path, differences: list[str]) -> None:
 
 
 def _robot_of_rerun(composer: Composer, config: Mapping[str, Any]) -> RobotFiles | None:
-    """`--config-path RUN` trains on the robot that RUN keeps."""
-    for run in composer.config_dirs if urdf_of(config) and composer.config_name == "config" else ():
-        if (run / ORIGIN).exists() and urdf_of(read_config(run)) == urdf_of(config):
-            return kept_robot(run)
+    """`--config-path RUN` trains on the robot that RUN keeps, and a search's best on that of its trials."""
+    pattern = {"config": ORIGIN, "best": f"trial-*/{ORIGIN}"}.get(composer.config_name)
+    for folder in composer.config_dirs if urdf_of(config) else ():
+        for run in (file.parent for file in sorted(folder.glob(pattern))) if pattern else ():
+            if urdf_of(read_config(run)) == urdf_of(config):
+                return kept_robot(run)
     return None
 
 

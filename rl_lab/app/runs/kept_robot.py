@@ -41,7 +41,7 @@ class RobotStore:
 
             self._scratch.append(scratch := tempfile.TemporaryDirectory())
             folder = copy_robot(Path(urdf), Path(scratch.name)).parent
-            self._read[urdf] = RobotFiles(folder, _digest(folder))
+            self._read[urdf] = RobotFiles(folder, digest_robot(folder))
         return self._read[urdf]
 
     def share(self, robot: RobotFiles) -> None:
@@ -69,7 +69,7 @@ def _files(folder: Path) -> list[Path]:
     return sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
 
 
-def _digest(folder: Path) -> str:
+def digest_robot(folder: Path) -> str:
     total = hashlib.sha256()
     for file in _files(folder):
         with (folder / file).open("rb") as stream:

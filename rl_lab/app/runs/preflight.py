@@ -66,7 +66,10 @@ def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False
 
 
 def check_all(jobs: Sequence[Job], elsewhere: bool, extension: bool = False) -> None:
-    """In another process: an env that raises or crashes is one job's failure, which that job will record."""
+    """In another process: an env that raises or crashes is one job's failure, which that job will record.
+
+    Under an `extension` it is refused instead, or a finished run would lose its place in reports.
+    """
     kinds: set[str] = set()
     waiting = []
     for job in jobs:
@@ -84,6 +87,8 @@ def check_all(jobs: Sequence[Job], elsewhere: bool, extension: bool = False) -> 
         if verdicts and verdicts[-1]:
             job = waiting[len(verdicts) - 1][0]
             raise UserError(f"In the job {' '.join(job.origin.overrides)}:\n{verdicts[-1]}")
+        if extension and len(verdicts) < len(waiting):
+            raise UserError(f"{waiting[len(verdicts)][0].folder} crashes when it is built again.")
         del waiting[: len(verdicts) + 1]
 
 
@@ -97,8 +102,8 @@ def _report(file: Path) -> None:
                 (check_extension if extension else check)(job, *options)
             except UserError as error:
                 mistake = str(error)
-            except (Exception, SystemExit):
-                pass
+            except (Exception, SystemExit) as error:
+                mistake = f"It cannot be built again: {error!r}" if extension else None
             print(json.dumps(mistake), file=report)
             if mistake:
                 return

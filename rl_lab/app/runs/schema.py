@@ -41,7 +41,7 @@ class RunSettings:
     name: Labels the run in its folder's name and in W&B.
     seed: Every random stream derives from it.
     steps: Real transitions to train for, over all copies of the env. At 0, `data.path` is all there is.
-    device: `auto` takes a GPU where there is one.
+    device: `auto` takes a usable GPU for large networks.
     threads: `auto` takes as many as the networks can use, within the job's share of the cores.
     compile: `auto` compiles when the run is long enough to repay it.
     precision: The type of matrix products. `auto` takes bfloat16 where it is native and faster.
@@ -127,7 +127,10 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
         common["action"], own["action"] = _split(
             _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]
         )
-    return EnvSettings(**check(EnvSettings, common, "env")), configure(own, "env")
+    factory = configure(own, "env")
+    if vector_env := getattr(factory.func, "__dict__", {}).get("vector_env"):  # Not inherited.
+        factory = partial(vector_env, **factory.keywords)
+    return EnvSettings(**check(EnvSettings, common, "env")), factory
 
 
 def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from rl_lab.app.console import command
 from rl_lab.app.runs.kept_log import with_kept_log
-from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
+from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, digest_robot, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
 from rl_lab.results.runs import Run, find_runs
-from rl_lab.runtime.folder import BEST, KEPT_ROBOT, METRICS, WHOLE_STATES, read_config, write_config
+from rl_lab.runtime.folder import BEST, KEPT_ROBOT, METRICS, ORIGIN, WHOLE_STATES, read_config, write_config
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +29,15 @@ def outermost_runs(folder: Path) -> list[Run]:
 
 def kept_robot(run: Path) -> RobotFiles | None:
     digest = Origin.read(run).robot
+    if not (run / ORIGIN).exists() and (run / KEPT_ROBOT).is_dir():
+        digest = digest_robot(run / KEPT_ROBOT)
     return RobotFiles(run.absolute() / KEPT_ROBOT, digest) if digest else None
 
 
 def adopt_robot(run: Path) -> None:
     """Have a run that kept no robot keep it from now on. Call it under the run's lock."""
     origin, config, robots = Origin.read(run), read_config(run), RobotStore()
-    if not origin.robot and (robot := robots.read(config)):
+    if not kept_robot(run) and (robot := robots.read(config)):
         say_upgrade(run)
         log.warning("This run kept no copy of its robot, and now keeps %s as it is today.", urdf_of(config))
         write_config(run, config)
@@ -60,6 +62,8 @@ def runnable_config(run: Path, quiet: bool = False) -> dict[str, Any]:
         config = robot.used_by(config)
         if not Path(config["env"]["urdf"]).is_file():
             raise UserError(f"{robot.folder} should hold the run's copy of {urdf}. Restore it.")
+        if not quiet and digest_robot(robot.folder) != robot.digest:
+            log.warning("%s has been changed, so it is not the robot that this run began with.", robot.folder)
     elif urdf and not quiet:
         log.warning("This run kept no copy of its robot, so %s is used as it is now.", urdf)
     return config
@@ -75,11 +79,11 @@ def saved_step(result: Mapping[str, Any]) -> int:
 
 def refuse_restart(run: Path, result: Mapping[str, Any]) -> None:
     """Starting over would replace the best policy and the metrics of a run whose checkpoints are gone."""
-    if any((run / file).exists() for file in WHOLE_STATES) or (result and not saved_step(result)):
+    if any((run / file).exists() for file in WHOLE_STATES) or ("status" in result and not saved_step(result)):
         return
     has_best = (run / BEST).exists()
     if has_best or (run / METRICS).exists():
-        folders = [word for path in Origin.read(run).config_dirs[:1] for word in ("--config-dir", path)]
+        folders = [word for path in Origin.read(run).config_dirs[::-1] for word in ("--config-dir", path)]
         usable = f"\nIts best policy still works: {command('eval', run, '--checkpoint', 'best')}"
         raise UserError(
             f"{run} cannot go on without {WHOLE_STATES[0]}, and was left as it is. Restore that file, or "

@@ -85,7 +85,7 @@ def _beside_earlier_runs(composer: Composer, sweep: Sweep, jobs: list[Job], mast
     known, templates, drift = defaultdict(list), {}, []
     for run, recomposed in today.items():
         assert recomposed
-        drift += recomposed.refuse_changes(run, sweep.folder)
+        drift += recomposed.refuse_changes(run, sweep.folder if sweep.record else None)
         known[_identity(recomposed.config)].append(run)
         templates[_identity(recomposed.origin.choices)] = run, recomposed
     if drift:

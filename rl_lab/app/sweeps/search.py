@@ -24,12 +24,12 @@ from rl_lab.app.runs.stored import outermost_runs
 from rl_lab.app.sweeps.sweep import MAX_JOBS, Sweep, masters_by_option, open_sweep
 from rl_lab.core.errors import UserError
 from rl_lab.results.runs import Run, read_run
-from rl_lab.runtime.folder import as_yaml, write_atomically
+from rl_lab.runtime.folder import BEST_CONFIG, FORMAT_LINE, as_yaml, write_atomically
 from rl_lab.runtime.upgrade.configs import current_spelling
 
 log = logging.getLogger(__name__)
 
-STUDY, BEST, RESULTS = "study.db", "best.yaml", "optimization_results.yaml"
+STUDY, RESULTS = "study.db", "optimization_results.yaml"
 
 
 class _Unfinished(Exception):
@@ -60,7 +60,7 @@ def start(
         trials = trials.after(earlier[0].folder, fixed, space, bool(resumed))
         probes = [trials.job(probe, 0) for probe in _probes(space, fixed)]
     check_all(probes, elsewhere=sweep.launcher.on_slurm)
-    with sweep.underway():
+    with sweep.underway(settings.n_trials):
         origin = dataclasses.replace(probes[0].origin, overrides=list(overrides))
         sweep.save(search={"config_name": composer.config_name, **origin.record(), "summary": summary})
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(_Unfinished):
@@ -72,7 +72,7 @@ def start(
 def _refuse_other_search(sweep: Sweep, space: dict[str, str]) -> None:
     """Optuna cannot go on with a study whose choices have changed."""
     if "search" not in sweep.record:
-        if sweep.runs() or any((sweep.folder / name).exists() for name in (STUDY, BEST, RESULTS)):
+        if sweep.runs() or any((sweep.folder / name).exists() for name in (STUDY, BEST_CONFIG, RESULTS)):
             raise UserError(f"{sweep.folder} holds something other than a search. Use another folder.")
         return
     earlier = sweep.record["search"]["summary"]
@@ -186,7 +186,9 @@ def _write_best(folder: Path, direction: str) -> None:
     if finished := [run for run in outermost_runs(folder) if run.state == "finished"]:
         best = (max if direction == "maximize" else min)(finished, key=lambda run: run.result["eval_return"])
         heading = f"# The config of {best.folder.name}, which returned {best.result['eval_return']:.2f}.\n"
-        write_atomically(folder / BEST, heading + as_yaml(escape(best.config())))
-        extra = [word for path in Origin.read(best.folder).config_dirs for word in ("--config-dir", path)]
+        write_atomically(folder / BEST_CONFIG, heading + FORMAT_LINE + as_yaml(escape(best.config())))
+        extra = [
+            word for path in Origin.read(best.folder).config_dirs[::-1] for word in ("--config-dir", path)
+        ]
         again = command("--config-path", folder, "--config-name", "best", *extra)
         print(f"The best is {best.folder.name}. To train with its settings: {again}")

@@ -64,8 +64,11 @@ class Sweep:
         write_record(self.folder / SWEEP, self.record)
 
     @contextlib.contextmanager
-    def underway(self) -> Iterator[None]:
-        """Holds the folder, and ends with the table. A signal lets go of it, which stops local jobs."""
+    def underway(self, trials: int = MAX_JOBS + 1) -> Iterator[None]:
+        """Holds the folder, and ends with the table. A signal lets go of it, which stops local jobs.
+
+        trials: Once a search has this many, it is over, as it does not try failed ones again.
+        """
         with contextlib.ExitStack() as hold:
             hold.enter_context(claimed(self.folder))
             if self.launcher.on_slurm and (jobs := slurm.jobs_of(self.folder)) and slurm.any_queued(jobs):
@@ -74,7 +77,8 @@ class Sweep:
                 with self.launcher.multirun_callbacks(self.folder):
                     yield
                 runs = self.runs()
-                verb = "report" if all(run.state == "finished" for run in runs) else "resume"
+                over = ("finished", "failed") if len(runs) >= trials else ("finished",)
+                verb = "report" if all(run.state in over for run in runs) else "resume"
                 print(table(runs, self.folder), f"Sweep folder: {shorten(self.folder)}", sep="\n")
                 print(f"Next: {command(verb, self.folder)}", flush=True)
 

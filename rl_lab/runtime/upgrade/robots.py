@@ -10,7 +10,7 @@ import pybullet_data
 from rl_lab.core.errors import UserError
 
 TARGET = "_target_"
-_ENV = "rl_lab.envs.robots.RobotVectorEnv"
+_ENV = "rl_lab.envs.robots.RobotEnv"
 _ROBOT, _MINITAUR = "rl_lab.robots.robot.Robot", "rl_lab.robots.minitaur.Minitaur"
 _PD_MOTOR, _REACH = "rl_lab.robots.motors.PdMotor", "rl_lab.robots.tasks.Reach"
 _ENGINE = {TARGET: "rl_lab.physics.bullet.BulletEngine", "drag": 0.04, "always_brake": True}

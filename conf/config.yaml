@@ -33,6 +33,7 @@ data:
 env:
   name: ${hydra:runtime.choices.env}
   num_envs: 1
+  workers: 0
   max_episode_steps: null
   wrappers: {}
   action:

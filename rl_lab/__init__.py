@@ -5,7 +5,7 @@ load_policy(run_dir, checkpoint="latest", deterministic=True): a callable from a
 load_dynamics(run_dir): a run's learned model, as a Gymnasium env that also predicts batches and sequences.
 load_env(run_dir, overrides=()): the run's env, as one Gymnasium env.
 constant_action(space, value=0.0, dtype=None): the action of a space that is nearest to `value` everywhere.
-summary(*folders, target=None): a report's summary.csv, as a pandas DataFrame.
+summary(*folders, target=None, metric="eval/mean_reward", minimize=False): a report's table, as a DataFrame.
 """
 
 import importlib

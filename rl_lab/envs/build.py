@@ -1,6 +1,7 @@
 """From an env's factory and the keys that every env has, to the env that a run steps."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +17,7 @@ from rl_lab.envs.actions import ActionCodec, ActionDtype, Bounds
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.gym_vector import GymVectorEnv, layers
 from rl_lab.envs.vector import SingleEnv, VectorEnv
+from rl_lab.envs.workers import WorkerVectorEnv
 
 DEFAULT_TIME_LIMIT = 1000
 Factory = Callable[..., Any]
@@ -40,38 +42,72 @@ class EnvSettings:
 
     name: Labels the env in folder names and reports.
     num_envs: Envs that step together, each with its own random stream.
+    workers: Processes that share out the training envs; 0 steps them in the run's own.
     max_episode_steps: The time limit; null keeps the env's own, or sets 1,000 if it has none.
     wrappers: Gymnasium wrappers, innermost first: a list of `_target_` nodes, or a mapping of named ones.
     """
 
     name: str = "env"
     num_envs: Annotated[int, Field(ge=1, le=4096)] = 1
+    workers: Annotated[int, Field(ge=0, le=256)] = 0
     max_episode_steps: Count | None = None
     wrappers: dict[str, Wrapper | None] | list[Wrapper] = field(default_factory=dict)
     action: ActionSettings = field(default_factory=ActionSettings)
 
+    def __post_init__(self) -> None:
+        if self.workers > self.num_envs:
+            raise UserError(
+                f"env.workers={self.workers}: each worker needs an env, and env.num_envs={self.num_envs}. "
+                f"Set env.num_envs={self.workers} or more."
+            )
+
 
 def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
+    if settings.workers:
+        # An env that the user's script registered, or imported a module for, is unknown to a new process.
+        id = factory.keywords.get("id") if isinstance(factory, partial) else None
+        specs = {name: spec for name, spec in gymnasium.registry.items() if name == id}
+        make = partial(_workers_share, factory, settings, specs)
+        vector: VectorEnv = WorkerVectorEnv(make, settings.num_envs, settings.workers)
+    else:
+        vector = _vector_env(factory, settings)
+    actions = ActionCodec(vector.action_space, settings.action.dtype, settings.action.bounds)
+    time_limit = settings.max_episode_steps or DEFAULT_TIME_LIMIT
+    return FlatEnv(vector, actions, math.inf if vector.truncates else time_limit)
+
+
+def _workers_share(factory: Factory, settings: EnvSettings, specs: dict[str, Any], count: int) -> VectorEnv:
+    gymnasium.registry.update(specs)
+    return _vector_env(factory, dataclasses.replace(settings, num_envs=count, workers=0))
+
+
+def require_divisible(env: VectorEnv, settings: EnvSettings) -> None:
+    """`env` is one that was built with `num_envs=1`."""
+    if settings.workers and (env.num_envs != 1 or not env.independent):
+        raise UserError(
+            f"env.workers={settings.workers}: this env is one batch, with one size or one seed, so it cannot "
+            "be shared out. Set env.workers=0."
+        )
+
+
+def _vector_env(factory: Factory, settings: EnvSettings) -> VectorEnv:
     """A `VectorEnv` class is built once, at full size. Wrappers take single envs, so under them it is not."""
     wrappers = _wrappers(settings)
     target = factory.func if isinstance(factory, partial) else factory
     batched = isinstance(target, type) and issubclass(target, VectorEnv)
     if batched and wrappers:
-        return build_env(lambda: SingleEnv(factory(num_envs=1)), settings)
+        return _vector_env(lambda: SingleEnv(factory(num_envs=1)), settings)
     env = factory(num_envs=settings.num_envs) if batched else factory()
-    time_limit: float = settings.max_episode_steps or DEFAULT_TIME_LIMIT
     if isinstance(env, gymnasium.Env):
         envs = [env, *(factory() for _ in range(settings.num_envs - 1))]
-        env = GymVectorEnv([_wrapped(each, settings) for each in envs])
-        time_limit = float("inf")
-    elif not isinstance(env, VectorEnv):
+        return GymVectorEnv([_wrapped(each, settings) for each in envs])
+    if not isinstance(env, VectorEnv):
         raise UserError(f"env._target_ gave a {type(env).__name__}. It should return one gymnasium.Env.")
-    elif settings.num_envs not in (1, env.num_envs):
+    if settings.num_envs not in (1, env.num_envs):
         raise UserError(f"env.num_envs={settings.num_envs}: this env is locked to a batch of {env.num_envs}.")
-    elif wrappers:
+    if wrappers:
         raise UserError("env.wrappers take single Gymnasium envs. Transform a batched env in its factory.")
-    actions = ActionCodec(env.action_space, settings.action.dtype, settings.action.bounds)
-    return FlatEnv(env, actions, time_limit)
+    return env
 
 
 def build_eval_env(
@@ -79,12 +115,12 @@ def build_eval_env(
 ) -> FlatEnv:
     """One env, or as many as are worth playing `episodes` on. A locked batch keeps its size."""
     factory = partial(factory, render_mode=render_mode) if render_mode else factory
-    env = build_env(factory, dataclasses.replace(settings, num_envs=1))
+    env = build_env(factory, dataclasses.replace(settings, num_envs=1, workers=0))
     rounds = -(-episodes // env.vector.eval_batch)
     if rounds == episodes or render_mode:
         return env
     env.close()
-    return build_env(factory, dataclasses.replace(settings, num_envs=-(-episodes // rounds)))
+    return build_env(factory, dataclasses.replace(settings, num_envs=-(-episodes // rounds), workers=0))
 
 
 def build_gym_env(factory: Factory, settings: EnvSettings) -> gymnasium.Env[Any, Any]:

@@ -22,6 +22,8 @@ _LIBRARIES = ("gymnasium", "pybullet_envs_gymnasium", "rl_lab")
 
 
 class GymVectorEnv(VectorEnv):
+    truncates = True
+
     def __init__(self, envs: list[gymnasium.Env[Any, Any]]) -> None:
         self.envs, self.num_envs = envs, len(envs)
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space

@@ -14,6 +14,8 @@ Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 """Observations, rewards, terminated and truncated."""
 OWN_RETURN = "rl_lab/return"
 """A key of `info`: the return so far, where the rewards that `step` gives are rescaled for learning."""
+EPISODE_INFO = (OWN_RETURN, "totals", "is_success")
+"""All the keys of `info` that training reads."""
 
 
 class VectorEnv(ABC):
@@ -30,6 +32,8 @@ class VectorEnv(ABC):
     """Whether an episode depends on its own seed and actions alone, whichever env of the batch plays it."""
     exact_state = False
     """Whether `state_dict` holds all that the future depends on. If not, episodes are replayed."""
+    truncates = False
+    """Whether it applies the time limit itself after all."""
     eval_batch = 1
     """The most evaluation episodes that are worth playing at once."""
 

@@ -144,6 +144,8 @@ class Composer(Hydra):
         urdf = flatten(config).get("env.urdf")
         if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
             config["env"]["urdf"] = str(file.absolute())
+        if flatten(config).get("env.workers") == 0:  # Users' programs pass a stored env's keys to its class.
+            del config["env"]["workers"]
         if isinstance(data := config.get("data"), dict):
             if isinstance(data.get("path"), str):
                 data["path"] = str(Path(data["path"]).expanduser().absolute())

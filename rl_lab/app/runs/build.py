@@ -14,7 +14,7 @@ from rl_lab.core.machine import require_memory
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
-from rl_lab.envs.build import build_env, build_eval_env
+from rl_lab.envs.build import build_env, build_eval_env, require_divisible
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
 from rl_lab.envs.log_codec import LogCodec
@@ -74,6 +74,7 @@ class Workload(NamedTuple):
 def dry_run(plan: Plan) -> Workload:
     """Build an env and an agent and throw them away, which finds any pairing that cannot work."""
     with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
+        require_divisible(env.vector, plan.env)
         agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler(), env)
         unsaved = env.vector.unsaved_state()
         warnings = agent.warnings() + ([] if env.is_reproducible() else [unsaved or NOT_REPRODUCIBLE])
@@ -104,12 +105,14 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     """A run at step 0. Call it, and train, inside `execution.applied()`."""
     run = plan.run
     GlobalStreams().seed(run.seed)
-    env = build_env(plan.make_env, plan.env)
-    eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
-    agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
+    with contextlib.ExitStack() as on_failure:
+        env = on_failure.enter_context(contextlib.closing(build_env(plan.make_env, plan.env)))
+        eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
+        agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
+        env.start(stream(run.seed, "env"))
+        on_failure.pop_all()
     if agent.log:
         log.log(logging.WARNING if agent.log.notes else logging.INFO, "The log holds %s", agent.log.summary())
-    env.start(stream(run.seed, "env"))
     cadence = Cadence(
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint
     )

@@ -123,6 +123,8 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
     names, takes_any = schema(locate(own.get(TARGET), f"env.{TARGET}"))
     if not takes_any:
         _refuse_unknown(own, [TARGET, *names, *schema(EnvSettings)[0]], "env.")
+    if "workers" in names and "workers" in common:  # An env that has its own keeps it.
+        own["workers"] = common.pop("workers")
     if "action" in names:
         common["action"], own["action"] = _split(
             _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]

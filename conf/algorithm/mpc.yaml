@@ -8,6 +8,7 @@ defaults:
 agent: rl_lab.agents.mpc.MPCAgent
 gamma: 0.99
 warmup_steps: 200
+curious_steps: 700
 updates_per_step: 0
 update_every: 8
 real_ratio: 0.1

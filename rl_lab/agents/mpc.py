@@ -9,6 +9,7 @@ from rl_lab.agents.base import Parts
 from rl_lab.agents.dyna import DynaAgent
 from rl_lab.agents.exploration import Exploration
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Natural
 from rl_lab.core.specs import Transition
 from rl_lab.models.critics import QCritic
 from rl_lab.world.planner import Planner, PlanSettings
@@ -19,12 +20,16 @@ class MPCAgent(DynaAgent):
 
     With `updates_per_step` above 0 a learner trains as in Dyna. Its policy then proposes some of the
     planner's sequences, and its critic values what lies beyond the horizon.
+
+    curious_steps: After the warm-up, so many steps are planned to reach states on which the ensemble
+        disagrees, whatever their reward.
     """
 
     saved = ("planner", "planning_noise", "plans")
 
-    def __init__(self, parts: Parts, *, plan: PlanSettings | None = None, **settings: Any) -> None:
+    def __init__(self, parts: Parts, *, plan: PlanSettings | None = None, curious_steps: Natural = 0, **settings: Any) -> None:
         super().__init__(parts, **settings)
+        self.curious_steps = curious_steps
         self._refuse_what_cannot_plan()
         critic = next((module for module in self.learner.modules() if isinstance(module, QCritic)), None)
         if self.updates_per_step and critic is None:
@@ -47,6 +52,11 @@ class MPCAgent(DynaAgent):
                 "algorithm=mpc cannot plan from privileged observations, which it would lack when deployed. "
                 "Make them ordinary ones (move env.privileged to env.sensors), or use algorithm=dyna."
             )
+        if self.curious_steps and len(self.trainer.model.elites) == 1:
+            raise UserError(
+                f"algorithm.curious_steps={self.curious_steps}: one network cannot disagree with itself. "
+                "Set it to 0, or use model/dynamics=small_ensemble."
+            )
         if self.real_ratio == 1:
             raise UserError("algorithm.real_ratio=1 fits no model, and a planner needs one. Lower it.")
         if type(self.exploration) is not Exploration:
@@ -62,9 +72,11 @@ class MPCAgent(DynaAgent):
     def act(self, observation: np.ndarray) -> np.ndarray:
         if not self.fitted:
             return self.parts.spec.random_actions(len(observation), self.rng)
+        self.planner.curious = self.step < self.warmup_steps + self.curious_steps
         action, plans = self.planner.act(
             self._tensor(observation), self._tensor(self.plans), self.planning_noise
         )
+        self.planner.curious = False  # It is evaluated too.
         self.plans = torch.as_tensor(plans).cpu().numpy()
         return action.cpu().numpy()
 

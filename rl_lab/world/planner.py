@@ -72,6 +72,8 @@ class Planner(Controller):
         self.actor: Actor | None = guide[0] if guide else None
         self.critic: nn.Module | None = guide[1] if guide else None
         self.followers = max(samples // POLICY_SHARE, 1) if guide else 0
+        self.curious = False
+        """Seek the states on which the ensemble disagrees, in place of reward (Sekar et al., 2020)."""
         self.gamma = nn.Buffer(torch.ones(()))
         shape = (settings.iterations, horizon, samples, spec.action_size)
         self.fixed_noise = nn.Buffer(
@@ -116,9 +118,14 @@ class Planner(Controller):
     def _returns(self, starts: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """The actions that were taken, and each sequence's discounted return."""
         horizon = len(candidates)
-        steps = rollout(lambda now, time: self._step(now, candidates[time]), starts, horizon)
+
+        def step(observation: Tensor, time: int) -> tuple[Tensor, Prediction]:
+            action, predicted = self._step(observation, candidates[time])
+            return action, predicted._replace(reward=predicted.disagreement.sqrt()) if self.curious else predicted
+
+        steps = rollout(step, starts, horizon)
         returns = self.gamma ** torch.arange(horizon, device=starts.device) @ (steps.reward * steps.valid)
-        if self.actor and self.critic:
+        if self.actor and self.critic and not self.curious:
             last = steps.next_observation[-1]
             value = self.critic(self.actor.normalizer(last), self.actor(last).mode).mean(0)
             returns += self.gamma**horizon * value * (steps.valid[-1] & ~steps.terminated[-1])

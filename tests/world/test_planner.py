@@ -32,7 +32,7 @@ class Line(torch.nn.Module):
 
     def predict(self, observation, action):
         x = observation + 0.1 * action
-        return Prediction(x, self.reward(x[:, 0], action[:, 0]), self.terminated(x[:, 0]), 0 * x[:, 0])
+        return Prediction(x, self.reward(x[:, 0], action[:, 0]), self.terminated(x[:, 0]), (-x[:, 0]).exp())
 
 
 def path(planner, starts, steps):
@@ -59,6 +59,13 @@ def test_it_pays_now_for_a_later_reward_only_if_it_looks_that_far(horizon, gamma
 def test_no_reward_counts_after_a_termination():
     planner = Planner(Line(lambda x, _: 1 + x, lambda x: x > 0.3), PlanSettings(horizon=8), Compiler())
     assert 0.1 < path(planner, [0], 15).max() <= 0.3
+
+
+def test_while_curious_it_seeks_disagreement_in_place_of_reward():
+    planner = Planner(Line(lambda x, _: x), PlanSettings(horizon=3), Compiler())
+    assert path(planner, [0], 5)[-1] > 0.4
+    planner.curious = True
+    assert path(planner, [0], 5)[-1] < -0.4
 
 
 class Value(torch.nn.Module):

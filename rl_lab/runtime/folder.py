@@ -21,7 +21,7 @@ CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.js
 LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
 RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
 """The configs that rl-lab writes, each with the file that tells its folder from any other."""
-KEPT_ROBOT, KEPT_CODE, KEPT_LOG = KEPT = "kept/robot", "kept/code", "kept/log"
+KEPT_ROBOT, KEPT_CODE, KEPT_LOG = "kept/robot", "kept/code", "kept/log"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
 RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
 """What a run writes over. It writes the first two before its config, and the others after."""
@@ -127,8 +127,11 @@ def write_atomically(file: Path, text: str) -> None:
 
 
 def standalone_files(run: Path) -> list[Path]:
-    """What a copy of the run needs in order to be loaded, evaluated, exported and resumed elsewhere."""
-    kept = (file for folder in KEPT for file in sorted((run / folder).rglob("*")))
+    """What a copy of the run needs in order to be loaded, evaluated, exported and resumed elsewhere.
+
+    A log is the user's data, so it is left out: only resuming needs it.
+    """
+    kept = (file for folder in (KEPT_ROBOT, KEPT_CODE) for file in sorted((run / folder).rglob("*")))
     files = (run / CONFIG, run / ORIGIN, run / WHOLE_STATES[0], run / BEST, *kept)
     return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from rl_lab.app.console import command
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.runs.kept_log import digest_of, keep_log, log_of
+from rl_lab.app.runs.kept_log import digest_of, keep_log, kept_log, log_of, with_log
 from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import kept_robot, runnable_config
@@ -40,13 +40,18 @@ class Job:
     config: dict[str, Any]
     origin: Origin
     robot: RobotFiles | None
+    log: Path | None = None
+    """The file that its log is copied from: the user's, or an earlier run's copy of that."""
 
     @classmethod
     def of(cls, composer: Composer, composed: DictConfig, folder_key: str, robots: RobotStore) -> Self:
         config = composer.resolve(composed)  # First, since the folder's name is made from the config.
         folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
-        robot = _robot_of_rerun(composer, config) or robots.read(config)
-        return cls(folder, config, Origin.of(composer, composed), robot)
+        rerun = _rerun_with(urdf_of, composer, config)
+        robot = (kept_robot(rerun) if rerun else None) or robots.read(config)
+        rerun = _rerun_with(log_of, composer, config)
+        logged = (kept_log(config, rerun) if rerun else None) or log_of(config)
+        return cls(folder, config, Origin.of(composer, composed), robot, logged)
 
     @classmethod
     def stored(cls, run: Path) -> Self:
@@ -55,7 +60,7 @@ class Job:
     def buildable_config(self) -> dict[str, Any]:
         """With the user's own URDF while it is there, so that an error names that."""
         gone = self.robot and not Path(self.config["env"]["urdf"]).exists()
-        return self.robot.used_by(self.config) if self.robot and gone else self.config
+        return with_log(self.robot.used_by(self.config) if self.robot and gone else self.config, self.log)
 
     def in_folder(self) -> "Job":
         """Itself, or the run that its folder holds already if that is the same one."""
@@ -81,7 +86,7 @@ class Job:
         lines = [f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here" for key in keys]
         if self.robot and origin.robot not in ("", self.robot.digest):
             lines.insert(0, f"env.urdf: {here['env.urdf']}, or a mesh of it, has been edited")
-        elif origin.log and digest_of(log_of(self.config)) not in ("", origin.log):
+        elif origin.log and digest_of(self.log) not in ("", origin.log):
             lines.insert(0, f"data.path: {here['data.path']} holds another log than the run began with")
         elif not keys or (self.origin.is_same_request(origin) and not any(map(self.origin.sets, keys))):
             return lines
@@ -95,7 +100,9 @@ class Job:
         """With the stored values of `run` wherever composing that again, as `recomposed`, gives others."""
         same_robot = urdf_of(self.config) == urdf_of(recomposed.config)
         config = _rebased(self.config, recomposed.config, read_config(run))
-        return dataclasses.replace(self, config=config, robot=(same_robot and kept_robot(run)) or self.robot)
+        robot = (same_robot and kept_robot(run)) or self.robot
+        logged = kept_log(config, run) if log_of(self.config) == log_of(recomposed.config) else None
+        return dataclasses.replace(self, config=config, robot=robot, log=logged or self.log)
 
     def write(self, robots: RobotStore) -> None:
         """Make the folder, unless it holds this run already."""
@@ -103,9 +110,10 @@ class Job:
             return
         with claimed(self.folder):
             if self.in_folder() is self:  # Another process may have come first.
-                robot, kept_log = self.robot.digest if self.robot else "", digest_of(log_of(self.config))
-                dataclasses.replace(self.origin, robot=robot, log=kept_log).write(self.folder)
-                keep_log(self.config, self.folder, kept_log)
+                robot, digest = self.robot.digest if self.robot else "", digest_of(self.log)
+                dataclasses.replace(self.origin, robot=robot, log=digest).write(self.folder)
+                if self.log:
+                    keep_log(self.log, self.folder, digest)
                 if self.robot:
                     robots.keep(self.robot, self.folder)
                 write_config(self.folder, self.config)
@@ -116,13 +124,15 @@ def say_drift(folder: Path, differences: list[str]) -> None:
     log.info("%s goes on with its stored config, not today's defaults (%s%s).", folder, differences[0], more)
 
 
-def _robot_of_rerun(composer: Composer, config: Mapping[str, Any]) -> RobotFiles | None:
-    """`--config-path RUN` trains on the robot that RUN keeps, and a search's best on that of its trials."""
+def _rerun_with(
+    file_of: Callable[[Mapping[str, Any]], object], composer: Composer, config: Mapping[str, Any]
+) -> Path | None:
+    """`--config-path RUN` trains on the files that RUN keeps, and a search's best on its trials'."""
     pattern = {"config": ORIGIN, "best": f"trial-*/{ORIGIN}"}.get(composer.config_name)
-    for folder in composer.config_dirs if urdf_of(config) else ():
+    for folder in composer.config_dirs if file_of(config) else ():
         for run in (file.parent for file in sorted(folder.glob(pattern))) if pattern else ():
-            if urdf_of(read_config(run)) == urdf_of(config):
-                return kept_robot(run)
+            if file_of(read_config(run)) == file_of(config):
+                return run
     return None
 
 

@@ -36,9 +36,7 @@ def _digest(file: Path, *_version: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def keep_log(config: Mapping[str, Any], run: Path, digest: str) -> None:
-    if not (file := log_of(config)):
-        return
+def keep_log(file: Path, run: Path, digest: str) -> None:
     if not digest:
         raise UserError(f"data.path={file}: this file cannot be read any more. Restore it.")
     shutil.rmtree(run / KEPT_LOG, ignore_errors=True)  # What a write that was cut short left.
@@ -53,10 +51,13 @@ def keep_log(config: Mapping[str, Any], run: Path, digest: str) -> None:
     _kept[digest] = copy
 
 
-def with_kept_log(config: dict[str, Any], run: Path) -> dict[str, Any]:
-    if not (file := log_of(config)):
-        return config
-    return config | {"data": config["data"] | {"path": str(run.absolute() / KEPT_LOG / file.name)}}
+def kept_log(config: Mapping[str, Any], run: Path) -> Path | None:
+    """Where `run` keeps the log that `config` names."""
+    return run.absolute() / KEPT_LOG / file.name if (file := log_of(config)) else None
+
+
+def with_log(config: dict[str, Any], file: Path | None) -> dict[str, Any]:
+    return config | {"data": config["data"] | {"path": str(file)}} if file else config
 
 
 def require_kept_log(config: Mapping[str, Any], digest: str) -> None:

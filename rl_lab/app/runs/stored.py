@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_lab.app.console import command
-from rl_lab.app.runs.kept_log import with_kept_log
+from rl_lab.app.runs.kept_log import kept_log, with_log
 from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, digest_robot, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
@@ -55,7 +55,8 @@ def say_upgrade(run: Path) -> None:
 
 def runnable_config(run: Path, quiet: bool = False) -> dict[str, Any]:
     """Its config, with `env.urdf` and `data.path` at the copies that it keeps."""
-    config = with_kept_log(read_config(run), run)
+    config = read_config(run)
+    config = with_log(config, kept_log(config, run))
     if not quiet:
         say_upgrade(run)
     if (urdf := urdf_of(config)) and (robot := kept_robot(run)):

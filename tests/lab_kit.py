@@ -29,7 +29,12 @@ MODEL_BASED = [
     *("algorithm.fit.max_updates=4", "algorithm.fit.batch_size=8", "algorithm.rollout.per_step=20"),
     "algorithm.rollout.capacity=2000",
 ]
-PLANNING = [*MODEL_BASED, "algorithm.plan.horizon=2", "algorithm.plan.iterations=1", "algorithm.curious_steps=10"]
+PLANNING = [
+    *MODEL_BASED,
+    "algorithm.plan.horizon=2",
+    "algorithm.plan.iterations=1",
+    "algorithm.curious_steps=10",
+]
 ON_POLICY = ["algorithm.rollout_steps=32", "algorithm.epochs=2"]
 
 

@@ -17,7 +17,7 @@ from rl_lab.data.sources import BatchSource
 from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.imagination import ROLLOUT_BATCH, Imagination
 from rl_lab.world.trainer import FitSettings, ModelTrainer
-from rl_lab.world.validation import latest_trajectory, validate
+from rl_lab.world.validation import against_log, latest_trajectory, validate
 
 FULL_TRUST, NO_TRUST = 0.4, 0.8
 """The relative held-out errors between which trust falls from 1 to 0."""
@@ -80,6 +80,10 @@ class DynaAgent(OffPolicyAgent):
         self.real_ratio, self.adaptive = real_ratio, adaptive
         self.rollout = rollout or RolloutSettings()
         fitting, imagining = self.rng.spawn(2)
+        if self.log and not self.log.share and real_ratio == 1:
+            raise UserError(
+                "data.share=0 only compares a model with the log, and algorithm.real_ratio=1 fits none."
+            )
         if self.log and self.log.share and not self.log.has_rewards:
             if parts.dynamics.reward_rule:
                 self.log.label(parts.dynamics.reward_rule)
@@ -173,9 +177,12 @@ class DynaAgent(OffPolicyAgent):
         return [*self._real(self.batch_size - rows), (self.imagined, rows)]
 
     def artifacts(self) -> dict[str, dict[str, Any]]:
-        return (
-            {"model_predictions": latest_trajectory(self.trainer.model, self.replay)} if self.fitted else {}
-        )
+        model, found = self.trainer.model, {}
+        if self.fitted and not self.offline:
+            found["model_predictions"] = latest_trajectory(model, self.replay)
+        if self.fitted and self.log:
+            found["model_against_log"] = against_log(model, self.log, bool(self.log.share))
+        return found
 
     def planned_updates(self) -> float:
         fit = self.trainer.settings

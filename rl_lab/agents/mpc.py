@@ -27,7 +27,9 @@ class MPCAgent(DynaAgent):
 
     saved = ("planner", "planning_noise", "plans")
 
-    def __init__(self, parts: Parts, *, plan: PlanSettings | None = None, curious_steps: Natural = 0, **settings: Any) -> None:
+    def __init__(
+        self, parts: Parts, *, plan: PlanSettings | None = None, curious_steps: Natural = 0, **settings: Any
+    ) -> None:
         super().__init__(parts, **settings)
         self.curious_steps = curious_steps
         self._refuse_what_cannot_plan()

@@ -149,7 +149,10 @@ def reward_terms(groups: Sequence[tuple[str, str, Mapping[str, float]]], figure:
     _legend(figure, handles, [label for label, _, _ in groups])
 
 
-def predictions(channels: Sequence[str], truth: np.ndarray, predicted: np.ndarray, figure: Any) -> None:
+def predictions(
+    channels: Sequence[str], truth: np.ndarray, predicted: np.ndarray, source: str, figure: Any
+) -> None:
+    """`source` names the truth. A row of NaN parts two stretches."""
     panels = _grid(figure, len(channels), 3, 1.3, sharex=True)
     steps = np.arange(1, len(truth) + 1)
     for index, (axes, name) in enumerate(zip(panels, channels, strict=True)):
@@ -158,9 +161,28 @@ def predictions(channels: Sequence[str], truth: np.ndarray, predicted: np.ndarra
         axes.set_title(_wrapped(name, 32))
         axes.locator_params(nbins=4)
     for axes in panels[-3:]:
-        axes.set_xlabel("Steps ahead")
+        axes.set_xlabel("Stretches, one after another" if np.isnan(truth).any() else "Steps ahead")
         axes.tick_params(labelbottom=True)
-    _legend(figure, handles, ["Simulator", "Model, fed its own predictions"])
+    _legend(figure, handles, [source, "Model, fed its own predictions"])
+
+
+def channel_errors(
+    channels: Sequence[str], panels: Mapping[str, Mapping[str, np.ndarray]], figure: Any
+) -> None:
+    """A panel for each horizon, with each channel's relative error on each kind of data."""
+    figure.set_figheight(0.9 + 0.15 * len(channels))
+    handles = {}
+    grid = figure.subplots(1, len(panels), squeeze=False, sharex=True, sharey=True)[0]
+    for axes, (title, errors) in zip(grid, panels.items(), strict=True):
+        for (label, values), colour, marker in zip(errors.items(), COLOURS[1::-1], "ox", strict=False):
+            (handles[label],) = axes.plot(values, range(len(channels)), marker, color=colour, markersize=5)
+        axes.axvline(1, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set(title=title, xlabel='Error, over that of "nothing changes"', xscale="log")
+    grid[0].xaxis.set_major_formatter("{x:g}")
+    grid[0].xaxis.set_minor_locator(ticker.NullLocator())
+    grid[0].set_yticks(range(len(channels)), [name[-40:] for name in channels])
+    grid[0].set_ylim(len(channels) - 0.5, -0.5)
+    _legend(figure, list(handles.values()), list(handles))
 
 
 def trials(finals: Sequence[float], values: Mapping[str, Sequence[Any]], metric: Metric, figure: Any) -> None:

@@ -13,7 +13,7 @@ from rl_lab.core.errors import import_extra
 from rl_lab.results.comparison import Comparison, EnvComparison
 from rl_lab.results.figures import save
 from rl_lab.results.outputs import OutputFolder
-from rl_lab.results.sections import ablation, across_envs, model, returns, runs, verdict
+from rl_lab.results.sections import ablation, across_envs, model, model_log, returns, runs, verdict
 from rl_lab.results.sections.blocks import Section
 from rl_lab.results.tables import write_csv
 
@@ -71,9 +71,11 @@ def sections(comparison: Comparison) -> list[Section]:
 def _env_section(env: EnvComparison) -> Section:
     parts = [returns.ranking, returns.equal_steps, returns.learning_curves, ablation.search_trials]
     parts += [returns.final_returns, returns.sample_efficiency, returns.improvement, ablation.sensor_ablation]
-    parts += [returns.reward_terms, model.model_errors, ablation.differing_settings]
+    parts += [returns.reward_terms, model.model_errors, model_log.against_logs, ablation.differing_settings]
     blocks = [block for part in parts for block in part(env)]
-    return Section(env.name, blocks, verdict.env_verdict(env), list(verdict.cautions(env)))
+    return Section(
+        env.name, blocks, verdict.env_verdict(env), [*verdict.cautions(env), *model_log.cautions(env)]
+    )
 
 
 def _anchors(content: list[Section]) -> list[str]:

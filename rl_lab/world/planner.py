@@ -121,7 +121,9 @@ class Planner(Controller):
 
         def step(observation: Tensor, time: int) -> tuple[Tensor, Prediction]:
             action, predicted = self._step(observation, candidates[time])
-            return action, predicted._replace(reward=predicted.disagreement.sqrt()) if self.curious else predicted
+            return action, predicted._replace(
+                reward=predicted.disagreement.sqrt()
+            ) if self.curious else predicted
 
         steps = rollout(step, starts, horizon)
         returns = self.gamma ** torch.arange(horizon, device=starts.device) @ (steps.reward * steps.valid)

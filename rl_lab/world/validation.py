@@ -13,7 +13,7 @@ from rl_lab.world.trainer import HELD_OUT, HELD_OUT_ROWS, draw_slots, held_out_s
 
 EXCUSED_TERMINATIONS = 2
 """Added to the baseline's errors, so that missing the one or two held-out terminations proves little."""
-SHOWN_STEPS = 50
+SHOWN_STEPS, SHOWN_STRETCHES = 50, 8
 MAX_NAMED_CHANNELS = 128
 """Beyond this, as with images, errors are logged only as their mean."""
 
@@ -82,10 +82,15 @@ def _multi_step(model: Dynamics, replay: Replay) -> dict[str, float]:
     slots = held_out_stretches(replay, HELD_OUT_ROWS // 4)
     if not slots.size:
         return {}
+    error, unchanged = (misses.square().mean(0) for misses in _misses(model, replay, slots))
+    return _per_channel(model, len(slots), error, unchanged)
+
+
+def _misses(model: Dynamics, replay: Replay, slots: np.ndarray) -> tuple[Tensor, Tensor]:
+    """How far the model, and "nothing changes", are from the truth at the end of each stretch."""
     observations, actions, _, truths, _ = replay.steps(slots)
     imagined = open_loop(model, observations[0], actions).next_observation[-1]
-    error, unchanged = ((guess - truths[-1]).square().mean(0) for guess in (imagined, observations[0]))
-    return _per_channel(model, len(slots), error, unchanged)
+    return imagined - truths[-1], observations[0] - truths[-1]
 
 
 @torch.no_grad()
@@ -93,13 +98,39 @@ def latest_trajectory(model: Dynamics, replay: Replay) -> dict[str, Any]:
     """The longest recent stretch of one episode, and the model's open-loop prediction along its actions."""
     recent = replay.newest(4 * SHOWN_STEPS * replay.num_envs)[:: replay.num_envs]
     episodes = np.split(recent, np.flatnonzero(~replay.next_slots(recent)[1]) + 1)
-    observations, actions, _, truths, _ = replay.steps(max(reversed(episodes), key=len)[:SHOWN_STEPS, None])
+    return _traces(model, replay, max(reversed(episodes), key=len)[:SHOWN_STEPS, None])
+
+
+def _traces(model: Dynamics, replay: Replay, slots: np.ndarray) -> dict[str, Any]:
+    """A row for each step of the stretches at `slots`, one stretch after another."""
+    observations, actions, _, truths, _ = replay.steps(slots)
+    traces = {"truth": truths, "predicted": open_loop(model, observations[0], actions).next_observation}
     shown = slice(MAX_NAMED_CHANNELS)
-    return {
-        "channels": model.spec.channels[shown],
-        "truth": truths[:, 0, shown].tolist(),
-        "predicted": open_loop(model, observations[0], actions).next_observation[:, 0, shown].tolist(),
-    }
+    rows = {name: trace[..., shown].transpose(0, 1).flatten(0, 1).tolist() for name, trace in traces.items()}
+    return {"channels": model.spec.channels[shown], **rows}
+
+
+@torch.no_grad()
+def against_log(model: Dynamics, log: Replay, fitted: bool) -> dict[str, Any]:
+    """Each channel's errors on the log's held-out steps and stretches. `fitted`: to the log's other steps."""
+    steps = np.unique(draw_slots(log, HELD_OUT, 4 * HELD_OUT_ROWS, np.random.default_rng(0)))[None]
+    ahead = {}
+    for slots in (steps, held_out_stretches(log, HELD_OUT_ROWS)):
+        if slots.size:
+            missed, unchanged = (misses[:, :MAX_NAMED_CHANNELS] for misses in _misses(model, log, slots))
+            ahead[str(len(slots))] = {
+                "count": len(missed),
+                "error": missed.square().mean(0).sqrt().tolist(),
+                "bias": missed.mean(0).tolist(),
+                "baseline": unchanged.square().mean(0).sqrt().tolist(),
+            }
+    if fitted:
+        slots = held_out_stretches(log, SHOWN_STRETCHES)
+        traces = _traces(model, log, slots if slots.size else steps[:, :SHOWN_STRETCHES])
+    else:  # Then all of it is held out.
+        traces = latest_trajectory(model, log)
+    stretch = (len(slots) if slots.size else 1) if fitted else len(traces["truth"])
+    return {"fitted": fitted, "ahead": ahead, "stretch": stretch, **traces}
 
 
 def _termination_error(predicted: Tensor, real: Tensor) -> float:

@@ -1,5 +1,6 @@
 """Runs that learn from a log, and `rl-lab eval --record`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -16,8 +17,11 @@ from rl_lab.app.runs.build import assemble
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
 from rl_lab.data.sources import Mixture
+from rl_lab.results import figures
+from rl_lab.results.comparison import compare
+from rl_lab.results.report import sections
 from rl_lab.runtime.execution import Execution
-from rl_lab.runtime.folder import read_config
+from rl_lab.runtime.folder import read_config, standalone_files
 from rl_lab.runtime.loop import Training
 
 OFFLINE = ["steps=0", "data.path=log.npz", "data.updates=150"]
@@ -145,7 +149,20 @@ def test_runs_are_grouped_by_what_their_logs_hold(log):
     train(*short, "seed=1", "data.path=copy.npz", folder="runs/b")
     np.savez("log.npz", **log | {"rewards": -log["rewards"]})
     train(*short, "seed=2", folder="runs/c")
-    assert sorted(rl_lab.summary("runs")["seeds"]) == [1, 2]
+    rl_lab.train(["--config-path", "runs/a", "seed=3", "hydra.run.dir=runs/d"])  # On the log that `a` keeps.
+    assert sorted(rl_lab.summary("runs")["seeds"]) == [1, 3]
+
+
+def test_a_sweeps_jobs_share_one_copy_and_later_ones_take_it_too(only_written):
+    def sweep(seeds):
+        return rl_lab.train(["-m", *tiny(*OFFLINE, f"seed={seeds}", "hydra.sweep.dir=sweep")])
+
+    original = Path("log.npz").read_bytes()
+    sweep("0,1")
+    Path("log.npz").unlink()
+    first, second, third = sorted(sweep("0,1,2").glob("*/kept/log/log.npz"))
+    assert first.samefile(second) and third.read_bytes() == original
+    assert first not in standalone_files(first.parents[2])
 
 
 @pytest.mark.parametrize(
@@ -180,3 +197,35 @@ def test_recorded_episodes_are_those_evaluated_and_load_as_a_log():
     assert [rewards.sum() for rewards in episodes] == pytest.approx(played["return_"], rel=1e-5)
     with pytest.raises(UserError, match="that file exists"):
         cli.run(["eval", "run", "--record", file])
+
+
+def test_the_report_finds_the_channel_in_which_a_log_differs_from_the_simulator(log, capsys):
+    """On the "real" pendulum, each step adds 1 to the speed."""
+    np.savez("real.npz", **log | {"next_observations": log["next_observations"] + [0, 0, 1]})
+    sizes = ["model.dynamics.hidden=[32]", "algorithm.fit.max_updates=300", "algorithm.fit.batch_size=64"]
+    fit = ["steps=400", "algorithm.warmup_steps=399", "algorithm.fit.lr=0.02", "eval.every=400", *sizes]
+    train(*fit, "data.path=log.npz", "data.share=0", algorithm="dyna")
+    assert cli.run(["eval", "run", "--against", "real.npz"]) == 0
+    assert "observation.2" in capsys.readouterr().out
+    [section, _] = sections(compare([Path("run")]))
+    for name, bias in (("log.npz", 0), ("real.npz", -1)):
+        errors, table, traces = (block for block in section.blocks if block.title.startswith(name))
+        cells = {row[0]: dict(zip(table.columns, row, strict=True)) for row in table.rows}
+        assert float(cells["observation.2"]["Bias, 1 step ahead"]) == pytest.approx(bias, abs=0.1)
+        assert float(cells["observation.2"]["Error in its own env, 1 step ahead"]) < 0.2
+        assert "never saw this log" in errors.note
+        for block in (errors, traces):
+            block.figure[1](figures.figures.Figure())
+    assert table.rows[0][0] == "observation.2"
+
+
+def test_the_report_judges_an_offline_model_on_steps_that_it_was_not_fitted_to(log):
+    run = train(*OFFLINE, "data.updates=10", algorithm="dyna")
+    saved = json.loads((run / "model_against_log.json").read_text())
+    # Eight stretches begin at 33 + 77 n. One spans a reset, and every other one is drawn.
+    rows = np.add.outer([33, 187, 341, 495], np.arange(5)).ravel()
+    assert saved["truth"] == log["next_observations"][rows].tolist() and saved["ahead"]["5"]["count"] == 7
+    [section, _] = sections(compare([run]))
+    assert "count updates" in section.cautions[-1]
+    (run / "model_against_log.json").write_text("{}")
+    assert any("cannot be read" in block.note for block in sections(compare([run]))[0].blocks)

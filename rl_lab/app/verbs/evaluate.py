@@ -14,16 +14,20 @@ import torch
 from rl_lab.app.console import shorten
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
-from rl_lab.app.runs.load import TrainedPolicy, load_policy
+from rl_lab.app.runs.kept_log import digest_of
+from rl_lab.app.runs.load import TrainedPolicy, load_dynamics, load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import runnable_config
 from rl_lab.core.errors import UserError
+from rl_lab.data.log import DataSettings
 from rl_lab.envs.flat import Episode
-from rl_lab.envs.log_codec import SUFFIXES
-from rl_lab.results.outputs import OutputFolder, check_writable, replacing
+from rl_lab.envs.log_codec import SUFFIXES, LogCodec
+from rl_lab.results.outputs import ELSEWHERE, OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import summarise
+from rl_lab.runtime.folder import write_record
+from rl_lab.world.validation import against_log
 
 Row = dict[str, Any]
 OTHER_VIDEO, OTHER_RECORD = "name another file with --video", "name another file with --record"
@@ -37,6 +41,9 @@ def main(argv: list[str]) -> int:
     columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
     varying = [key for key, values in columns.items() if len(values) > 1]
     names = ["episodes.csv", "summary.csv", *(("curve.pdf", "curve.png") if varying else ())]
+    if options.against:
+        _compare_model(policy, conditions[0], origin, options)
+        return 0
     output = OutputFolder(options.out or options.run / "eval", "eval", names)
     if options.video:
         options.video = options.video.absolute()
@@ -90,6 +97,27 @@ def _evaluate(
     return summaries, episodes
 
 
+def _compare_model(policy: TrainedPolicy, own: Variant, origin: Origin, options: argparse.Namespace) -> None:
+    model, file = load_dynamics(options.run).model, options.against.absolute()
+    written = (options.out or options.run / "eval").absolute() / "model_against_log.json"
+    with origin.restored(), Player(policy, own.config).env() as env:
+        require_same_layout(policy.codec, env.codec, {})
+        log = LogCodec(env).read(DataSettings(path=str(file)), np.random.default_rng(0), key="--against ")
+    fitted = digest_of(file) == origin.log and own.config["data"].get("share") != 0
+    found = against_log(model, log, fitted)
+    with replacing(written, ELSEWHERE) as staged:
+        write_record(staged, {"log": file.name, "step": policy.step, **found})
+    print(f"The log holds {log.summary()}\nRoot-mean-square error of the model (and of no change):")
+    width = max(map(len, found["channels"]))
+    print(" " * (width + 2), *(f"{f'{horizon} ahead':>22}" for horizon in found["ahead"]))
+    for index, name in enumerate(found["channels"]):
+        cells = (
+            f"{each['error'][index]:.3g} ({each['baseline'][index]:.3g})" for each in found["ahead"].values()
+        )
+        print(f"  {name:<{width}}", *(f"{cell:>22}" for cell in cells))
+    print(f"Written to {shorten(written)}. `rl-lab report` draws it from RUN/eval.")
+
+
 def _numbered(file: Path, index: int, count: int) -> Path:
     return file.with_stem(file.stem + f"-{index}" * (count > 1))
 
@@ -108,11 +136,19 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--sample", action="store_true", help="sample actions instead of taking the mode")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write every step to a log, .npz or .csv")
+    parser.add_argument(
+        "--against", type=Path, metavar="FILE", help="play nothing, and compare the run's model with this log"
+    )
     parser.add_argument("--window", action="store_true", help="watch live, at real speed")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead of RUN/eval")
     options = parser.parse_intermixed_args(argv)
     if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
         raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
+    playing = [options.overrides, options.sample, options.video, options.record, options.window]
+    if options.against and (any(playing) or options.checkpoint != "latest"):
+        raise UserError(
+            "--against judges the latest model and plays no episode. Give it alone, or with --out."
+        )
     if options.record and options.record.suffix.lower() not in SUFFIXES:
         raise UserError(f"--record {options.record}: name a file that ends in .npz or .csv.")
     if options.window and sys.platform == "linux" and not os.environ.get("DISPLAY"):

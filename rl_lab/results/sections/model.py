@@ -68,5 +68,7 @@ def _predictions(group: Group) -> Iterator[Block]:
     note = f"One rollout along real actions, from {run.path} at step {step:,}."
     if len(kept) < len(channels):
         note += f" {len(kept)} of its {len(channels)} channels are shown, evenly spaced."
-    draw = partial(figures.predictions, [channels[i] for i in kept], truth[:, kept], predicted[:, kept])
+    draw = partial(
+        figures.predictions, [channels[i] for i in kept], truth[:, kept], predicted[:, kept], "Simulator"
+    )
     yield Block(title, note, ("model-predictions", draw))

@@ -35,21 +35,7 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 
 
 class RobotVectorEnv(VectorEnv):
-    """Copies of a robot, each in a world of its own. A seed and actions determine an episode exactly.
-
-    urdf: The path of the robot's URDF.
-    robot: Its body and motors.
-    task: Its command, rewards and terminations.
-    sensors: What the policy sees, by name. Null removes one. A sensor with nothing to report, such as
-        `command` in a task that has none, is left out.
-    privileged: Sensors that only critics and dynamics models see.
-    observation: `dict` keys the readings by sensor name; `flat` joins them into one float32 vector.
-    action: What an action means.
-    randomisers: Domain randomisation: what varies between episodes, by name. Null removes one.
-    engine: The simulator.
-    physics: Its settings.
-    camera: The view when rendering.
-    """
+    """Copies of a robot, each in a world of its own. It takes the settings of `RobotEnv`."""
 
     eval_batch = 10
 
@@ -232,7 +218,21 @@ class RobotVectorEnv(VectorEnv):
 
 
 class RobotEnv(SingleEnv, EzPickle):
-    """One robot as a Gymnasium env. It takes the settings of `RobotVectorEnv`."""
+    """A robot with its sensors and its task. A seed and actions determine an episode exactly.
+
+    urdf: The path of the robot's URDF.
+    robot: Its body and motors.
+    task: Its command, rewards and terminations.
+    sensors: What the policy sees, by name. Null removes one. A sensor with nothing to report, such as
+        `command` in a task that has none, is left out.
+    privileged: Sensors that only critics and dynamics models see.
+    observation: `dict` keys the readings by sensor name; `flat` joins them into one float32 vector.
+    action: What an action means.
+    randomisers: Domain randomisation: what varies between episodes, by name. Null removes one.
+    engine: The simulator.
+    physics: Its settings.
+    camera: The view when rendering.
+    """
 
     metadata = METADATA
     vector_env = RobotVectorEnv

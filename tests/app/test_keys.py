@@ -97,10 +97,10 @@ IN_PLAY = {
     "dqn": [
         *PRIORITIZED,
         ramp("exploration.epsilon", 1.0, 0.1),
-        *("target_every=3", "max_grad_norm=0.01", "huber_threshold=0.5", "lr=0.1"),
+        *("target_every=7", "max_grad_norm=0.01", "huber_threshold=0.5", "lr=0.1"),
     ],
     "ppo": ["clip=0.001"],
-    "dyna": [*PRIORITIZED, "fit.max_updates=60", "fit.patience=1", "fit.lr=0.3"],
+    "dyna": [*PRIORITIZED, "fit.max_updates=100", "fit.patience=1", "fit.every=10", "real_ratio=0.5"],
 }
 """Settings under which every key has a part in a short run."""
 

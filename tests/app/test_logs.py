@@ -229,3 +229,10 @@ def test_the_report_judges_an_offline_model_on_steps_that_it_was_not_fitted_to(l
     assert "count updates" in section.cautions[-1]
     (run / "model_against_log.json").write_text("{}")
     assert any("cannot be read" in block.note for block in sections(compare([run]))[0].blocks)
+
+
+@pytest.mark.slow
+def test_a_planner_swings_the_pendulum_up_from_a_random_log_alone():
+    np.savez("long.npz", **pendulum_log(6000))
+    run = rl_lab.train(["algorithm=mpc", "data.path=long.npz", "steps=0", "eval.episodes=5"])
+    assert result(run)["eval_return"] > -250

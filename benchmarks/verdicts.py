@@ -54,7 +54,7 @@ def power():
 
 def advice():
     """Of undecided sweeps of two groups, run afresh with as many seeds as were advised."""
-    yield "Gap, in deviations", "Seeds", "Median advice", "Then found"
+    yield "Gap, in standard deviations", "Seeds", "Median advice", "Then found"
     for gap, seeds in ((4, 2), (2, 2), (2, 3), (1, 3)):
         advised, found = [], []
         for _ in range(1000):

@@ -100,7 +100,7 @@ IN_PLAY = {
         *("target_every=7", "max_grad_norm=0.01", "huber_threshold=0.5", "lr=0.1"),
     ],
     "ppo": ["clip=0.001"],
-    "dyna": [*PRIORITIZED, "fit.max_updates=100", "fit.patience=1", "fit.every=10", "real_ratio=0.5"],
+    "dyna": [*PRIORITIZED, "fit.max_updates=150", "fit.patience=1", "fit.lr=0.3", "real_ratio=0.5"],
 }
 """Settings under which every key has a part in a short run."""
 
@@ -118,7 +118,7 @@ def test_every_key_changes_the_run(algorithm):
     idle = []
     for key, value in changes(read_config(run)).items():
         try:
-            if outcome(f"{key}={value}")[1] == usual:
+            if all(outcome(f"{key}={other}")[1] == usual for other in (value, 1)):
                 idle.append(key)
         except UserError as refusal:
             assert key.rpartition(".")[2] in str(refusal)

@@ -37,7 +37,9 @@ def pack(value: Any) -> Any:
     if isinstance(value, np.random.Generator):
         return value.bit_generator.state
     if isinstance(value, np.ndarray):
-        return {_ARRAY: torch.from_numpy(np.require(value, requirements=["C", "W"]))}
+        tensor = torch.from_numpy(np.require(value, requirements=["C", "W"]))
+        # An empty view may have another array's address, and torch.save refuses one address with two types.
+        return {_ARRAY: tensor if value.size else tensor.new_empty(tensor.shape)}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, dict):

@@ -4,10 +4,12 @@ import os
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from rl_lab.core.errors import UserError
+from rl_lab.core.state import pack, unpack
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.metrics import MetricsFile
 
@@ -94,3 +96,10 @@ def test_metrics_go_on_from_the_checkpoint(tail, tmp_path):
     metrics.log({"step": 30, "loss": float("inf")})
     metrics.close()
     assert file.read_text() == '{"step": 10}\n{"step": 30, "loss": null}\n'
+
+
+def test_an_empty_array_that_points_into_another_is_saved(tmp_path):
+    counts = np.arange(3)
+    torch.save(pack({"counts": counts, "none": counts.view(float)[:0]}), tmp_path / "state.pt")
+    state = unpack(torch.load(tmp_path / "state.pt", weights_only=True))
+    assert (state["counts"].tolist(), state["none"].shape, state["none"].dtype) == ([0, 1, 2], (0,), float)

@@ -2,7 +2,8 @@
 
 1: `rl-lab -m env=pendulum algorithm=dyna,ppo`, with the small sizes that its configs show.
 1-project: A user's project, with its runs, a sweep and a search. Each origin.json has the command.
-`rl-lab export` was run on the single runs and on those of `1`. Both folders have since moved.
+2: An A1 on MuJoCo, an arm whose URDF is gone, and Dyna.
+`rl-lab export` was run on all but the sweep and the search. The folders have since moved.
 """
 
 import json

@@ -97,6 +97,12 @@ class Body:
                 limits[index] = np.inf
         return limits
 
+    @property
+    def trunk(self) -> int:
+        """The heaviest link that no joint moves."""
+        masses = np.array([link.inertial.mass for link in self.description.links])
+        return int(np.argmax(masses * ~self.description.moves.any(axis=0)))
+
     def neighbours(self) -> list[tuple[int, int]]:
         """The pairs of links with shapes that at most one movable joint separates."""
         moves, links = self.description.moves, self.description.links
@@ -150,9 +156,9 @@ class Engine(ABC):
     """Copies of one robot, each in a world of its own. Call `reset` before anything else is read or stepped.
 
     The engine applies the description's masses, inertias, stops, speed limits, damping, friction and mimics.
-    Effort limits reach it as `max_torque`. What a copy does depends only on its parameters (`set_gains`,
-    `set_mass_factors`, `set_ground_friction`) and on the calls that picked it since its last `reset`: bit for
-    bit, whatever the number of copies or threads.
+    Effort limits reach it as `max_torque`. What a copy does depends only on its parameters (the `set_`
+    methods) and on the calls that picked it since its last `reset`: bit for bit, whatever the number of
+    copies or threads.
 
     Parameters outlast resets. Changing them costs about as much as a reset.
 
@@ -166,6 +172,8 @@ class Engine(ABC):
         self._max_torque = np.full(per_joint, np.inf)
         self._mass_factors = np.ones((num_copies, len(body.description.links)))
         self._ground_friction = np.full(num_copies, physics.friction)
+        self._extras: dict[str, np.ndarray] = {}
+        """The rarer parameters, each from when it is first set."""
         self._start_position, self._start_rotation = np.zeros((num_copies, 3)), np.zeros((num_copies, 3, 3))
         self._start_joints = np.zeros(per_joint)
         self._torque = np.zeros(per_joint)
@@ -190,6 +198,18 @@ class Engine(ABC):
         """Use this, (n,), in place of `physics.friction`."""
         rows = self._rows(copies)
         self._ground_friction[rows], self._changed[rows] = coefficient, True
+
+    def set_payload(self, mass: ArrayLike, copies: Copies = None) -> None:
+        """Add this mass, (n,), to `body.trunk`, spread like its own."""
+        self._set_extra("payload", mass, copies)
+
+    def set_trunk_shift(self, shift: ArrayLike, copies: Copies = None) -> None:
+        """Move the centre of mass of `body.trunk` by (n, 3), in its frame. Reset these copies next."""
+        self._set_extra("trunk_shift", shift, copies, 3)
+
+    def set_joint_friction(self, torque: ArrayLike, copies: Copies = None) -> None:
+        """Add (n, joints) to the description's dry friction. Reset these copies next."""
+        self._set_extra("joint_friction", torque, copies, self._kp.shape[1])
 
     def reset(
         self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, copies: Copies = None
@@ -295,6 +315,20 @@ class Engine(ABC):
     @staticmethod
     def _rows(copies: Copies) -> Rows:
         return slice(None) if copies is None else copies
+
+    def _set_extra(self, name: str, values: ArrayLike, copies: Copies, *shape: int) -> None:
+        rows = self._rows(copies)
+        self._extras.setdefault(name, np.zeros((self.num_copies, *shape)))[rows] = values
+        self._changed[rows] = True
+
+    def _loaded_mass_factors(self, copies: np.ndarray) -> np.ndarray:
+        factors = self._mass_factors[copies]
+        if "payload" in self._extras:
+            trunk = self.body.trunk
+            factors[:, trunk] += (
+                self._extras["payload"][copies] / self.body.description.links[trunk].inertial.mass
+            )
+        return factors
 
     def _apply_changes(self) -> None:
         if np.count_nonzero(self._changed):

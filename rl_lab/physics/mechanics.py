@@ -99,6 +99,12 @@ def lowest_points(robot: Description, positions: np.ndarray) -> np.ndarray:
     return np.array([bounds(link.collisions, at)[0, 2] if link.collisions else np.inf for link, at in pairs])
 
 
+def lowest_point(robot: Description, frames: np.ndarray) -> float:
+    """The height of the lowest point of all, with the links at these frames."""
+    pairs, down = zip(robot.links, frames, strict=True), np.array([[0.0, 0.0, -1.0]])
+    return min(support(shape, at, down)[0, 2] for link, at in pairs for shape in link.collisions)
+
+
 def extent(robot: Description, positions: np.ndarray) -> float:
     """The robot's size: the longest side of the box around its frames and collision shapes."""
     frames = robot.forward_kinematics(positions)

@@ -73,8 +73,10 @@ class BulletEngine(Engine):
         place = self._kept.index
         loops = [Loop(place(a), on_a, place(b), on_b) for a, on_a, b, on_b in body.loops]
         self._simulated = replace(body, description=description, loops=loops)
-        self._carriers, self._inertial = _carriers(body.description, self._kept)
-        self._worlds = self._build(num_copies)
+        self._carriers, inertial = _carriers(body.description, self._kept)
+        self._inertial = np.tile(inertial, (num_copies, 1, 1, 1))
+        self._worlds = self._build(self._simulated, num_copies)
+        self._built_with: list[list[list[float]]] = [[] for _ in range(num_copies)]
         self._servos = Servos(self._simulated, physics.time_step, num_copies, always_brake)
         self._motion = np.zeros((4, *self._torque.shape))
         """The parts of a `Motion`."""
@@ -109,13 +111,13 @@ class BulletEngine(Engine):
                 numbers += state[0] + state[1] + state[-2] + state[-1]
         values = np.array(numbers).reshape(len(worlds), len(links), 13)
         # PyBullet's own link frames have single precision, so they are worked out from the inertial ones.
-        inertial = self._inertial[list(links)]
-        rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[:, :3, :3].swapaxes(1, 2)
-        arm, spin = (rotation @ inertial[:, :3, 3:])[..., 0], values[..., 10:]
+        inertial = self._inertial[self._rows(copies)].take(links, axis=1)
+        rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[..., :3, :3].swapaxes(2, 3)
+        arm, spin = (rotation @ inertial[..., :3, 3:])[..., 0], values[..., 10:]
         return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
 
     def contacts(self, copies: Copies = None) -> Contacts:
-        worlds, count = self._picked(self._rows(copies)), len(self._inertial)
+        worlds, count = self._picked(self._rows(copies)), len(self._carriers)
         numbers: list[float] = []
         for row, world in enumerate(worlds):
             # Asked for one pair of bodies, PyBullet may swap them, and then turns only the normal round.
@@ -139,25 +141,53 @@ class BulletEngine(Engine):
         for world in self._worlds:
             world.client.close()
 
-    def _build(self, count: int) -> list[World]:
-        with urdf_file(self._simulated.description) as file:
-            return [World(self._simulated, self.physics, file, self._drag) for _ in range(count)]
+    def _build(self, body: Body, count: int) -> list[World]:
+        with urdf_file(body.description) as file:
+            return [World(body, self.physics, file, self._drag) for _ in range(count)]
+
+    def _rebuild(self, copy: int) -> None:
+        """Load the robot anew, which is PyBullet's only way to move a centre of mass."""
+        description, extras = self.body.description, self._extras
+        links, joints = list(description.links), list(description.joints)
+        if "trunk_shift" in extras:
+            inertial = (trunk := links[self.body.trunk]).inertial
+            xyz = tuple((inertial.origin.xyz + extras["trunk_shift"][copy]).tolist())
+            moved = replace(inertial, origin=replace(inertial.origin, xyz=xyz))
+            links[self.body.trunk] = replace(trunk, inertial=moved)
+        if "joint_friction" in extras:
+            added = dict(zip(description.joint_index, extras["joint_friction"][copy].tolist(), strict=True))
+            joints = [
+                replace(joint, friction=joint.friction + added.get(joint.name, 0.0)) for joint in joints
+            ]
+        varied = replace(description, links=tuple(links), joints=tuple(joints))
+        self._inertial[copy] = _carriers(varied, self._kept)[1]
+        self._worlds[copy].client.close()
+        [self._worlds[copy]] = self._build(
+            replace(self._simulated, description=without_frames(varied, self._kept)[0]), 1
+        )
 
     def _picked(self, rows: Rows) -> list[World]:
         return self._worlds[rows] if isinstance(rows, slice) else [self._worlds[i] for i in self._all[rows]]
 
     def _apply_parameters(self, copies: np.ndarray) -> None:
         gains = self._kp[copies], self._kd[copies], self._max_torque[copies]
-        for index, armature, heavy in zip(copies, *self._servos.set_gains(*gains, copies), strict=True):
+        factors = self._loaded_mass_factors(copies)[:, self._kept].tolist()
+        built_in = [self._extras[name] for name in ("trunk_shift", "joint_friction") if name in self._extras]
+        for index, own, armature, heavy in zip(
+            copies, factors, *self._servos.set_gains(*gains, copies), strict=True
+        ):
+            if (wanted := [values[index].tolist() for values in built_in]) != self._built_with[index]:
+                self._rebuild(index)
+                self._built_with[index] = wanted
             world = self._worlds[index]
             world.client.changeDynamics(world.ground, BASE, lateralFriction=self._ground_friction[index])
-            world.set_mass_factors(self._mass_factors[index, self._kept].tolist())
+            world.set_mass_factors(own)
             world.set_armature(armature, heavy, self._motion[1, index])
 
     def _restart(self, copies: np.ndarray) -> None:
-        rotations, inertial = self._start_rotation[copies], self._inertial[0]
-        positions = self._start_position[copies] + rotations @ inertial[:3, 3]
-        orientations = to_quaternions(rotations @ inertial[:3, :3])[:, [1, 2, 3, 0]]
+        rotations, inertial = self._start_rotation[copies], self._inertial[copies, 0]
+        positions = self._start_position[copies] + (rotations @ inertial[:, :3, 3:])[..., 0]
+        orientations = to_quaternions(rotations @ inertial[:, :3, :3])[:, [1, 2, 3, 0]]
         starts = positions.tolist(), orientations.tolist(), self._start_joints[copies].tolist()
         for world, *start in zip(self._picked(copies), *starts, strict=True):
             world.place(*start)
@@ -191,8 +221,7 @@ class BulletEngine(Engine):
         speeds = np.array([world.client.getBaseVelocity(world.robot)[0] for world in worlds]).reshape(-1, 3)
         diverged |= self._runaway(q, v) | ~(np.abs(speeds) < RUNAWAY_SPEED).all(axis=1)
         for index in self._all[rows][diverged]:  # PyBullet switches off for good what it has thrown too far.
-            self._worlds[index].client.close()
-            self._worlds[index] = self._build(1)[0]
+            self._rebuild(index)
         return diverged
 
 

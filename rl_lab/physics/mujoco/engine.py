@@ -80,11 +80,13 @@ class MujocoEngine(Engine):
         return Contacts(values[..., :3], values[..., 3:])
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        return {"state": self._batch.state.copy()} | {name[1:]: getattr(self, name).copy() for name in _SAVED}
+        arrays = {"state": self._batch.state} | {name[1:]: getattr(self, name) for name in _SAVED}
+        return {name: array.copy() for name, array in (arrays | self._extras).items()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
         for name in _SAVED:
             getattr(self, name)[:] = state[name[1:]]
+        self._extras = {name: state[name].copy() for name in state if f"_{name}" not in ("_state", *_SAVED)}
         self._changed[:] = True
         self._apply_changes()
         self._batch.state[:] = state["state"]
@@ -95,7 +97,7 @@ class MujocoEngine(Engine):
 
     def _apply_parameters(self, copies: np.ndarray) -> None:
         model, expand = self._model, self._batch.expand
-        factors, kd = self._mass_factors[copies], self._kd[copies]
+        factors, kd = self._loaded_mass_factors(copies), self._kd[copies]
         expand("body_mass")[copies, 1:-1] = model.body_mass[1:-1] * factors
         expand("body_inertia")[copies, 1:-1] = model.body_inertia[1:-1] * factors[..., None]
         friction = model.geom_friction[:, 0] * self._ground_friction[copies, None]
@@ -105,6 +107,13 @@ class MujocoEngine(Engine):
         # This inertia makes damping implicit. MuJoCo's implicit integrators do the same, but hide it from the
         # constraint solver and drop it while a motor saturates, whereupon a light link chatters for ever.
         self._armature[copies] = self.physics.time_step * (kd + self._damping)
+        if "trunk_shift" in self._extras:
+            trunk = self.body.trunk + 1
+            expand("body_ipos")[copies, trunk] = model.body_ipos[trunk] + self._extras["trunk_shift"][copies]
+        if "joint_friction" in self._extras:
+            joints = slice(-1 - kd.shape[1], -1)
+            friction = model.dof_frictionloss[joints] + self._extras["joint_friction"][copies]
+            expand("dof_frictionloss")[copies, joints] = friction
         self._batch.set_const(copies)
 
     def _restart(self, copies: np.ndarray) -> None:

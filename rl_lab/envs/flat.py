@@ -14,7 +14,7 @@ from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.observations import ObservationLayout
-from rl_lab.envs.vector import OWN_RETURN, VectorEnv
+from rl_lab.envs.vector import OWN_RETURN, SWING_HEIGHTS, VectorEnv
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ class Episode(NamedTuple):
     length: int
     totals: dict[str, float]
     """What the env reported in `info["totals"]` at its last step, and any `success_rate`: 0 or 1."""
+    swing_heights: tuple[float, ...] = ()
 
 
 class FlatEnv:
@@ -86,7 +87,7 @@ class FlatEnv:
         self._reports_success |= success is not None
         if self._reports_success:  # Some envs set the key only when they succeed.
             totals[SUCCESS] = 0.0 if success is None else float(np.asarray(success, float).mean())
-        return Episode(index, reward, int(self.lengths[index]), totals)
+        return Episode(index, reward, int(self.lengths[index]), totals, info.get(SWING_HEIGHTS, ()))
 
     def _begin(self, indices: np.ndarray) -> None:
         for index in indices:

@@ -16,11 +16,12 @@ from gymnasium.utils import EzPickle
 from rl_lab.core.channels import PRIVILEGED
 from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.state import Stateful
-from rl_lab.envs.vector import SingleEnv, Step, VectorEnv
+from rl_lab.envs.vector import SWING_HEIGHTS, SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine, Viewer
 from rl_lab.physics.engine import Engine, Physics, clip
 from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
+from rl_lab.robots.locomotion import LocomotionMeter
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sensor import Sensor
@@ -29,7 +30,7 @@ from rl_lab.robots.simulation import Simulation
 from rl_lab.robots.state import RobotInfo, RobotState
 from rl_lab.robots.streams import Streams
 from rl_lab.robots.suite import Layout, SensorSuite
-from rl_lab.robots.tasks import Task
+from rl_lab.robots.tasks import FollowVelocity, Task, Walk
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
 
@@ -88,10 +89,17 @@ class RobotVectorEnv(VectorEnv):
         self._resets: dict[int, tuple[RobotState, int]] = {}
         """The state and its row, for each copy that was reset since the last step."""
         self._diverged = np.zeros(num_envs, bool)
+        self._meter: LocomotionMeter | None = None
         self._viewer: Viewer | None = None
         self._frame_due = 0.0
         if render_mode == "human":
             self._viewer = self._open_viewer()
+
+    def measure_locomotion(self) -> None:
+        """Add tracking errors, falls and foot clearance to `info` from now on. Evaluation asks for it."""
+        if isinstance(self.task, Walk):
+            commanded = isinstance(self.task, FollowVelocity)
+            self._meter = LocomotionMeter(self.num_envs, len(self.robot.feet), commanded)
 
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
         for randomiser, streams in self._randomisers:
@@ -100,6 +108,8 @@ class RobotVectorEnv(VectorEnv):
         self.task.reset(indices, seeds)
         self._action_map.reset(indices)
         self._diverged[indices] = False
+        if self._meter:
+            self._meter.reset(indices)
         state = self.simulation.reset(indices)
         state.set_command(self.task.command(state))
         self._resets |= {copy: (state, row) for row, copy in enumerate(indices.tolist())}
@@ -113,6 +123,8 @@ class RobotVectorEnv(VectorEnv):
         state, diverged = self.simulation.step(actions, self._action_map.targets(actions))
         state.set_command(self.task.command(state))
         rewards, terminated = self.task.score(state, void=diverged)
+        if self._meter:
+            self._meter.add(state, self.task.failed() | diverged)
         self.task.advance(state)
         self._diverged |= diverged
         self._state, self._resets = state, {}
@@ -126,7 +138,10 @@ class RobotVectorEnv(VectorEnv):
 
     def info(self, index: int) -> dict[str, Any]:
         totals = self.task.totals(*self._resets.get(index) or (self._state, index))
-        return {"totals": totals | {"ending/diverged": float(self._diverged[index])}}
+        totals = totals | {"ending/diverged": float(self._diverged[index])}
+        if meter := self._meter:
+            return {"totals": totals | meter.totals(index), SWING_HEIGHTS: tuple(meter.swing_heights[index])}
+        return {"totals": totals}
 
     def render(self) -> Any:
         """Draw the first copy."""
@@ -162,7 +177,16 @@ class RobotVectorEnv(VectorEnv):
     def _stateful_parts(self) -> list[Stateful | Streams]:
         randomisers = [part for pair in self._randomisers for part in pair]
         signals = [signal for suite in self._suites() for signal in suite.signals]
-        return [self.simulation, self.robot.motor, self.task, self._action_map, *randomisers, *signals]
+        terms = [term for term in self.task.terms if isinstance(term, Stateful)]
+        return [
+            self.simulation,
+            self.robot.motor,
+            self.task,
+            self._action_map,
+            *randomisers,
+            *signals,
+            *terms,
+        ]
 
     def _is_all_packaged(self) -> bool:
         """A user's part may keep state that only a replay of the episode brings back."""

@@ -14,7 +14,9 @@ Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 """Observations, rewards, terminated and truncated."""
 OWN_RETURN = "rl_lab/return"
 """A key of `info`: the return so far, where the rewards that `step` gives are rescaled for learning."""
-EPISODE_INFO = (OWN_RETURN, "totals", "is_success")
+SWING_HEIGHTS = "rl_lab/swing_heights"
+"""A key of `info` in a robot's evaluation: the peak height of each swing of a foot so far."""
+EPISODE_INFO = (OWN_RETURN, SWING_HEIGHTS, "totals", "is_success")
 """All the keys of `info` that training reads."""
 
 

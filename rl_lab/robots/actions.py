@@ -1,7 +1,9 @@
 """From a policy's action to the motors' targets."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -59,6 +61,28 @@ class LowPass(Stateful):
         self._carry[0] = self.b[1] * x - self.a[1] * y + self._carry[1]
         self._carry[1] = self.b[2] * x - self.a[2] * y
         return y
+
+
+class Delay(Stateful):
+    """Makes each copy's targets reach its motors late, by a number of physics steps of its own."""
+
+    saved = ("_steps", "_sent")
+
+    def __init__(self, idle: np.ndarray, repeat: int, longest: int, count: int) -> None:
+        self._idle, self._repeat = idle, repeat
+        self._steps = np.zeros(count, int)
+        self._sent = np.zeros((longest // repeat + 2, count, len(idle)))
+        """The latest control steps' targets, newest first."""
+
+    def reset(self, copies: np.ndarray, steps: np.ndarray) -> None:
+        self._steps[copies], self._sent[:, copies] = steps, self._idle
+
+    def __call__(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """The targets in force during each stretch of this control step, and its number of physics steps."""
+        self._sent = np.concatenate((targets[None], self._sent[:-1]))
+        age, arrival = np.divmod(self._steps, self._repeat)
+        for start, end in pairwise(sorted({0, *arrival.tolist(), self._repeat})):
+            yield self._sent[age + (start < arrival), np.arange(len(targets))], end - start
 
 
 class ActionMap(Stateful):

@@ -25,6 +25,7 @@ class Motor(Stateful, ABC):
     saved: ClassVar[tuple[str, ...]] = ("_strength",)
     max_torque: np.ndarray
     """The torque target for an action of 1."""
+    _gain_factors: np.ndarray | None = None
 
     def __init__(self, robot: "Robot") -> None:
         self._robot = robot
@@ -37,6 +38,21 @@ class Motor(Stateful, ABC):
     def reset(self, strength: np.ndarray, copies: np.ndarray) -> None:
         """Forget these copies' last episodes, and scale the torque of their next by `strength`."""
         self._strength[copies] = strength
+
+    def scale_gains(self, kp: np.ndarray, kd: np.ndarray, copies: np.ndarray) -> None:
+        """Put these factors on the gains, from these copies' next reset."""
+        if self._gain_factors is None:
+            self._gain_factors = np.ones((2, *self._strength.shape))
+        self._gain_factors[:, copies] = kp, kd
+
+    def _scaled(
+        self, kp: np.ndarray, kd: np.ndarray, copies: np.ndarray | slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        factors = self._gain_factors
+        return (kp, kd) if factors is None else (kp * factors[0, copies], kd * factors[1, copies])
+
+    def _saved_names(self) -> list[str]:
+        return super()._saved_names() + ["_gain_factors"] * (self._gain_factors is not None)
 
     @abstractmethod
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
@@ -91,7 +107,8 @@ class PdMotor(Motor):
 
     def reset(self, strength: np.ndarray, copies: np.ndarray) -> None:
         super().reset(strength, copies)
-        gains = self.kp * self._springs, self.kd * (self._mode != "torque"), self.max_torque
+        kp, kd = self._scaled(self.kp, self.kd, copies)
+        gains = kp * self._springs, kd * (self._mode != "torque"), self.max_torque
         kp, kd, limit = (np.abs(self._robot.spread(gain * strength)) for gain in gains)
         self._engine.set_gains(kp, kd, limit, copies)
 
@@ -208,10 +225,11 @@ class DcMotor(Motor):
         if self._mode == "torque":
             current = np.interp(targets, self.TORQUES, self.CURRENTS)
             return (current * self.RESISTANCE + self.TORQUE_CONSTANT * velocities) / self._voltage
-        holding = self.kp * (targets - angles) - self.kd * velocities
+        kp, kd = self._scaled(self.kp, self.kd, slice(None))
+        holding = kp * (targets - angles) - kd * velocities
         if self._mode == "position" and not self._robot.has_wheels:
             return holding
-        turning = self.kd * (targets - velocities) + self.TORQUE_CONSTANT * targets / self._voltage
+        turning = kd * (targets - velocities) + self.TORQUE_CONSTANT * targets / self._voltage
         return np.where(self._robot.wheels | (self._mode == "velocity"), turning, holding)
 
     def torques(self, joints: JointState, copies: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rl_lab.core.settings import NonNegative, Positive
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Fraction, NonNegative, Positive
 from rl_lab.core.state import Stateful
+from rl_lab.physics import mechanics
+from rl_lab.physics.description import Frame
 from rl_lab.robots.settings import LatencyRange, NonNegativeRange, PositiveRange
-from rl_lab.robots.simulation import Simulation
+from rl_lab.robots.simulation import Simulation, Start
 from rl_lab.robots.streams import Streams
 
 
@@ -79,6 +82,131 @@ class Latency(Randomiser):
 
 
 @dataclass(kw_only=True)
+class ActionLatency(Randomiser):
+    """Delays the motors' targets, to the nearest physics step. Until the first arrives, the action is zero.
+
+    range: In seconds. It may exceed a control step.
+    """
+
+    range: LatencyRange = (0.0, 0.02)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        simulation.delay_actions(streams.uniform(copies, *self.range), self.range[1], copies)
+
+
+@dataclass(kw_only=True)
+class Gains(Randomiser):
+    """Scales each motor's gains by factors of its own. Its torque limit stays.
+
+    kp: The range of the factor on stiffness.
+    kd: The range of the factor on damping.
+    """
+
+    kp: PositiveRange = (0.9, 1.1)
+    kd: PositiveRange = (0.9, 1.1)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        kp, kd = (streams.uniform(copies, *each, len(simulation.robot.joints)) for each in (self.kp, self.kd))
+        simulation.robot.motor.scale_gains(kp, kd, copies)
+
+
+@dataclass(kw_only=True)
+class Payload(Randomiser):
+    """Adds mass to the trunk, which is the heaviest link that no joint moves, spread like its own.
+
+    range: As a share of the whole robot's mass.
+    """
+
+    range: NonNegativeRange = (0.0, 0.2)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        _require_floating(simulation, "payload")
+        simulation.engine.set_payload(simulation.robot.mass * streams.uniform(copies, *self.range), copies)
+
+
+@dataclass(kw_only=True)
+class CentreOfMass(Randomiser):
+    """Moves the trunk's centre of mass along each of its axes.
+
+    shift: The most, either way, as a share of the robot's size.
+    """
+
+    shift: Fraction = 0.04
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        _require_floating(simulation, "centre_of_mass")
+        most = self.shift * simulation.robot.size
+        simulation.engine.set_trunk_shift(streams.uniform(copies, -most, most, 3), copies)
+
+
+@dataclass(kw_only=True)
+class JointFriction(Randomiser):
+    """Adds dry friction to each actuated joint.
+
+    range: As a share of its motor's torque limit.
+    """
+
+    range: NonNegativeRange = (0.0, 0.01)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        robot = simulation.robot
+        torques = robot.motor.max_torque * streams.uniform(copies, *self.range, len(robot.joints))
+        simulation.engine.set_joint_friction(np.abs(robot.spread(torques)), copies)
+
+
+@dataclass(kw_only=True)
+class EncoderBias(Randomiser):
+    """Miscalibrates each joint's zero, for the `motor_angle` sensor and for the joint's own servo alike.
+
+    offset: The most, either way, in radians; for a sliding joint, as a share of the robot's size.
+    """
+
+    offset: NonNegative = 0.015
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        robot = simulation.robot
+        most = self.offset * np.where(robot.slides, robot.size, 1.0)
+        simulation.bias_encoders(streams.uniform(copies, -most, most, len(most)), copies)
+
+
+@dataclass(kw_only=True)
+class StartingState(Randomiser):
+    """Starts off the rest pose. A floating base also leans and moves, as far above the ground as usual.
+
+    joints: The most that a joint is off, either way, as a share of its `travel`. It keeps within its stops.
+    tilt: The most roll, and the most pitch, in radians.
+    speed: The most along each horizontal axis, in m/s.
+    """
+
+    joints: Fraction = 0.5
+    tilt: NonNegative = 0.1
+    speed: NonNegative = 0.3
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        robot, description = simulation.robot, simulation.robot.description
+        if self.joints and robot.body.loops:
+            raise UserError(
+                f"env.randomisers.start.joints={self.joints}: this would tear the robot's closed linkages. "
+                "Set it to 0."
+            )
+        offsets = self.joints * robot.travel * streams.uniform(copies, -1, 1, len(robot.joints))
+        angles = np.clip(robot.rest + offsets, robot.lower, robot.upper)
+        joints = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
+        leans, speeds = streams.uniform(copies, -1, 1, 2, 2).swapaxes(0, 1) * (not robot.fixed_base)
+        turns = np.array([Frame(rpy=(roll, pitch, 0.0)).matrix for roll, pitch in self.tilt * leans])
+        position = np.tile(np.subtract(robot.start, robot.base_origin), (len(copies), 1))
+        if not robot.fixed_base:
+            frames = [description.forward_kinematics(robot.pose)]
+            frames += [
+                turn @ description.forward_kinematics(pose) for turn, pose in zip(turns, joints, strict=True)
+            ]
+            usual, *lowest = (mechanics.lowest_point(description, each) for each in frames)
+            position[:, 2] += usual - np.array(lowest)
+        velocity = np.pad(self.speed * speeds, ((0, 0), (0, 1)))
+        simulation.start_from(Start(position, turns[:, :3, :3], velocity, joints))
+
+
+@dataclass(kw_only=True)
 class Pushes(Randomiser):
     """Shoves a floating base in a random horizontal direction.
 
@@ -109,3 +237,8 @@ class Pushes(Randomiser):
 
     def _waits(self, copies: np.ndarray, streams: Streams) -> np.ndarray:
         return self.every * streams.uniform(copies, 0.5, 1.5)
+
+
+def _require_floating(simulation: Simulation, name: str) -> None:
+    if simulation.robot.fixed_base:
+        raise UserError(f"env.randomisers.{name}: a fixed base does not feel this. Remove the randomiser.")

@@ -19,6 +19,7 @@ from rl_lab.physics.engine import Body, Loop, Physics
 from rl_lab.robots import guesses
 from rl_lab.robots.guesses import Guess
 from rl_lab.robots.guesses.limbs import neutral_pose
+from rl_lab.robots.legs import Legs
 from rl_lab.robots.motors import Motor, PdMotor
 from rl_lab.robots.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
 from rl_lab.robots.settings import Vector
@@ -139,6 +140,10 @@ class Robot:
             loops=self.loops(),
         )
         self.motor = motor(self)
+
+    @functools.cached_property
+    def legs(self) -> Legs:
+        return Legs(self)
 
     def appearance(self) -> Description:
         """The description with its visual shapes, which training neither checks nor loads."""

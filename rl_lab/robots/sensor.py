@@ -35,6 +35,8 @@ class Sensor(ABC):
     """Whether values jump, so that a delayed reading must not be interpolated."""
     measured = True
     """False for what the controller knows without measuring. The latency randomiser spares those."""
+    definition: Mapping[str, Any] = {}
+    """What else a real robot must know to give this reading. It goes into the export."""
 
     def __init__(
         self,

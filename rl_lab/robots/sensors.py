@@ -45,7 +45,7 @@ class MotorAngle(Sensor):
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
-        return state.motor_angles
+        return state.motor_angles + state.encoder_bias
 
 
 class MotorVelocity(Sensor):
@@ -106,6 +106,35 @@ class Accelerometer(Sensor):
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return state.specific_force
+
+
+class ProjectedGravity(Sensor):
+    """The downward unit vector along the base's axes: (0, 0, -1) when level, whatever the heading."""
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector(_axes(""), -1, 1), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        return -state.rotation[..., 2, :]
+
+
+class Clock(Sensor):
+    """The sine and cosine of the gait's phase. Both are zero while the command is."""
+
+    stepwise, measured = True, False
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        super().__init__(*_vector([Channel("sin"), Channel("cos")], -1, 1), **settings)
+        self.definition = {
+            "formula": "[sin, cos](2 pi frequency seconds_since_start), or zeros while the command is zero",
+            "frequency": info.robot.legs.frequency,
+        }
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        angle = 2 * np.pi * state.gait_phase
+        return np.stack((np.sin(angle), np.cos(angle)), axis=-1) * state.told_to_move[..., None]
 
 
 class BasePose(Sensor):

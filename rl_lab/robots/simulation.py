@@ -1,15 +1,26 @@
 """Copies of a robot in a physics engine."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from rl_lab.core.state import Stateful
 from rl_lab.physics.engine import Engine
 from rl_lab.physics.rotations import cross
+from rl_lab.robots.actions import Delay
 from rl_lab.robots.motors import Mode
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.state import RobotState
+
+
+class Start(NamedTuple):
+    """A starting state for each copy: the base link's frame, its velocity, and all the movable joints."""
+
+    position: np.ndarray
+    rotation: np.ndarray
+    velocity: np.ndarray
+    joints: np.ndarray
 
 
 class Simulation(Stateful):
@@ -26,6 +37,10 @@ class Simulation(Stateful):
         self, robot: Robot, engine: Callable[..., Engine], mode: Mode, repeat: int, count: int, threads: int
     ) -> None:
         self.robot, self._repeat = robot, repeat
+        self._holds_angle = (mode == "position") & ~robot.wheels
+        self._delay: Delay | None = None
+        self._encoder_bias: np.ndarray | None = None
+        self._start: Start | None = None
         self.period = robot.physics.time_step * repeat
         self.engine = engine(robot.body, robot.physics, count, threads)
         robot.motor.attach(self.engine, mode)
@@ -35,21 +50,54 @@ class Simulation(Stateful):
         self._action = np.zeros((count, len(robot.joints)))
         self._position, self._velocity = np.zeros((count, 3)), np.zeros((count, 3))
 
+    def delay_actions(self, seconds: np.ndarray, longest: float, copies: np.ndarray) -> None:
+        """For these copies' next episodes, to the nearest physics step. `longest` must never change."""
+        step = self.robot.physics.time_step
+        if self._delay is None:
+            idle = self.robot.position_map()[1] * self._holds_angle
+            self._delay = Delay(idle, self._repeat, round(longest / step), len(self.time))
+        self._delay.reset(copies, np.rint(seconds / step))
+
+    def bias_encoders(self, offsets: np.ndarray, copies: np.ndarray) -> None:
+        """Have these copies' encoders read (copies, actuated joints) too high."""
+        if self._encoder_bias is None:
+            self._encoder_bias = np.zeros_like(self.strength)
+        self._encoder_bias[copies] = offsets
+
+    def start_from(self, start: Start) -> None:
+        """For the next `reset` alone, with a row for each of its copies."""
+        self._start = start
+
     def reset(self, copies: np.ndarray) -> RobotState:
-        """Put these copies at rest at the start."""
+        """Put these copies at their start, which is at rest unless `start_from` gave another."""
         robot = self.robot
         robot.motor.reset(self.strength[copies], copies)
-        self.engine.reset(np.subtract(robot.start, robot.base_origin), np.eye(3), robot.pose, copies)
         self.time[copies] = self._steps[copies] = self._action[copies] = 0
-        self._position[copies], self._velocity[copies] = robot.start, 0
+        start, self._start = self._start, None
+        if start:
+            self.engine.reset(start.position, start.rotation, start.joints, copies)
+            self.engine.push(start.velocity, copies)
+            self._position[copies] = start.position + start.rotation @ robot.base_origin
+            self._velocity[copies] = start.velocity
+        else:
+            self.engine.reset(np.subtract(robot.start, robot.base_origin), np.eye(3), robot.pose, copies)
+            self._position[copies], self._velocity[copies] = robot.start, 0
         return self._snapshot(self._action[copies], copies)
 
     def step(self, action: np.ndarray, targets: np.ndarray) -> tuple[RobotState, np.ndarray]:
         """One control step of every copy. Returns their state, and which of them diverged."""
-        diverged = self.robot.motor.drive(targets, self._repeat)
+        diverged = np.zeros(len(targets), bool)
+        for held, steps in self._delay(targets) if self._delay else [(targets, self._repeat)]:
+            # A servo brings its encoder's reading to the target.
+            aimed = held if self._encoder_bias is None else held - self._encoder_bias * self._holds_angle
+            diverged |= self.robot.motor.drive(aimed, steps)
         self._steps += 1
         self.time = self._steps * self.period
         return self._snapshot(action, None), diverged
+
+    def _saved_names(self) -> list[str]:
+        in_use = [name for name in ("_delay", "_encoder_bias") if getattr(self, name) is not None]
+        return super()._saved_names() + in_use
 
     def _snapshot(self, action: np.ndarray, copies: np.ndarray | None) -> RobotState:
         robot, engine = self.robot, self.engine
@@ -75,6 +123,7 @@ class Simulation(Stateful):
             motor_torques=delivered,
             reported_torques=reported,
             joint_positions=joints.position,
+            encoder_bias=0.0 if self._encoder_bias is None else self._encoder_bias[rows].copy(),
             links=links,
             contacts=engine.contacts(copies),
             action=action,

@@ -43,6 +43,7 @@ class RobotState:
     motor_torques: What the motors delivered.
     reported_torques: What their drivers believe they delivered.
     joint_positions: Of all the movable joints, in the description's order and with its signs.
+    encoder_bias: What each actuated joint's encoder adds to its angle; a plain 0 unless it is randomised.
     links: The world frames of the links in `robot.tracked`.
     contacts: How the ground presses on each link.
     action: The action that led here; zero after a reset.
@@ -66,6 +67,7 @@ class RobotState:
     motor_torques: np.ndarray
     reported_torques: np.ndarray
     joint_positions: np.ndarray
+    encoder_bias: np.ndarray | float
     links: LinkState
     contacts: Contacts
     action: np.ndarray
@@ -174,6 +176,42 @@ class RobotState:
         feet = slice(1, 1 + len(self.robot.feet))
         tips = self.links.position[..., feet, :] + self.links.rotation[..., feet, :, :] @ self.robot.foot_tip
         return self.to_base(tips)
+
+    @cached_property
+    def foot_heights(self) -> np.ndarray:
+        """Of each sole above the ground."""
+        legs, feet = self.robot.legs, slice(1, 1 + len(self.robot.feet))
+        rise = (self.links.rotation[..., feet, 2, :] * legs.soles).sum(axis=-1)
+        return self.links.position[..., feet, 2] + rise - legs.radii - self.ground_height[..., None]
+
+    @property
+    def foot_climb_rates(self) -> np.ndarray:
+        """Each sole's upward speed."""
+        feet = slice(1, 1 + len(self.robot.feet))
+        arm = (self.links.rotation[..., feet, :, :] @ self.robot.legs.soles[..., None])[..., 0]
+        spin = self.links.angular_velocity[..., feet, :]
+        return self.links.velocity[..., feet, 2] + spin[..., 0] * arm[..., 1] - spin[..., 1] * arm[..., 0]
+
+    @property
+    def trunk_contact(self) -> np.ndarray:
+        """Whether the base, or a link that is fixed to it, presses on the ground."""
+        return (self.grounded & self.robot.legs.trunk).sum(axis=-1) > 0
+
+    @property
+    def told_to_move(self) -> np.ndarray:
+        """False where there is a command and all of it is zero."""
+        return self.command.any(axis=-1) | (not self.command.shape[-1])
+
+    @property
+    def gait_phase(self) -> np.ndarray:
+        """The gait clock, in cycles since the reset."""
+        return self.time * self.robot.legs.frequency
+
+    @property
+    def swing(self) -> np.ndarray:
+        """Where the clock wants each foot: 0 on the ground, rising along a sine to 1 in mid-swing."""
+        arcs = np.sin(2 * np.pi * (self.gait_phase[..., None] + self.robot.legs.offsets))
+        return np.maximum(arcs, 0.0) * self.told_to_move[..., None]
 
     def link_position(self, name: str, point: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
         """A point of a link's frame, in the base's frame. It is quicker after `robot.track(name)`."""

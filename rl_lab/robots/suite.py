@@ -117,6 +117,7 @@ class SensorSuite:
                 "history": sensor.flaws.history,
                 "history_order": "newest first, one reading a control step, filled with the first reading",
                 "wraps_at_bounds": np.asarray(sensor.circular).tolist(),
+                **sensor.definition,
             }
             for name, sensor in self.sensors.items()
         }

@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.core.settings import Positive
+from rl_lab.core.settings import Fraction, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.robots.batching import PerCopy, is_batched
 from rl_lab.robots.guesses import guess_point, guess_tool
@@ -80,6 +80,11 @@ class Task(Stateful):
         totals = self._totals[:, state.copies[row]].tolist()
         return dict(zip(self._names, totals, strict=True)) | {"seconds": float(state.time[row])}
 
+    def failed(self) -> np.ndarray:
+        """Which copies have met a termination, other than one that is rewarded."""
+        endings = self._totals[len(self._totals) - len(self._endings) :]
+        return endings[[term.weight <= 0 for term, _ in self._endings.values()]].sum(axis=0) > 0
+
     def markers(self, copy: int) -> list[tuple[np.ndarray, float]]:
         """The centres and radii of balls to draw in a picture."""
         return []
@@ -105,6 +110,10 @@ class Task(Stateful):
                     f"{key}.{name}: it needs a task whose command has '{term.needs}'. "
                     "Choose another env/task, or remove the term."
                 )
+            if term.needs_feet and not self.robot.feet:
+                raise UserError(
+                    f"{key}.{name}: this robot has no feet. Name them in env.robot.feet, or remove the term."
+                )
             self.terms.append(term)
             one_copy = not is_batched(term.__call__)
             adapted = one_copy and PerCopy(term, nodes[name], self._count, "__call__", f"{key}.{name}")
@@ -113,14 +122,28 @@ class Task(Stateful):
 
 
 class Walk(Task):
-    """Locomotion with no command. It logs `distance`, the metres gained along the world's x axis."""
+    """Locomotion with no command. It logs `distance`, the metres gained along the world's x axis.
 
-    def __init__(self, robot: Robot, count: int, key: str, /, **settings: Any) -> None:
+    gait_frequency: Of the clock that gait terms and the `clock` sensor follow, in Hz. Null suits the legs.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        count: int,
+        key: str,
+        /,
+        *,
+        gait_frequency: Positive | None = None,
+        **settings: Any,
+    ) -> None:
         if robot.fixed_base:
             raise UserError(
                 "env.task: a robot with a fixed base cannot walk. "
                 "Set env.robot.fixed_base=false, or choose env/task=reach."
             )
+        if gait_frequency:
+            robot.legs.frequency = gait_frequency
         super().__init__(robot, count, key, **settings)
 
     def totals(self, state: RobotState, row: int) -> dict[str, float]:
@@ -134,6 +157,7 @@ class FollowVelocity(Walk):
     sideways: The command's range in m/s, positive to the left.
     yaw_rate: The command's range in rad/s.
     every: Seconds between commands.
+    standing: The share of commands that are zero.
     """
 
     saved = ("_command", "_next_draw")
@@ -150,11 +174,12 @@ class FollowVelocity(Walk):
         sideways: Range = (-0.2, 0.2),
         yaw_rate: Range = (-0.6, 0.6),
         every: Positive = 5.0,
+        standing: Fraction = 0.0,
         **settings: Any,
     ) -> None:
         super().__init__(robot, count, key, **settings)
         self._low, self._high = np.transpose([forward, sideways, yaw_rate])
-        self._every = every
+        self._every, self._standing = every, standing
         self._command, self._next_draw = np.zeros((count, 3)), np.zeros(count)
 
     def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
@@ -171,6 +196,8 @@ class FollowVelocity(Walk):
 
     def _draw(self, copies: np.ndarray, time: np.ndarray | float) -> None:
         self._command[copies] = self._streams.uniform(copies, self._low, self._high, 3)
+        if self._standing:
+            self._command[copies[self._streams.uniform(copies) < self._standing]] = 0.0
         self._next_draw[copies] = time + self._every - 1e-9
 
 

@@ -21,6 +21,7 @@ class Term(ABC):
     weight: float
     needs: ClassVar[str | None] = None
     """A channel that the task's command must have."""
+    needs_feet: ClassVar[bool] = False
 
     def reset(self, copies: np.ndarray) -> None:  # noqa: B027
         """Forget these copies' last episodes, at first all of them. Only a `@batched` term is told."""

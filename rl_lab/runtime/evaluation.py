@@ -10,6 +10,9 @@ from rl_lab.envs.flat import SUCCESS, Episode, FlatEnv
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """A `Driver`, or the like."""
+TRACKING = {"velocity_error": "m/s", "yaw_rate_error": "rad/s"}
+STANDING = "standing/"
+"""Before a tracking error's name: that of a motionless robot under the same commands."""
 
 
 def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
@@ -17,6 +20,8 @@ def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> lis
 
     Episodes get the same seeds, and come back in the same order, however many envs play them.
     """
+    if measure := env.vector.attribute("measure_locomotion"):
+        measure()
     if env.vector.independent:
         [stream] = rng.spawn(1)
         env.start(rng, [draw_seed(stream) for _ in range(episodes)])
@@ -43,4 +48,15 @@ def summarise(episodes: list[Episode]) -> dict[str, float]:
         means.add(
             {"mean_reward": episode.reward, "mean_ep_length": episode.length, **episode.totals}, "eval/"
         )
-    return means.take() | {"eval/std_reward": float(np.std(rewards))}
+    return means.take() | {"eval/std_reward": float(np.std(rewards))} | _pooled(episodes)
+
+
+def _pooled(episodes: list[Episode]) -> dict[str, float]:
+    """Figures over all steps or swings. In a mean over episodes, one that ends early would weigh as much."""
+    pooled, lengths = {}, [episode.length for episode in episodes]
+    if all(STANDING + "velocity_error" in episode.totals for episode in episodes):
+        for name in (*TRACKING, *(STANDING + name for name in TRACKING)):
+            pooled[f"eval/{name}"] = float(np.average([e.totals[name] for e in episodes], weights=lengths))
+    if swings := [height for episode in episodes for height in episode.swing_heights]:
+        pooled["eval/foot_clearance"] = float(np.median(swings))
+    return pooled

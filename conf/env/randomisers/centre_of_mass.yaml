@@ -1,0 +1,3 @@
+centre_of_mass:
+  _target_: rl_lab.robots.randomisers.CentreOfMass
+  shift: 0.04

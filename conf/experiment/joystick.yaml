@@ -1,0 +1,42 @@
+# @package _global_
+# A quadruped trots at a commanded velocity. For your own, add env=urdf env.urdf=PATH.
+defaults:
+  - override /algorithm: ppo
+  - override /env: a1
+  - override /env/engine: mujoco
+  - override /env/task: joystick
+  - override /env/sensors: [motor_angle, motor_velocity, imu, projected_gravity, base_velocity, last_action, command, clock]
+  - override /env/randomisers: [mass, friction]
+
+steps: 716_800
+compile: false  # Physics takes most of the time.
+log_every: 20_480
+eval:
+  every: 143_360
+  episodes: 10
+
+env:
+  num_envs: 128
+  max_episode_steps: 500  # 20 s
+  action:
+    repeat: 8  # 25 Hz
+    scale: 1.5
+    low_pass: null  # The clock sets the pace.
+  physics:
+    friction: 1.6  # Times a link's usual 0.5: rubber feet.
+  sensors:
+    imu:
+      channels: [roll_rate, pitch_rate, yaw_rate]
+
+model:
+  policy: {hidden: [128, 128], activation: elu, std: fixed, fixed_std: 0.25}
+  critic: {hidden: [128, 128], activation: elu}
+
+algorithm:
+  gamma: 0.93
+  gae_lambda: 0.8
+  rollout_steps: 2048
+  batch_size: 512
+  epochs: 5
+  lr: 1.2e-3
+  final_lr_fraction: 0.05

@@ -1,0 +1,148 @@
+"""Reward terms that shape a gait. Their values have no units, so one weight suits robots of any size.
+
+Lengths are in leg lengths L, times in sqrt(L / g) and speeds in sqrt(L g). See `Legs`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rl_lab.core.settings import Fraction, NonNegative, Positive
+from rl_lab.core.state import Stateful
+from rl_lab.robots.batching import batched
+from rl_lab.robots.state import RobotState
+from rl_lab.robots.terms import Ending, Reward
+
+
+class GaitClock(Reward):
+    """The share of feet that are up in their half of the clock's cycle, and down otherwise."""
+
+    needs_feet = True
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return (state.foot_contacts == (state.swing == 0)).mean(axis=-1)
+
+
+@dataclass(kw_only=True)
+class SwingHeight(Reward):
+    """The feet's mean distance above or below the clock's arcs, as a share of `height`.
+
+    height: The top of an arc, in leg lengths.
+    """
+
+    height: Positive = 0.15
+    needs_feet = True
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return np.abs(state.foot_heights / (self.height * state.robot.legs.length) - state.swing).mean(
+            axis=-1
+        )
+
+
+class _AtLanding(Reward, Stateful):
+    """Earned once as a foot lands, from a number that was kept while it was in the air."""
+
+    saved = ("_kept",)
+    needs_feet = True
+    _kept = np.zeros((0, 0))
+
+    def reset(self, copies: np.ndarray) -> None:
+        if self._kept.size:
+            self._kept[copies] = 0.0
+
+    def _last(self, state: RobotState) -> np.ndarray:
+        return self._kept if self._kept.size else np.zeros(state.foot_contacts.shape)
+
+
+@dataclass(kw_only=True)
+class AirTime(_AtLanding):
+    """For each landing while told to move: the swing's duration less `least`, over the number of feet.
+
+    least: In cycles of the clock, like the duration, which counts up to half a cycle.
+    """
+
+    least: NonNegative = 0.25
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        aloft, down = self._last(state), state.foot_contacts
+        self._kept = (aloft + state.period * state.robot.legs.frequency) * ~down
+        earned = (np.minimum(aloft, 0.5) - self.least) * (down & (aloft > 0))
+        return earned.mean(axis=-1) * state.told_to_move / (state.period * state.robot.legs.frequency)
+
+
+class HardLanding(_AtLanding):
+    """For each landing: the foot's squared downward speed a step before, over the number of feet."""
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        falling, down, legs = self._last(state), state.foot_contacts, state.robot.legs
+        self._kept = np.minimum(state.foot_climb_rates / legs.speed, 0.0) * ~down
+        return (falling * falling * down).mean(axis=-1) / (state.period * legs.frequency)
+
+
+@dataclass(kw_only=True)
+class BaseHeight(Reward):
+    """The squared error of the base's height, in leg lengths.
+
+    share: The height to keep, as a share of the starting height.
+    """
+
+    share: Positive = 1.0
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return ((state.height - self.share * state.robot.start[2]) / state.robot.legs.length) ** 2
+
+
+class Pose(Reward):
+    """The joints' mean squared distance from the rest pose, in radians or leg lengths. Wheels are spared."""
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        offsets = _unitless(state, state.motor_angles - state.robot.rest) * ~state.robot.wheels
+        return (offsets * offsets).mean(axis=-1)
+
+
+@dataclass(kw_only=True)
+class JointLimits(Reward):
+    """The sum of how far joints are into the margins at their stops, each 1 at the stop.
+
+    margin: At each end, as a share of the joint's range.
+    """
+
+    margin: Fraction = 0.05
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        robot = state.robot
+        angles, lower, upper = (
+            each[..., robot.limited] for each in (state.motor_angles, robot.lower, robot.upper)
+        )
+        room = np.minimum(angles - lower, upper - angles) / np.maximum(self.margin * (upper - lower), 1e-6)
+        return np.clip(1 - room, 0.0, 1.0).sum(axis=-1)
+
+
+class MotionAtRest(Reward):
+    """The joints' mean speed while the command is zero."""
+
+    needs = "forward"
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        speeds = np.abs(_unitless(state, state.motor_velocities)).mean(axis=-1)
+        return speeds * state.robot.legs.seconds * ~state.told_to_move
+
+
+class TrunkContact(Ending):
+    """The base, or a link that is fixed to it, presses on the ground."""
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return state.trunk_contact
+
+
+def _unitless(state: RobotState, per_joint: np.ndarray) -> np.ndarray:
+    return per_joint / np.where(state.robot.slides, state.robot.legs.length, 1.0)

@@ -16,6 +16,7 @@ threads: auto
 compile: auto
 precision: auto
 log_every: 1000
+init: null  # Left out of a run's config while it is null.
 
 eval:
   every: 10_000

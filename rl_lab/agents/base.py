@@ -43,6 +43,8 @@ class Parts:
     goals: Callable[[], Goals] | None = None
     """Raises UserError if the env has none."""
     log: Log | None = None
+    pretrained: bool = False
+    """Whether the policy comes from another run, and so is worth following from the first step."""
 
     def noise(self, name: str) -> Noise:
         return Noise(draw_seed(stream(self.seed, name)), self.compiler.device)

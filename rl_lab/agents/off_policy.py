@@ -103,7 +103,7 @@ class OffPolicyAgent(Agent):
             self.replay = log
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        if self.step < self.warmup_steps:
+        if self.step < self.warmup_steps and not self.parts.pretrained:
             return self.parts.spec.random_actions(len(observation), self.rng)
         return self.exploration.act(observation, self.step)
 

@@ -17,7 +17,7 @@ from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.settings import Count
 from rl_lab.core.state import Stateful
-from rl_lab.envs.flat import FlatEnv
+from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import play, summarise
@@ -78,6 +78,8 @@ class Training(Stateful):
         self.best_return = -math.inf
         self.eval_return: float | None = None
         self.evaluated_at = -1
+        self.evaluation: list[Episode] = []
+        """The episodes of this process's latest evaluation."""
         self.seconds = 0.0
         """Wall time in the loop, over all the processes that have worked on this run."""
         self.cpu_seconds = 0.0
@@ -125,7 +127,8 @@ class Training(Stateful):
     def _evaluate(self, checkpoints: Checkpoints) -> dict[str, float]:
         with self.streams.undisturbed():
             driver, starts = Driver(self.agent.controller), stream(self.agent.parts.seed, "evaluation")
-            metrics = summarise(play(self.eval_env, driver, self.cadence.evaluation.episodes, starts))
+            self.evaluation = play(self.eval_env, driver, self.cadence.evaluation.episodes, starts)
+        metrics = summarise(self.evaluation)
         for name, artifact in self.agent.artifacts().items():
             write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
         self.eval_return, self.evaluated_at = metrics["eval/mean_reward"], self.step

@@ -66,7 +66,7 @@ def test_a_terminal_gets_a_bar():
         while True:
             shown += terminal.read(4096)
     assert process.wait() == 0
-    final = shown.decode().strip().rpartition("\r")[2]
+    final = [line for line in shown.decode().splitlines() if "%|" in line][-1]
     assert all(part in final for part in ("100%|", "150/150", "return -", "steps/s", "left")), final
 
 

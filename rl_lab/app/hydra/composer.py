@@ -146,6 +146,10 @@ class Composer(Hydra):
             config["env"]["urdf"] = str(file.absolute())
         if flatten(config).get("env.workers") == 0:  # Users' programs pass a stored env's keys to its class.
             del config["env"]["workers"]
+        if isinstance(init := config.get("init"), str):
+            config["init"] = str(Path(init).expanduser().absolute())
+        elif init is None:
+            config.pop("init", None)
         if isinstance(data := config.get("data"), dict):
             if isinstance(data.get("path"), str):
                 data["path"] = str(Path(data["path"]).expanduser().absolute())

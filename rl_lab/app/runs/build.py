@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env, require_divisible
+from rl_lab.envs.codec import Codec
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
 from rl_lab.envs.log_codec import LogCodec
@@ -57,7 +59,19 @@ def build_agent(
         LogCodec(spare).read(run.data, stream(run.seed, "log"), device) if spare and run.data.path else None
     )
     return plan.make_agent(
-        Parts(spec, actor, learner, dynamics, compiler, run.seed, num_envs, run.steps, goals, logged)
+        Parts(
+            spec,
+            actor,
+            learner,
+            dynamics,
+            compiler,
+            run.seed,
+            num_envs,
+            run.steps,
+            goals,
+            logged,
+            bool(run.init),
+        )
     )
 
 
@@ -71,11 +85,13 @@ class Workload(NamedTuple):
     unsaved_state: str | None
 
 
-def dry_run(plan: Plan) -> Workload:
+def dry_run(plan: Plan, prepare: Callable[[Agent, Codec], object] | None = None) -> Workload:
     """Build an env and an agent and throw them away, which finds any pairing that cannot work."""
     with GlobalStreams().undisturbed(), contextlib.closing(build_eval_env(plan.make_env, plan.env)) as env:
         require_divisible(env.vector, plan.env)
         agent = build_agent(plan, env.codec.spec(), max(env.num_envs, plan.env.num_envs), Compiler(), env)
+        if prepare:
+            prepare(agent, env.codec)
         unsaved = env.vector.unsaved_state()
         warnings = agent.warnings() + ([] if env.is_reproducible() else [unsaved or NOT_REPRODUCIBLE])
     trained = {name: each.numel() for name, each in agent.learner.named_parameters() if each.requires_grad}

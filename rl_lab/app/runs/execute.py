@@ -18,14 +18,18 @@ from rl_lab.app.runs.kept_code import keep_code
 from rl_lab.app.runs.kept_log import require_kept_log
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.schema import plan
+from rl_lab.app.runs.schema import Plan, plan
 from rl_lab.app.runs.stored import adopt_robot, refuse_restart, runnable_config, saved_step
+from rl_lab.app.runs.warm_start import warm_start
 from rl_lab.core.errors import UserError, memory_explained
-from rl_lab.core.seeding import GlobalStreams
+from rl_lab.core.seeding import GlobalStreams, stream
+from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec import Codec
 from rl_lab.results.runs import read_run
+from rl_lab.runtime.baselines import affordable_episodes, against_constant_action, against_standing_still
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.continuity import continued
+from rl_lab.runtime.evaluation import summarise
 from rl_lab.runtime.folder import (
     BLANK_RESULT,
     DISK_FULL,
@@ -148,6 +152,9 @@ class _Segment:
             if saved:
                 restore(training, saved)
                 log.info("%s: resuming at step %s.", self.label, f"{training.step:,}")
+            elif checked.run.init:
+                for note in warm_start(training.agent, training.env.codec, checked.run):
+                    log.warning("%s: %s", self.label, note)
             if not saved or not (self.folder / KEPT_CODE).exists():
                 keep_code(self.folder, self.config, self.origin.project_folders())
             checkpoints.restore_best(training.best)
@@ -155,7 +162,25 @@ class _Segment:
             self._record("running")
             self.logger = GuardedLogger(checked.run.logger, self._info())
             self._loop(training, checkpoints, self.logger)
-            return training.step >= checked.run.steps
+            finished = training.step >= checked.run.steps
+            if finished and training.evaluation and not self.stop():
+                self._warn_if_unlearned(training, checked)
+            return finished
+
+    def _warn_if_unlearned(self, training: Training, checked: Plan) -> None:
+        warnings = against_standing_still(summarise(training.evaluation))
+        played = training.evaluation[: affordable_episodes(training.evaluation, training.step)]
+        try:
+            with contextlib.ExitStack() as stack:
+                env = training.eval_env
+                if env.num_envs > len(played):
+                    env = build_eval_env(checked.make_env, checked.env, len(played))
+                    stack.callback(env.close)
+                warnings += against_constant_action(env, played, stream(checked.run.seed, "evaluation"))
+        except Exception as error:  # The run itself is whole.
+            warnings.append(f"A constant action could not be played for comparison: {error!r}")
+        for warning in warnings:
+            log.warning("%s: %s", self.label, warning)
 
     def _loop(self, training: Training, checkpoints: Checkpoints, logger: GuardedLogger) -> None:
         progress = Progress(self.label, training.step, training.cadence.steps, self.bar)

@@ -46,7 +46,7 @@ def load_policy(
     run_dir: str | PathLike[str], checkpoint: str = "latest", deterministic: bool = True
 ) -> TrainedPolicy:
     """The run's `latest` or `best` policy. From then on the modules that the run used can be imported."""
-    model, state, codec = _open(Path(run_dir), checkpoint)
+    model, state, codec = open_run(Path(run_dir), checkpoint)
     with GlobalStreams().undisturbed():
         actor, critic = build_models(model, codec.spec())
         controller: Controller = actor
@@ -66,7 +66,7 @@ def load_policy(
 
 def load_dynamics(run_dir: str | PathLike[str]) -> LearnedEnv:
     """A run's learned model as a Gymnasium env, with the real one's spaces and no time limit."""
-    model, state, codec = _open(Path(run_dir), "latest")
+    model, state, codec = open_run(Path(run_dir), "latest")
     agent, num_envs = state["training"]["agent"], len(state["training"]["env"]["episodes"])
     if model.dynamics is None or not agent.get("fitted"):
         raise UserError(f"{run_dir} has no fitted model. Train with algorithm=dyna or mpc, past its warm-up.")
@@ -89,7 +89,7 @@ def learned_env(*, run: str) -> LearnedEnv:
         raise UserError(f"env.run={run}: {error}") from None
 
 
-def _open(run: Path, checkpoint: str) -> tuple[ModelSettings, dict[str, Any], Codec]:
+def open_run(run: Path, checkpoint: str) -> tuple[ModelSettings, dict[str, Any], Codec]:
     Origin.read(run).allow_imports()
     model = plan_model(read_config(run)["model"])
     state = Checkpoints(run).load(checkpoint)

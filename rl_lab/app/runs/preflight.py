@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
     with job.origin.restored(), memory_explained():
         from rl_lab.app.runs.build import dry_run
         from rl_lab.app.runs.schema import plan, refuse_unused_model
+        from rl_lab.app.runs.warm_start import warm_start
         from rl_lab.runtime.execution import require_device
 
         require_kept_log(job.config, job.origin.log)
@@ -38,7 +40,8 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
             refuse_unused_model(checked)
         if not elsewhere:
             require_device(checked.run.device)
-        workload = None if schema_only else dry_run(checked)
+        start = partial(warm_start, run=checked.run) if checked.run.init and not job.origin.run else None
+        workload = None if schema_only else dry_run(checked, start)
     if workload and workload.unsaved_state and not job.origin.run:  # A stored run still opens.
         raise UserError(workload.unsaved_state)
     return workload

@@ -46,6 +46,7 @@ class RunSettings:
     compile: `auto` compiles when the run is long enough to repay it.
     precision: The type of matrix products. `auto` takes bfloat16 where it is native and faster.
     log_every: Steps between rows of metrics.
+    init: A run whose latest networks, normaliser and model this one starts from.
     """
 
     name: str
@@ -58,6 +59,7 @@ class RunSettings:
     log_every: Count
     model: ModelSettings
     logger: Factory
+    init: str | None = None
     eval: EvalSettings = field(default_factory=EvalSettings)
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     data: DataSettings = field(default_factory=DataSettings)

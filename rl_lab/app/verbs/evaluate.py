@@ -25,7 +25,7 @@ from rl_lab.envs.log_codec import SUFFIXES, LogCodec
 from rl_lab.results.outputs import ELSEWHERE, OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.runtime import video
-from rl_lab.runtime.evaluation import summarise
+from rl_lab.runtime.evaluation import STANDING, TRACKING, summarise
 from rl_lab.runtime.folder import write_record
 from rl_lab.world.validation import against_log
 
@@ -94,6 +94,7 @@ def _evaluate(
             for number, e in enumerate(played)
         ]
         _show(variant, played, each=len(conditions) == 1)
+        _show_locomotion(means)
     return summaries, episodes
 
 
@@ -167,6 +168,13 @@ def _show(variant: Variant, played: list[Episode], each: bool) -> None:
         f"mean return {returns.mean():.2f}{spread}, from {returns.min():.2f} to {returns.max():.2f}",
         f"over {len(played)} episode{'s' * (len(played) > 1)}",
     )
+
+
+def _show_locomotion(means: dict[str, float]) -> None:
+    for name, unit in (TRACKING | {"fall_rate": "of episodes", "foot_clearance": "m"}).items():
+        if name in means:
+            standing = means.get(STANDING + name, 0)
+            print(f"  {name:<15}{means[name]:6.3f} {unit:<12} standing still: {standing:.3f}")
 
 
 def _write(output: OutputFolder, summaries: list[Row], episodes: list[Row], varying: list[str]) -> None:

@@ -95,7 +95,8 @@ def test_metrics_go_on_from_the_checkpoint(tail, tmp_path):
     metrics = MetricsFile(file, step=20)
     metrics.log({"step": 30, "loss": float("inf")})
     metrics.close()
-    assert file.read_text() == '{"step": 10}\n{"step": 30, "loss": null}\n'
+    whole = '{"step": 20}\n' * (tail == b'{"step": 20}')  # It lacks only its line break.
+    assert file.read_text() == '{"step": 10}\n' + whole + '{"step": 30, "loss": null}\n'
 
 
 def test_an_empty_array_that_points_into_another_is_saved(tmp_path):

@@ -200,7 +200,7 @@ class RobotState:
     @property
     def told_to_move(self) -> np.ndarray:
         """False where there is a command and all of it is zero."""
-        return self.command.any(axis=-1) | (not self.command.shape[-1])
+        return np.asarray(self.command.any(axis=-1) | (not self.command.shape[-1]))
 
     @property
     def gait_phase(self) -> np.ndarray:

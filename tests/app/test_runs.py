@@ -1,6 +1,7 @@
 """One run, as a user starts it."""
 
 import json
+import logging
 import os
 import pty
 import random
@@ -224,3 +225,10 @@ def test_a_fitted_model_loads_and_steps_like_its_env(here):
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped():
     assert "Zo\\xeb" in rl_lab("name='Zoë'", "--cfg", "job", env={"PYTHONIOENCODING": "ascii"})
+
+
+def test_a_script_that_sets_up_no_logging_sees_a_runs_warnings(here, monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger("rl_lab"), "propagate", False)
+    run = train(tiny("steps=10"))
+    for shown in capsys.readouterr().err, (run / "train.log").read_text():
+        assert shown.count("ends before the first update") == 1

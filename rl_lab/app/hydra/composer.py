@@ -69,6 +69,8 @@ class Composer(Hydra):
                     log.info("%s replaces the packaged file of that name.", own)
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
+        for line in overrides:
+            self._refuse_dotted_group(line)
         with explained(self.config_loader):
             return OverridesParser.create(self.config_loader).parse_overrides(
                 [current_spelling(line) for line in overrides]
@@ -178,6 +180,13 @@ class Composer(Hydra):
 
     def list_all_config_groups(self, parent: str = "") -> Sequence[str]:
         return [group for group in super().list_all_config_groups(parent) if not group.startswith("preset/")]
+
+    def _refuse_dotted_group(self, line: str) -> None:
+        """`env.engine=mujoco` would put text in place of the group's whole node."""
+        if typed := re.match(r"\+*(\w+(?:\.\w+)+)=(\[?(\w+).*)", line):
+            group = typed[1].replace(".", "/")
+            if self.loader.repository.config_exists(f"{group}/{typed[3]}"):
+                raise UserError(f"{line}: a group's option is chosen with a slash: {group}={typed[2]}")
 
     def _refuse_false_option(self, override: Override) -> None:
         """Hydra's own message for `env=5` names neither the group nor the value."""

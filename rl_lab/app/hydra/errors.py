@@ -19,6 +19,13 @@ PLUGINS = {
     "hydra/launcher/submitit_slurm": "hydra_submitit_launcher",
     "hydra/sweeper/optuna": "hydra_optuna_sweeper",
 }
+GROUP_USERS = {
+    **{f"env/{name}": "env=a1" for name in ("action", "engine", "randomisers", "sensors", "task")},
+    "algorithm/exploration": "algorithm=sac",
+    "algorithm/learner": "algorithm=dyna",
+    "model/dynamics": "algorithm=dyna",
+}
+"""An option that has each of these groups. Hydra's advice, a `+`, would only lead to another refusal."""
 
 
 class UnknownKeyError(UserError):
@@ -92,8 +99,12 @@ def _refused(error: Exception, loader: ConfigLoader) -> UserError:
         if typed and "/" in typed[1]:
             group, _, name = typed[1].rpartition("/")
             return UserError(f"{typed[1]}: no such group. {suggest(name, loader.list_groups(group))}")
-        names = {*map(str, cause.parent_node), *loader.list_groups(group)} - {"hydra"}
+        # Below the top, a group that is not in the config is of no use to the chosen option.
+        names = {*map(str, cause.parent_node), *(() if group else loader.list_groups(""))} - {"hydra"}
         return UnknownKeyError(f"{key}: unknown key. {suggest(cause.key, names)}", typed[1] if typed else key)
+    absent = re.match(r"Could not override '(.*?)'. No match in the defaults list", str(error))
+    if absent and (user := GROUP_USERS.get(absent[1])):
+        return UserError(f"{absent[1]}: the chosen env and algorithm have no use for it. Add, say, {user}.")
     lines = [] if cause is error else str(error).splitlines()
     if isinstance(cause, OmegaConfBaseException):
         lines.append(f"{cause.full_key or 'The config'}: {str(cause).splitlines()[0]}")

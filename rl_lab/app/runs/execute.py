@@ -234,10 +234,14 @@ def _log_file(folder: Path) -> Iterator[None]:
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     handler.handleError = lambda record: None  # A full disk is reported once, by the run.
     logger = logging.getLogger("rl_lab")
-    logger.addHandler(handler)
+    # Python prints warnings only while there is no handler, so the file would hide them from a script.
+    added: list[Any] = [handler] if logger.hasHandlers() else [handler, logging.lastResort]
+    for each in added:
+        logger.addHandler(each)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
+        for each in added:
+            logger.removeHandler(each)
         with contextlib.suppress(OSError):
             handler.close()

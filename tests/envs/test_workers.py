@@ -29,7 +29,9 @@ slow = pytest.mark.slow
 def none_is_left():
     before = set(psutil.Process().children())
     yield
-    assert set(psutil.Process().children()) <= before
+    left = [" ".join(child.cmdline()) for child in set(psutil.Process().children()) - before]
+    # Once TorchRL has chosen to spawn, tqdm's lock starts Python's own tracker.
+    assert [line for line in left if "multiprocessing.resource_tracker" not in line] == []
 
 
 def outcome(run):

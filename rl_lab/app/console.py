@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rl_lab.core.errors import UserError
+from rl_lab.core.signals import Signalled, unwind_on_signals
 from rl_lab.results.runs import Run
-from rl_lab.runtime.signals import Signalled, unwind_on_signals
 
 NOTE_LENGTH = 100
 
@@ -52,6 +52,11 @@ def shorten(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
+def printable(text: str) -> str:
+    """Names come from the user's files, and may hold line breaks or a terminal's control codes."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
 def farewell(run: Run) -> str:
     result, folder = run.result, run.folder
     if run.state != "finished":
@@ -88,4 +93,4 @@ def _row(run: Run, root: Path) -> tuple[str, ...]:
         f"{reward:.2f}" if isinstance(reward, float) else "-",
         note if len(note) <= NOTE_LENGTH else f"{note[: NOTE_LENGTH - 3]}...",
     )
-    return tuple("".join(c if c.isprintable() else "?" for c in cell) for cell in cells)
+    return tuple(map(printable, cells))

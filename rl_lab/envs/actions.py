@@ -95,7 +95,11 @@ class ActionCodec:
 
     def encode(self, action: Any) -> np.ndarray:
         values = np.concatenate([np.ravel(pick(action, path)) for path in self.parts])
-        return ((values - self.centre) / np.where(self.scale == 0, 1, self.scale)).astype(np.float32)
+        return self.scaled(values).astype(np.float32)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """From the env's units, with the action's numbers along the last axis. Nothing is clipped."""
+        return (values - self.centre) / np.where(self.scale == 0, 1, self.scale)
 
     def decode(self, action: np.ndarray) -> Any:
         """One action from a row, or a batch from several."""

@@ -8,7 +8,6 @@ import torch
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise, draw_seed
-from rl_lab.envs.batches import flat_actions, unflattened
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.spaces import build, dotted, pick
 from rl_lab.models.dynamics import Dynamics
@@ -93,9 +92,7 @@ class LearnedEnv(gymnasium.Env[Any, Any]):
                 wanted = ", ".join(map(str, (*axes, *held.shape)))
                 raise UserError(f"{dotted(path) or 'actions'} has the shape {values.shape}. Give ({wanted}).")
             columns.append(values.reshape(*values.shape[: len(axes)], -1))
-        return flat_actions(codec, np.concatenate(columns, -1)).astype(np.float32)
+        return codec.scaled(np.concatenate(columns, -1)).astype(np.float32)
 
     def _decoded(self, rows: np.ndarray, *others: np.ndarray) -> Predictions:
-        return Predictions(
-            build(self.observation_space, lambda path: unflattened(self._parts[path], rows)), *others
-        )
+        return Predictions(build(self.observation_space, lambda path: self._parts[path].read(rows)), *others)

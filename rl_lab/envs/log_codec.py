@@ -24,7 +24,6 @@ from rl_lab.data.log_table import (
     read_npz,
     write_npz,
 )
-from rl_lab.envs.batches import flat_actions, unflattened
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import dotted, pick
@@ -89,7 +88,7 @@ class LogCodec:
 
     def _actions(self, rows: np.ndarray) -> np.ndarray:
         return (
-            flat_actions(self.codec.actions, rows)
+            self.codec.actions.scaled(rows)
             .clip(self.spec.action_low, self.spec.action_high)
             .astype(np.float32)
         )
@@ -97,7 +96,7 @@ class LogCodec:
     def _check_actions(self, table: Table, kept: np.ndarray) -> None:
         rows, spec, actions = table.arrays[ACTIONS], self.spec, self.codec.actions
         for chunk in chunks(*rows.shape):
-            flat = flat_actions(self.codec.actions, rows[chunk])
+            flat = self.codec.actions.scaled(rows[chunk])
             wrong = (flat < spec.action_low - ROUNDING) | (flat > spec.action_high + ROUNDING)
             wrong |= bool(spec.categories) & (flat != flat.round())
             for row, column in np.argwhere(wrong & kept[chunk, None])[:1] + np.array([chunk.start, 0]):
@@ -140,4 +139,4 @@ class LogCodec:
 
     def _own(self, flat: np.ndarray) -> np.ndarray:
         parts = self.codec.observations.parts
-        return np.concatenate([unflattened(part, flat).reshape(len(flat), -1) for part in parts], 1)
+        return np.concatenate([part.read(flat).reshape(len(flat), -1) for part in parts], 1)

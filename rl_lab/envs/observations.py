@@ -62,12 +62,17 @@ class Part:
         return columns
 
     def unflatten(self, columns: np.ndarray) -> np.ndarray:
-        """The inverse of `flatten`, as a new array."""
+        """The inverse of `flatten`, as a new array. Of a model's columns, the nearest value of the space."""
         if self.categories:
-            sizes = np.array(self.categories)
-            hot = columns.nonzero()[1].reshape(-1, len(sizes))
-            columns = hot - (sizes.cumsum() - sizes) + np.ravel(self.space.start)
-        return columns.astype(self.space.dtype).reshape(len(columns), *self.space.shape)
+            groups = np.split(columns, np.cumsum(self.categories)[:-1], -1)
+            columns = np.stack([group.argmax(-1) for group in groups], -1) + np.ravel(self.space.start)
+        elif self.space.dtype.kind != "f":
+            columns = columns.round()
+        return columns.astype(self.space.dtype).reshape(columns.shape[:-1] + self.space.shape)
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """Its values in whole rows."""
+        return self.unflatten(rows[..., self.start : self.stop])
 
 
 class ObservationLayout:

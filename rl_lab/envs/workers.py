@@ -23,6 +23,7 @@ import torch
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
+from rl_lab.core.signals import STOP_SIGNALS
 from rl_lab.core.state import pack, unpack
 from rl_lab.envs.spaces import build, pick
 from rl_lab.envs.vector import EPISODE_INFO, Step, VectorEnv
@@ -31,8 +32,6 @@ log = logging.getLogger(__name__)
 
 CLOSE_SECONDS = 5.0
 """A worker that has not closed its envs by then is killed."""
-_IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-"""Slurm sends these to every process of a job. The run needs its workers in order to save."""
 
 
 class WorkerError(RuntimeError):
@@ -222,7 +221,7 @@ def _end_with_the_run() -> None:
 
 
 def _main(descriptor: int) -> None:
-    for number in _IGNORED:
+    for number in STOP_SIGNALS:  # Slurm sends them to every process, but the run needs its workers to save.
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass to the processes that an env starts.
     os.set_inheritable(descriptor, False)
     threading.Thread(target=_end_with_the_run, daemon=True).start()

@@ -11,6 +11,8 @@ import numpy as np
 Vector = tuple[float, float, float]
 JointKind = Literal["revolute", "prismatic", "fixed"]
 ShapeKind = Literal["box", "sphere", "cylinder", "capsule", "mesh"]
+FRAME_MASS = 1e-6
+"""Of a link that is only a frame."""
 
 
 def rotation_about(axis: Vector, angle: float | np.ndarray) -> np.ndarray:

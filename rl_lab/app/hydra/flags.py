@@ -16,20 +16,16 @@ def parse_flags(argv: Sequence[str]) -> argparse.Namespace:
     def refuse(message: str) -> None:
         raise UserError(f"{message}. Settings are written KEY=VALUE; see rl-lab --help.")
 
-    parser = get_args_parser()
+    parser = argparse.ArgumentParser(parents=[get_args_parser()], add_help=False, conflict_handler="resolve")
+    parser.add_argument("--config-dir", "-cd", action="append", default=[])  # Hydra keeps only the last.
     parser.error = refuse  # type: ignore[method-assign, assignment]
-    # Hydra keeps only the last --config-dir.
-    repeated = argparse.ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
-    repeated.add_argument("--config-dir", "-cd", action="append", default=[])
-    flags = parser.parse_intermixed_args(argv)
-    flags.config_dirs = repeated.parse_known_args(argv)[0].config_dir or [flags.config_dir]
-    return flags
+    return parser.parse_intermixed_args(argv)
 
 
 def composer_for(flags: argparse.Namespace) -> Composer:
     if flags.experimental_rerun:
         raise UserError("--experimental-rerun is not supported. Use: rl-lab resume DIR")
-    folders = [Path(folder) for folder in (flags.config_path, *reversed(flags.config_dirs)) if folder]
+    folders = [Path(folder) for folder in (flags.config_path, *reversed(flags.config_dir)) if folder]
     return Composer(folders, flags.config_name)
 
 

@@ -23,6 +23,7 @@ from rl_lab.app.runs.stored import adopt_robot, refuse_restart, runnable_config,
 from rl_lab.app.runs.warm_start import warm_start
 from rl_lab.core.errors import UserError, memory_explained
 from rl_lab.core.seeding import GlobalStreams, stream
+from rl_lab.core.signals import Interruption
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec import Codec
 from rl_lab.results.runs import read_run
@@ -47,7 +48,6 @@ from rl_lab.runtime.loop import Training
 from rl_lab.runtime.metrics import MetricsFile
 from rl_lab.runtime.progress import Progress
 from rl_lab.runtime.provenance import provenance
-from rl_lab.runtime.signals import Interruption
 
 log = logging.getLogger(__name__)
 

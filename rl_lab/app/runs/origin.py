@@ -100,6 +100,10 @@ class Origin:
         """The folder it was started in, or the current one if that is gone."""
         return Path(self.cwd) if Path(self.cwd).is_dir() else Path.cwd()
 
+    def config_flags(self) -> list[str]:
+        """Give a new command the same config folders, in the same order of precedence."""
+        return [word for folder in reversed(self.config_dirs) for word in ("--config-dir", folder)]
+
     def project_folders(self) -> list[Path]:
         return [base / folder for base in (self.home(), Path.cwd()) for folder in (*self.config_dirs, ".")]
 

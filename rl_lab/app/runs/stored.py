@@ -38,27 +38,26 @@ def adopt_robot(run: Path) -> None:
     """Have a run that kept no robot keep it from now on. Call it under the run's lock."""
     origin, config, robots = Origin.read(run), read_config(run), RobotStore()
     if not kept_robot(run) and (robot := robots.read(config)):
-        say_upgrade(run)
+        config = upgraded_config(run)
         log.warning("This run kept no copy of its robot, and now keeps %s as it is today.", urdf_of(config))
         write_config(run, config)
         robots.keep(robot, run)
         dataclasses.replace(origin, robot=robot.digest).write(run)
 
 
-def say_upgrade(run: Path) -> None:
-    """What is simulated otherwise than when the run was stored. A config that is written again forgets it."""
+def upgraded_config(run: Path) -> dict[str, Any]:
+    """Its config, saying what is now simulated otherwise. A config that is written again forgets that."""
     notes: list[str] = []
-    read_config(run, notes)
+    config = read_config(run, notes)
     for note in notes:
         log.warning(note)
+    return config
 
 
 def runnable_config(run: Path, quiet: bool = False) -> dict[str, Any]:
     """Its config, with `env.urdf` and `data.path` at the copies that it keeps."""
-    config = read_config(run)
+    config = read_config(run) if quiet else upgraded_config(run)
     config = with_log(config, kept_log(config, run))
-    if not quiet:
-        say_upgrade(run)
     if (urdf := urdf_of(config)) and (robot := kept_robot(run)):
         config = robot.used_by(config)
         if not Path(config["env"]["urdf"]).is_file():
@@ -84,7 +83,7 @@ def refuse_restart(run: Path, result: Mapping[str, Any]) -> None:
         return
     has_best = (run / BEST).exists()
     if has_best or (run / METRICS).exists():
-        folders = [word for path in Origin.read(run).config_dirs[::-1] for word in ("--config-dir", path)]
+        folders = Origin.read(run).config_flags()
         usable = f"\nIts best policy still works: {command('eval', run, '--checkpoint', 'best')}"
         raise UserError(
             f"{run} cannot go on without {WHOLE_STATES[0]}, and was left as it is. Restore that file, or "

@@ -187,8 +187,6 @@ def _write_best(folder: Path, direction: str) -> None:
         best = (max if direction == "maximize" else min)(finished, key=lambda run: run.result["eval_return"])
         heading = f"# The config of {best.folder.name}, which returned {best.result['eval_return']:.2f}.\n"
         write_atomically(folder / BEST_CONFIG, heading + FORMAT_LINE + as_yaml(escape(best.config())))
-        extra = [
-            word for path in Origin.read(best.folder).config_dirs[::-1] for word in ("--config-dir", path)
-        ]
+        extra = Origin.read(best.folder).config_flags()
         again = command("--config-path", folder, "--config-name", "best", *extra)
         print(f"The best is {best.folder.name}. To train with its settings: {again}")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rl_lab.app.runs.subprocesses import python
 from rl_lab.app.sweeps import slurm
+from rl_lab.core.signals import STOP_SIGNALS, Interruption
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BLANK_RESULT, LOG, RESULT, BusyError, is_locked, locked, write_record
-from rl_lab.runtime.signals import STOP_SIGNALS, Interruption
 
 POLL_SECONDS = 0.2
 

@@ -7,7 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from rl_lab.runtime.signals import Interruption
+from rl_lab.core.signals import Interruption
 
 
 def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: int) -> None:

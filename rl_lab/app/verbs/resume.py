@@ -13,7 +13,7 @@ from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.runs.job import Job
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.preflight import check_all, check_extension
-from rl_lab.app.runs.stored import outermost_runs, saved_step, say_upgrade
+from rl_lab.app.runs.stored import outermost_runs, saved_step, upgraded_config
 from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.results.runs import Run, read_run
@@ -40,15 +40,17 @@ def main(argv: list[str]) -> int:
         _refuse_others(overrides, "hydra.sweeper.n_trials", "hydra/launcher", "hydra.launcher.")
         _resume_search(folder, record, arguments.overrides)
     elif record:
-        _refuse_others(overrides, _budget_key(runs), "hydra/launcher", "hydra.launcher.")
+        _refuse_others(overrides, key := _budget_key(runs), "hydra/launcher", "hydra.launcher.")
         sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
         with sweep.underway():
-            _set_steps(runs, overrides, partial(check_all, elsewhere=sweep.launcher.on_slurm, extension=True))
+            _set_steps(
+                runs, key, overrides, partial(check_all, elsewhere=sweep.launcher.on_slurm, extension=True)
+            )
             sweep.save()
             sweep.finish([run.folder for run in runs])
     elif runs and runs[0].folder == folder:
-        _refuse_others(overrides, _budget_key(runs))
-        _set_steps(runs, overrides, lambda jobs: list(map(check_extension, jobs)))
+        _refuse_others(overrides, key := _budget_key(runs))
+        _set_steps(runs, key, overrides, lambda jobs: list(map(check_extension, jobs)))
         from rl_lab.app.runs.execute import execute_here  # A sweep's jobs import PyTorch for themselves.
 
         execute_here(folder)
@@ -85,9 +87,10 @@ def _with_budget(config: dict[str, Any], key: str, total: int) -> dict[str, Any]
     )
 
 
-def _set_steps(runs: list[Run], overrides: list[Override], preflight: Callable[[list[Job]], object]) -> None:
+def _set_steps(
+    runs: list[Run], key: str, overrides: list[Override], preflight: Callable[[list[Job]], object]
+) -> None:
     """Nothing is written until every run is known to be able to go on."""
-    key = _budget_key(runs)
     asked: list[Any] = [override.value() for override in overrides if override.key_or_group == key]
     if not asked:
         return
@@ -104,8 +107,7 @@ def _set_steps(runs: list[Run], overrides: list[Override], preflight: Callable[[
             # The result first: were this cut short, the run must not pass for finished.
             if (now := read_run(run.folder)).state == "finished":
                 write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
-            say_upgrade(run.folder)
-            write_config(run.folder, _with_budget(run.config(), key, steps))
+            write_config(run.folder, _with_budget(upgraded_config(run.folder), key, steps))
 
 
 def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:

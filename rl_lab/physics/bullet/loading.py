@@ -12,9 +12,8 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
-from rl_lab.physics.description import Description, Frame, Joint, Link, Shape
+from rl_lab.physics.description import FRAME_MASS, Description, Frame, Joint, Link, Shape
 
-FRAME_MASS = 1e-6
 MAX_LINKS = 128
 MAX_MOVABLE = 120
 """PyBullet reports a body's state in arrays of 128 numbers, of which the base takes seven."""

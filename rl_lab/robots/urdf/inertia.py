@@ -6,11 +6,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rl_lab.physics.description import Description, Frame, Inertial, Link, Shape
+from rl_lab.physics.description import FRAME_MASS, Description, Frame, Inertial, Link, Shape
 from rl_lab.physics.mechanics import bounds
 from rl_lab.robots.urdf.document import Document
 
-FRAME_MASS = 1e-6
 ASSUMED_MASS = 1.0
 MASSLESS = Inertial(FRAME_MASS, (1e-12, 1e-12, 1e-12))
 _MARGIN = 0.001  # PyBullet's around each collision shape.

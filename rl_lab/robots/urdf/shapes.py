@@ -12,14 +12,17 @@ from rl_lab.robots.urdf.document import Document, listed
 from rl_lab.robots.urdf.inertia import MASSLESS, read_frame
 from rl_lab.robots.urdf.meshes import MeshError, convex_hulls, drawn_with_y_up, visual_parts
 
+_EVIDENCE = 3
+"""The fewest links that turning the meshes must put right."""
 _Y_TO_Z = Frame(rpy=(np.pi / 2, 0.0, 0.0)).matrix
 
 
 def read_links(document: Document, elements: dict[str, Element], visuals: bool) -> dict[str, Link]:
     """The links with their shapes, still without mass."""
     # ROS and PyBullet pass over a DAE's up axis. Some files count on it, and their masses show that.
-    plain, turned = (_misplaced(_Reader(document, False, each), elements) for each in (False, True))
-    if up_axis := len(plain - turned) >= 3 + 2 * len(turned - plain):
+    plain = _misplaced(_Reader(document, False, False), elements)
+    turned = _misplaced(_Reader(document, False, True), elements) if len(plain) >= _EVIDENCE else plain
+    if up_axis := len(plain - turned) >= _EVIDENCE + 2 * len(turned - plain):
         document.note(
             "DAE meshes were turned by their up axis, as only then do they fit the masses: {}.", "Y_UP"
         )

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rl_lab.app.console import command, shorten
+from rl_lab.app.console import command, printable, shorten
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.naming import slug
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import plan
 from rl_lab.app.verbs.inspect.experiment import experiment_text
-from rl_lab.app.verbs.inspect.text import describe, printable, verdict
+from rl_lab.app.verbs.inspect.text import describe, verdict
 from rl_lab.core.errors import UserError
 from rl_lab.envs.holding import SECONDS, hold
 from rl_lab.envs.robots import RobotEnv, RobotVectorEnv

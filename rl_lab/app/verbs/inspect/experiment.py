@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from omegaconf import DictConfig
 
+from rl_lab.app.console import printable
 from rl_lab.app.hydra.composer import Composer, escape
-from rl_lab.app.verbs.inspect.text import printable
 from rl_lab.robots.robot import Robot
 from rl_lab.runtime.folder import as_yaml
 

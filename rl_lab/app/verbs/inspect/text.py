@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rl_lab.app.console import printable
 from rl_lab.envs.holding import HELD, SECONDS, UPRIGHT, Outcome
 from rl_lab.physics import mechanics
 from rl_lab.robots.robot import Robot
@@ -95,11 +96,6 @@ def _on_standing(robot: Robot, outcome: Outcome, off: str) -> tuple[list[str], s
     if outcome.touching:
         lines.append(f"On the ground, though no feet: {listed(outcome.touching)}.")
     return lines, advice
-
-
-def printable(text: str) -> str:
-    """Names come from the user's file, and may hold line breaks or a terminal's control codes."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _joint_table(robot: Robot) -> list[str]:

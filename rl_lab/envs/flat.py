@@ -14,7 +14,7 @@ from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.observations import ObservationLayout
-from rl_lab.envs.vector import OWN_RETURN, SWING_HEIGHTS, VectorEnv
+from rl_lab.envs.vector import LEVELS, OWN_RETURN, SWING_HEIGHTS, VectorEnv
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,14 @@ class FlatEnv:
         """The envs whose episodes `load_state_dict` could not restore."""
         self._actions: list[np.ndarray] = []
         """The batch's latest steps, as far back as its oldest episode. With the seeds, they replay it."""
+        self._stages: list[list[int]] = []
+        """Under a curriculum, each episode's. See `VectorEnv.set_stages`."""
+        self._steps = 0
+
+    def follow_curriculum(self) -> None:
+        """If the env has one. Only training does."""
+        if self.vector.attribute("has_curriculum"):
+            self._stages = [[0] for _ in range(self.num_envs)]
 
     def start(self, rng: np.random.Generator, seeds: Sequence[int] = ()) -> None:
         """Begin new episodes. `seeds` are dealt to the envs in turn; after those, each draws its own."""
@@ -73,7 +81,7 @@ class FlatEnv:
         transition = Transition(
             self.observation, action, reward, next_observation, terminated.copy(), truncated
         )
-        self.observation = next_observation
+        self.observation, self._steps = next_observation, self._steps + self.num_envs
         [done] = (terminated | truncated).nonzero()
         self.finished = [self._episode(index) for index in done.tolist()]
         if self.finished:
@@ -82,6 +90,8 @@ class FlatEnv:
 
     def _episode(self, index: int) -> Episode:
         info = self.vector.info(index)
+        if self._stages:
+            self._stages[index] = [self._steps, *info.get(LEVELS, ())]
         reward = float(info.get(OWN_RETURN, self.returns[index]))
         totals, success = dict(info.get("totals", {})), info.get("is_success")
         self._reports_success |= success is not None
@@ -99,6 +109,8 @@ class FlatEnv:
         del self._actions[: max(len(self._actions) - self.lengths.max(), 0)]
 
     def _reset(self, indices: np.ndarray) -> None:
+        if self._stages:
+            self.vector.set_stages(indices, [self._stages[index] for index in indices])
         self.observation[indices] = self._encode(self.vector.reset(indices, self.seeds[indices].tolist()))
 
     def _encode(self, observations: Any) -> np.ndarray:
@@ -137,6 +149,8 @@ class FlatEnv:
         state["persistent"] = self.vector.persistent_state()
         if self._reports_success:
             state["reports_success"] = True
+        if self._stages:
+            state["curriculum"] = self._steps, self._stages
         if self.vector.exact_state:
             state["snapshot"] = {"lengths": self.lengths, "vector": self.vector.state_dict()}
         return pack(state)
@@ -147,6 +161,7 @@ class FlatEnv:
             stream.bit_generator.state = saved
         episodes, self._reports_success = state["episodes"], "reports_success" in state
         self.seeds[:], self.returns[:] = ([each[key] for each in episodes] for key in ("seed", "reward"))
+        self._steps, self._stages = state.get("curriculum", (0, []))
         if snapshot := state.get("snapshot"):
             self.vector.load_state_dict(snapshot["vector"])
             self.lengths, self.observation = snapshot["lengths"], state["observation"]

@@ -49,6 +49,10 @@ class GymVectorEnv(VectorEnv):
             observations.append(observation)
         return stack(self.observation_space, observations), reward, terminated, truncated
 
+    def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
+        for index, stage in zip(indices, stages, strict=True):
+            attribute(self.envs[index], "set_stages")(np.zeros(1, int), [stage])
+
     def info(self, index: int) -> dict[str, Any]:
         return self.infos[index]
 

@@ -21,6 +21,7 @@ from rl_lab.physics.bullet import BulletEngine, Viewer
 from rl_lab.physics.engine import Engine, Physics, clip
 from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
+from rl_lab.robots.curriculum import Curriculum, Stages
 from rl_lab.robots.locomotion import LocomotionMeter
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import Robot
@@ -53,6 +54,7 @@ class RobotVectorEnv(VectorEnv):
         observation: Layout = "dict",
         action: Action = Action(),  # noqa: B008
         randomisers: Nodes | None = None,
+        curriculum: Curriculum | None = None,
         engine: Callable[..., Engine] = BulletEngine,
         physics: Physics = Physics(),  # noqa: B008
         camera: Camera = Camera(),  # noqa: B008
@@ -67,10 +69,10 @@ class RobotVectorEnv(VectorEnv):
         self.task = task(self.robot, num_envs, "env.task")
         self._action_map = ActionMap(self.robot, action, self.dt, num_envs)
         self.action_space, self.action_channels = self._action_map.space, self._action_map.channels
-        self._randomisers = [
-            (randomiser, Streams(f"env.randomisers.{name}", num_envs))
-            for name, randomiser in build_parts(randomisers, Randomiser, "env.randomisers").items()
-        ]
+        named = build_parts(randomisers, Randomiser, "env.randomisers")
+        self._randomisers = [(named[name], Streams(f"env.randomisers.{name}", num_envs)) for name in named]
+        self._stages = Stages(curriculum, self.task, named, num_envs) if curriculum else None
+        self.has_curriculum = bool(curriculum)
         self._attach_sensors(sensors or {}, privileged or {}, observation)
         self.deployment = {
             "control_period": self.dt,
@@ -100,6 +102,10 @@ class RobotVectorEnv(VectorEnv):
         if isinstance(self.task, Walk):
             commanded = isinstance(self.task, FollowVelocity)
             self._meter = LocomotionMeter(self.num_envs, len(self.robot.feet), commanded)
+
+    def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
+        if self._stages:
+            self._stages.begin(indices, stages)
 
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
         for randomiser, streams in self._randomisers:
@@ -139,6 +145,8 @@ class RobotVectorEnv(VectorEnv):
     def info(self, index: int) -> dict[str, Any]:
         totals = self.task.totals(*self._resets.get(index) or (self._state, index))
         totals = totals | {"ending/diverged": float(self._diverged[index])}
+        if self._stages and self._stages.followed:
+            totals |= self._stages.totals(index)
         if meter := self._meter:
             return {"totals": totals | meter.totals(index), SWING_HEIGHTS: tuple(meter.swing_heights[index])}
         return {"totals": totals}
@@ -174,7 +182,7 @@ class RobotVectorEnv(VectorEnv):
         for part, saved in zip(self._stateful_parts(), state["parts"], strict=True):
             part.load_state_dict(saved)
 
-    def _stateful_parts(self) -> list[Stateful | Streams]:
+    def _stateful_parts(self) -> list[Stateful | Streams | Stages]:
         randomisers = [part for pair in self._randomisers for part in pair]
         signals = [signal for suite in self._suites() for signal in suite.signals]
         terms = [term for term in self.task.terms if isinstance(term, Stateful)]
@@ -186,6 +194,7 @@ class RobotVectorEnv(VectorEnv):
             *randomisers,
             *signals,
             *terms,
+            *filter(None, [self._stages]),
         ]
 
     def _is_all_packaged(self) -> bool:
@@ -253,6 +262,7 @@ class RobotEnv(SingleEnv, EzPickle):
     observation: `dict` keys the readings by sensor name; `flat` joins them into one float32 vector.
     action: What an action means.
     randomisers: Domain randomisation: what varies between episodes, by name. Null removes one.
+    curriculum: How training starts easier than these settings, which evaluation keeps.
     engine: The simulator.
     physics: Its settings.
     camera: The view when rendering.

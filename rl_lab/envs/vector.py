@@ -16,7 +16,9 @@ OWN_RETURN = "rl_lab/return"
 """A key of `info`: the return so far, where the rewards that `step` gives are rescaled for learning."""
 SWING_HEIGHTS = "rl_lab/swing_heights"
 """A key of `info` in a robot's evaluation: the peak height of each swing of a foot so far."""
-EPISODE_INFO = (OWN_RETURN, SWING_HEIGHTS, "totals", "is_success")
+LEVELS = "rl_lab/levels"
+"""A key of `info` under a curriculum: whole numbers that the env's next episode is to begin with."""
+EPISODE_INFO = (OWN_RETURN, SWING_HEIGHTS, LEVELS, "totals", "is_success")
 """All the keys of `info` that training reads."""
 
 
@@ -45,6 +47,12 @@ class VectorEnv(ABC):
 
     @abstractmethod
     def step(self, actions: Any) -> Step: ...
+
+    def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:  # noqa: B027
+        """Called before each reset in training, if it has the attribute `has_curriculum`.
+
+        A stage is the run's step as the episode began, then any `LEVELS` that the one before it ended with.
+        """
 
     def info(self, index: int) -> dict[str, Any]:
         """One env's Gymnasium `info`, as of its last step or reset. Training asks as an episode ends."""

@@ -74,6 +74,11 @@ class WorkerVectorEnv(VectorEnv):
         reward, terminated, truncated = map(np.concatenate, others)
         return _joined(self.observation_space, observations), reward, terminated, truncated
 
+    def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
+        for index, stage in zip(indices, stages, strict=True):
+            worker = self.workers[self._owner[index]]
+            worker.ask("set_stages", np.array([index - worker.envs.start]), [stage])
+
     def info(self, index: int) -> dict[str, Any]:
         worker = self.workers[self._owner[index]]
         return worker.ask("info", index - worker.envs.start)

@@ -21,7 +21,9 @@ def select(patterns: Sequence[str], names: Sequence[str], key: str, kind: str) -
         if not matches:
             nearest = suggest(pattern, names)
             hint = f"{nearest} " if nearest.endswith("?") else ""
-            raise UserError(f"{key}: '{pattern}' is no {kind}. {hint}The {kind}s are: {', '.join(names)}.")
+            raise UserError(
+                f"{key}: '{pattern}' is no {kind}. {hint}The {kind}s are: {', '.join(names) or 'none'}."
+            )
         chosen += matches
     return list(dict.fromkeys(chosen))
 

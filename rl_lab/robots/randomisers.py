@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +20,11 @@ from rl_lab.robots.streams import Streams
 class Randomiser(Stateful, ABC):
     """Varies one thing between episodes, or within one. It draws from `streams` alone, to be replayed."""
 
+    nominal: ClassVar[float | None] = None
+    """The draw that changes nothing. With one, and `_draw`, a curriculum can ramp it."""
+    shares: np.ndarray | None = None
+    """A curriculum's factor for each copy on a draw's distance from `nominal`."""
+
     @abstractmethod
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         """Set up these copies' next episodes, at first those of all."""
@@ -26,9 +32,23 @@ class Randomiser(Stateful, ABC):
     def step(self, simulation: Simulation, streams: Streams) -> None:
         """Act before a control step."""
 
+    def _draw(self, streams: Streams, copies: np.ndarray, low: Any, high: Any, *shape: int) -> np.ndarray:
+        draws = streams.uniform(copies, low, high, *shape)
+        if self.shares is None:
+            return draws
+        return draws + (1 - self.shares[copies].reshape(-1, *[1] * len(shape))) * (self.nominal - draws)
+
+
+class _Factor(Randomiser):
+    nominal = 1.0
+
+
+class _Amount(Randomiser):
+    nominal = 0.0
+
 
 @dataclass(kw_only=True)
-class Mass(Randomiser):
+class Mass(_Factor):
     """Scales each link's mass and inertia by a factor of its own.
 
     range: The factor's.
@@ -37,12 +57,12 @@ class Mass(Randomiser):
     range: PositiveRange = (0.8, 1.2)
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        factors = streams.uniform(copies, *self.range, len(simulation.robot.links))
+        factors = self._draw(streams, copies, *self.range, len(simulation.robot.links))
         simulation.engine.set_mass_factors(factors, copies)
 
 
 @dataclass(kw_only=True)
-class Friction(Randomiser):
+class Friction(_Factor):
     """Scales the ground's friction.
 
     range: The factor's.
@@ -52,11 +72,11 @@ class Friction(Randomiser):
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         nominal = simulation.robot.physics.friction
-        simulation.engine.set_ground_friction(nominal * streams.uniform(copies, *self.range), copies)
+        simulation.engine.set_ground_friction(nominal * self._draw(streams, copies, *self.range), copies)
 
 
 @dataclass(kw_only=True)
-class Strength(Randomiser):
+class Strength(_Factor):
     """Scales each motor's torque by a factor of its own.
 
     range: The factor's.
@@ -65,11 +85,11 @@ class Strength(Randomiser):
     range: NonNegativeRange = (0.8, 1.2)
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.strength[copies] = streams.uniform(copies, *self.range, len(simulation.robot.joints))
+        simulation.strength[copies] = self._draw(streams, copies, *self.range, len(simulation.robot.joints))
 
 
 @dataclass(kw_only=True)
-class Latency(Randomiser):
+class Latency(_Amount):
     """Delays all of the policy's measurements by one further latency. Privileged sensors are spared.
 
     range: In seconds.
@@ -78,11 +98,11 @@ class Latency(Randomiser):
     range: LatencyRange = (0.0, 0.04)
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.extra_latency[copies] = streams.uniform(copies, *self.range)
+        simulation.extra_latency[copies] = self._draw(streams, copies, *self.range)
 
 
 @dataclass(kw_only=True)
-class ActionLatency(Randomiser):
+class ActionLatency(_Amount):
     """Delays the motors' targets, to the nearest physics step. Until the first arrives, the action is zero.
 
     range: In seconds. It may exceed a control step.
@@ -91,11 +111,11 @@ class ActionLatency(Randomiser):
     range: LatencyRange = (0.0, 0.02)
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.delay_actions(streams.uniform(copies, *self.range), self.range[1], copies)
+        simulation.delay_actions(self._draw(streams, copies, *self.range), self.range[1], copies)
 
 
 @dataclass(kw_only=True)
-class Gains(Randomiser):
+class Gains(_Factor):
     """Scales each motor's gains by factors of its own. Its torque limit stays.
 
     kp: The range of the factor on stiffness.
@@ -106,12 +126,14 @@ class Gains(Randomiser):
     kd: PositiveRange = (0.9, 1.1)
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        kp, kd = (streams.uniform(copies, *each, len(simulation.robot.joints)) for each in (self.kp, self.kd))
+        kp, kd = (
+            self._draw(streams, copies, *each, len(simulation.robot.joints)) for each in (self.kp, self.kd)
+        )
         simulation.robot.motor.scale_gains(kp, kd, copies)
 
 
 @dataclass(kw_only=True)
-class Payload(Randomiser):
+class Payload(_Amount):
     """Adds mass to the trunk, which is the heaviest link that no joint moves, spread like its own.
 
     range: As a share of the whole robot's mass.
@@ -121,11 +143,13 @@ class Payload(Randomiser):
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         _require_floating(simulation, "payload")
-        simulation.engine.set_payload(simulation.robot.mass * streams.uniform(copies, *self.range), copies)
+        simulation.engine.set_payload(
+            simulation.robot.mass * self._draw(streams, copies, *self.range), copies
+        )
 
 
 @dataclass(kw_only=True)
-class CentreOfMass(Randomiser):
+class CentreOfMass(_Amount):
     """Moves the trunk's centre of mass along each of its axes.
 
     shift: The most, either way, as a share of the robot's size.
@@ -136,11 +160,11 @@ class CentreOfMass(Randomiser):
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         _require_floating(simulation, "centre_of_mass")
         most = self.shift * simulation.robot.size
-        simulation.engine.set_trunk_shift(streams.uniform(copies, -most, most, 3), copies)
+        simulation.engine.set_trunk_shift(self._draw(streams, copies, -most, most, 3), copies)
 
 
 @dataclass(kw_only=True)
-class JointFriction(Randomiser):
+class JointFriction(_Amount):
     """Adds dry friction to each actuated joint.
 
     range: As a share of its motor's torque limit.
@@ -150,12 +174,12 @@ class JointFriction(Randomiser):
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         robot = simulation.robot
-        torques = robot.motor.max_torque * streams.uniform(copies, *self.range, len(robot.joints))
+        torques = robot.motor.max_torque * self._draw(streams, copies, *self.range, len(robot.joints))
         simulation.engine.set_joint_friction(np.abs(robot.spread(torques)), copies)
 
 
 @dataclass(kw_only=True)
-class EncoderBias(Randomiser):
+class EncoderBias(_Amount):
     """Miscalibrates each joint's zero, for the `motor_angle` sensor and for the joint's own servo alike.
 
     offset: The most, either way, in radians; for a sliding joint, as a share of the robot's size.
@@ -166,11 +190,11 @@ class EncoderBias(Randomiser):
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         robot = simulation.robot
         most = self.offset * np.where(robot.slides, robot.size, 1.0)
-        simulation.bias_encoders(streams.uniform(copies, -most, most, len(most)), copies)
+        simulation.bias_encoders(self._draw(streams, copies, -most, most, len(most)), copies)
 
 
 @dataclass(kw_only=True)
-class StartingState(Randomiser):
+class StartingState(_Amount):
     """Starts off the rest pose. A floating base also leans and moves, as far above the ground as usual.
 
     joints: The most that a joint is off, either way, as a share of its `travel`. It keeps within its stops.
@@ -189,10 +213,10 @@ class StartingState(Randomiser):
                 f"env.randomisers.start.joints={self.joints}: this would tear the robot's closed linkages. "
                 "Set it to 0."
             )
-        offsets = self.joints * robot.travel * streams.uniform(copies, -1, 1, len(robot.joints))
+        offsets = self.joints * robot.travel * self._draw(streams, copies, -1, 1, len(robot.joints))
         angles = np.clip(robot.rest + offsets, robot.lower, robot.upper)
         joints = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
-        leans, speeds = streams.uniform(copies, -1, 1, 2, 2).swapaxes(0, 1) * (not robot.fixed_base)
+        leans, speeds = self._draw(streams, copies, -1, 1, 2, 2).swapaxes(0, 1) * (not robot.fixed_base)
         turns = np.array([Frame(rpy=(roll, pitch, 0.0)).matrix for roll, pitch in self.tilt * leans])
         position = np.tile(np.subtract(robot.start, robot.base_origin), (len(copies), 1))
         if not robot.fixed_base:
@@ -207,7 +231,7 @@ class StartingState(Randomiser):
 
 
 @dataclass(kw_only=True)
-class Pushes(Randomiser):
+class Pushes(_Amount):
     """Shoves a floating base in a random horizontal direction.
 
     speed: The largest change of velocity, in m/s.
@@ -231,7 +255,7 @@ class Pushes(Randomiser):
         if not len(copies) or simulation.robot.fixed_base:
             return
         self._due[copies] = simulation.time[copies] + self._waits(copies, streams)
-        speed, angle = streams.uniform(copies, 0, self.speed), streams.uniform(copies, 0, 2 * math.pi)
+        speed, angle = self._draw(streams, copies, 0, self.speed), streams.uniform(copies, 0, 2 * math.pi)
         change = speed * np.array([np.cos(angle), np.sin(angle), np.zeros_like(angle)])
         simulation.engine.push(change.T, copies)
 

@@ -40,6 +40,9 @@ class Task(Stateful):
         self._endings = self._build(endings or {}, Ending, f"{key}.endings")
         if shared := self._rewards.keys() & self._endings.keys():
             raise UserError(f"{key}: '{min(shared)}' names both a reward and a termination. Rename one.")
+        self.reward_names = list(self._rewards)
+        self.reward_shares: dict[int, np.ndarray] = {}
+        """A curriculum's factor on a weight for each copy, by the reward's place."""
         self._rates = np.array([term.weight for term, _ in self._rewards.values()])[:, None]
         weights = {name: term.weight for name, (term, _) in self._endings.items()}
         self._paid = np.flatnonzero(list(weights.values()))
@@ -67,6 +70,8 @@ class Task(Stateful):
         """The rewards for the step that led to `state`, and who terminates. A `void` step earns nothing."""
         ended = self._evaluate(self._endings, state) != 0
         rates = self._rates * state.period * self._evaluate(self._rewards, state)
+        for row, shares in self.reward_shares.items():
+            rates[row] *= shares
         earned = np.concatenate((rates, self._prizes * ended[self._paid]))
         if np.count_nonzero(void):
             earned[:, void] = ended[:, void] = 0
@@ -181,6 +186,7 @@ class FollowVelocity(Walk):
         self._low, self._high = np.transpose([forward, sideways, yaw_rate])
         self._every, self._standing = every, standing
         self._command, self._next_draw = np.zeros((count, 3)), np.zeros(count)
+        self.command_shares = np.ones(count)
 
     def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
         super().reset(copies, seeds)
@@ -195,7 +201,8 @@ class FollowVelocity(Walk):
             state.set_command(self.command(state))
 
     def _draw(self, copies: np.ndarray, time: np.ndarray | float) -> None:
-        self._command[copies] = self._streams.uniform(copies, self._low, self._high, 3)
+        drawn = self._streams.uniform(copies, self._low, self._high, 3)
+        self._command[copies] = drawn * self.command_shares[copies, None]
         if self._standing:
             self._command[copies[self._streams.uniform(copies) < self._standing]] = 0.0
         self._next_draw[copies] = time + self._every - 1e-9

@@ -1,0 +1,98 @@
+"""Training follows a curriculum, evaluation does not, and a saved run goes on exactly."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from lab_kit import rows, tiny
+from robot_kit import robots
+
+import rl_lab
+from rl_lab.app.gym import _factory
+from rl_lab.core.errors import UserError
+from rl_lab.envs.build import EnvSettings, build_env
+from rl_lab.envs.robots import RobotVectorEnv
+from rl_lab.envs.wrappers import Select
+
+MUJOCO, BULLET = "env/engine=mujoco", "env/engine=bullet"
+RAMP = "{start:0,end:1,steps:100}"
+EVERY_RAMP = (
+    *("env/task=velocity", "env.task.every=0.1", "env/randomisers=[mass,pushes]"),
+    *("env.randomisers.pushes.every=0.1", f"+env.curriculum.commands={RAMP}"),
+    *(f"+env.curriculum.rewards.tilt={RAMP}", f"+env.curriculum.randomisers={{mass:{RAMP},pushes:{RAMP}}}"),
+)
+
+
+def test_ramps_scale_weights_commands_and_how_far_randomisers_stray():
+    env, copies = robots(3, "a1", MUJOCO, *EVERY_RAMP, "env.randomisers.pushes.speed=0"), np.arange(3)
+    env.set_stages(copies, [[0], [25], [500]])
+    commands = env.reset(copies, [7, 7, 7])["command"]
+    masses = env.engine.state_dict()["mass_factors"]
+    plain = robots(1, "a1", MUJOCO, *EVERY_RAMP[:4])
+    assert commands == pytest.approx(plain.reset(copies[:1], [7])["command"] * [[0], [0.25], [1]])
+    drawn = plain.engine.state_dict()["mass_factors"]
+    assert masses == pytest.approx(1 + (drawn - 1) * [[0], [0.25], [1]])
+
+    env = robots(2, "a1", MUJOCO, f"+env.curriculum.rewards.alive={RAMP}")
+    env.set_stages(copies[:2], [[0], [40]])
+    env.reset(copies[:2], [0, 0])
+    rewards = env.step(np.zeros((2, 12)))[1]
+    assert rewards[1] - rewards[0] == pytest.approx(0.4 * 5.0 * 0.05)
+
+
+def test_a_run_logs_its_ramps_and_evaluates_without_them(here):
+    ramp = "+env.curriculum.rewards.alive={start:0,end:1,steps:340}"
+    rl_lab.train([*tiny(MUJOCO, ramp, env="a1", algorithm="ppo"), "hydra.run.dir=run"])
+    last = rows("run")[-1]
+    assert rows("run")[1]["rollout/curriculum/rewards/alive"] == pytest.approx(17 / 340)
+    assert last["eval/reward/alive"] == pytest.approx(5.0 * last["eval/seconds"])
+    assert "eval/curriculum/rewards/alive" not in last
+
+
+def training_env(*overrides, **settings):
+    factory = partial(RobotVectorEnv, **_factory("a1", overrides).keywords)
+    env = build_env(factory, EnvSettings(num_envs=2, max_episode_steps=7, **settings))
+    env.follow_curriculum()
+    env.start(np.random.default_rng(0))
+    return env
+
+
+def rewards(env, steps):
+    return [env.step(np.full((2, 12), np.sin(step))).reward.tolist() for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("engine", "settings"),
+    [(MUJOCO, {}), (BULLET, {}), (MUJOCO, {"wrappers": [partial(Select, drop=["imu"])]})],
+    ids=["saved", "replayed", "wrapped"],
+)
+def test_a_curriculum_resumes_exactly(engine, settings):
+    first, second = (training_env(engine, *EVERY_RAMP, **settings) for _ in range(2))
+    rewards(first, range(17))
+    second.load_state_dict(first.state_dict())
+    assert not second.restarted
+    assert rewards(second, range(11)) == rewards(first, range(11))
+    assert second.finished == first.finished
+    assert second.finished[0].totals["curriculum/commands"] == pytest.approx(0.42)
+
+
+def test_workers_follow_the_runs_step_and_not_their_own():
+    alone, shared = (training_env(MUJOCO, *EVERY_RAMP, workers=workers) for workers in (0, 2))
+    try:
+        assert rewards(shared, range(16)) == rewards(alone, range(16))
+    finally:
+        shared.close()
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        (f"+env.curriculum.rewards.tilts={RAMP}", "'tilts' is no reward.*'tilt'"),
+        (f"+env.curriculum.randomisers.pushes={RAMP}", "The randomisers are: mass, friction"),
+        (f"+env.curriculum.commands={RAMP}", "no velocity command"),
+        ("+env.curriculum.randomisers.mass=2", "less than or equal to 1"),
+    ],
+)
+def test_a_ramp_on_nothing_is_refused(override, message):
+    with pytest.raises(UserError, match=message):
+        robots(1, "a1", MUJOCO, override)

@@ -1,6 +1,7 @@
 # The Unitree A1: twelve PD-controlled joints around a standing pose.
 defaults:
   - engine: bullet
+  - terrain: flat
   - sensors: [proprio]
   - sensors@privileged: []
   - task: walk

@@ -1,6 +1,7 @@
 # The Ghost Robotics Minitaur: eight direct-drive motors on four five-bar legs.
 defaults:
   - engine: bullet
+  - terrain: flat
   - sensors: [proprio]
   - sensors@privileged: []
   - task: run

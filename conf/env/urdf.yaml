@@ -1,6 +1,7 @@
 # Your own robot: rl-lab env=urdf env.urdf=PATH. A null is worked out from the file.
 defaults:
   - engine: bullet
+  - terrain: flat
   - sensors: [proprio]
   - sensors@privileged: []
   - task: auto

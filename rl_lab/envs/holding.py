@@ -53,7 +53,7 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     """Go on from a reset of the env's one copy."""
     robot, engine = env.robot, env.engine
     zeros, terminations = np.zeros((1, len(env.action_channels))), {}
-    start = engine.links([0]).position[0, 0, 2]
+    start = engine.links([0])
     for step in range(1, math.ceil(SECONDS / env.dt - 1e-9) + 1):
         env.step(zeros)
         for name, value in env.info(0)["totals"].items():
@@ -63,6 +63,7 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     positions = robot.actuated(engine.joints().position[0])
     errors = np.abs(positions - (targets if position_control else robot.rest)) * ~robot.wheels
     base = engine.links([0])
+    up = engine.ground[0].plane(base.position[0, 0], robot.footprint)[1] if engine.ground else (0, 0, 1)
 
     # Chatter can reverse at every physics step, which readings at the control rate would miss.
     speeds, touched = [], np.zeros(len(robot.links), bool)
@@ -75,8 +76,8 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     return Outcome(
         errors=dict(zip(robot.joint_names, errors.tolist(), strict=True)),
         shaking={joint.name: float(np.abs(speed).max()) for joint, speed in joints if shakes(speed)},
-        tilt=math.acos(np.clip(base.rotation[0, 0, 2, 2], -1, 1)),
-        drop=float(start - base.position[0, 0, 2]),
+        tilt=math.acos(np.clip(base.rotation[0, 0, :, 2] @ up, -1, 1)),
+        drop=float(start.position[0, 0, 2] - base.position[0, 0, 2]),
         feet=[name for name, links in robot.feet.items() if touched[links].any()],
         touching=[name for name, link in robot.links.items() if touched[link] and not robot.is_foot[link]],
         terminations=terminations,

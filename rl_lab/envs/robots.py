@@ -16,9 +16,9 @@ from gymnasium.utils import EzPickle
 from rl_lab.core.channels import PRIVILEGED
 from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.state import Stateful
-from rl_lab.envs.vector import SWING_HEIGHTS, SingleEnv, Step, VectorEnv
+from rl_lab.envs.vector import LEVELS, SWING_HEIGHTS, SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine, Viewer
-from rl_lab.physics.engine import Engine, Physics, clip
+from rl_lab.physics.engine import Engine, Physics, Scene, clip
 from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
 from rl_lab.robots.curriculum import Curriculum, Stages
@@ -32,6 +32,7 @@ from rl_lab.robots.state import RobotInfo, RobotState
 from rl_lab.robots.streams import Streams
 from rl_lab.robots.suite import Layout, SensorSuite
 from rl_lab.robots.tasks import FollowVelocity, Task, Walk
+from rl_lab.robots.terrain import Sites, Terrain
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
 
@@ -54,6 +55,7 @@ class RobotVectorEnv(VectorEnv):
         observation: Layout = "dict",
         action: Action = Action(),  # noqa: B008
         randomisers: Nodes | None = None,
+        terrain: Terrain | None = None,
         curriculum: Curriculum | None = None,
         engine: Callable[..., Engine] = BulletEngine,
         physics: Physics = Physics(),  # noqa: B008
@@ -71,7 +73,14 @@ class RobotVectorEnv(VectorEnv):
         self.action_space, self.action_channels = self._action_map.space, self._action_map.channels
         named = build_parts(randomisers, Randomiser, "env.randomisers")
         self._randomisers = [(named[name], Streams(f"env.randomisers.{name}", num_envs)) for name in named]
-        self._stages = Stages(curriculum, self.task, named, num_envs) if curriculum else None
+        self.sites = None
+        if terrain and terrain.kinds:
+            levels = curriculum.terrain.levels if curriculum and curriculum.terrain else 1
+            self.sites = Sites(terrain, self.robot, num_envs, levels)
+            self._randomisers.append(
+                (self.sites, Streams("env.terrain", num_envs))
+            )  # Last: it needs the start.
+        self._stages = Stages(curriculum, self.task, named, self.sites, num_envs) if curriculum else None
         self.has_curriculum = bool(curriculum)
         self._attach_sensors(sensors or {}, privileged or {}, observation)
         self.deployment = {
@@ -84,8 +93,8 @@ class RobotVectorEnv(VectorEnv):
         }
         self.robot.report()
 
-        threads = torch.get_num_threads()
-        self.simulation = Simulation(self.robot, engine, action.mode, action.repeat, num_envs, threads)
+        threads, scene = torch.get_num_threads(), Scene(self.sites.ground if self.sites else None)
+        self.simulation = Simulation(self.robot, engine, action.mode, action.repeat, num_envs, threads, scene)
         self.engine = self.simulation.engine
         self.exact_state = self._is_all_packaged() and self.engine.state_dict() is not None
         self._resets: dict[int, tuple[RobotState, int]] = {}
@@ -131,6 +140,8 @@ class RobotVectorEnv(VectorEnv):
         rewards, terminated = self.task.score(state, void=diverged)
         if self._meter:
             self._meter.add(state, self.task.failed() | diverged)
+        if self._stages:
+            self._stages.add(state)
         self.task.advance(state)
         self._diverged |= diverged
         self._state, self._resets = state, {}
@@ -146,7 +157,7 @@ class RobotVectorEnv(VectorEnv):
         totals = self.task.totals(*self._resets.get(index) or (self._state, index))
         totals = totals | {"ending/diverged": float(self._diverged[index])}
         if self._stages and self._stages.followed:
-            totals |= self._stages.totals(index)
+            return {"totals": totals | self._stages.totals(index), LEVELS: self._stages.next_levels(index)}
         if meter := self._meter:
             return {"totals": totals | meter.totals(index), SWING_HEIGHTS: tuple(meter.swing_heights[index])}
         return {"totals": totals}
@@ -160,7 +171,11 @@ class RobotVectorEnv(VectorEnv):
         base = self.engine.links([0], first)
         position, joints = base.position[0, 0], self.engine.joints(first).position[0]
         viewer.show(position, base.rotation[0, 0], joints, self.task.markers(0))
-        view = self._camera.view(self.robot, position)
+        height = 0.0
+        if ground := self.engine.ground:
+            viewer.show_ground(ground[0], position)
+            height = float(ground[0].plane(position, self.robot.size)[0])
+        view = self._camera.view(self.robot, position, height)
         if self.render_mode == "rgb_array":
             return viewer.photograph(*view, self._camera.width, self._camera.height)
         viewer.aim(*view)
@@ -238,7 +253,7 @@ class RobotVectorEnv(VectorEnv):
         return {**({"observation": own} if self._flat else own), PRIVILEGED: privileged}
 
     def _open_viewer(self) -> Viewer:
-        return Viewer(self.robot.appearance(), window=self.render_mode == "human")
+        return Viewer(self.robot.appearance(), self.engine.scene, window=self.render_mode == "human")
 
     def _checked(self, actions: Any) -> np.ndarray:
         values = np.asarray(actions, dtype=float)
@@ -262,6 +277,7 @@ class RobotEnv(SingleEnv, EzPickle):
     observation: `dict` keys the readings by sensor name; `flat` joins them into one float32 vector.
     action: What an action means.
     randomisers: Domain randomisation: what varies between episodes, by name. Null removes one.
+    terrain: The ground. Null is flat.
     curriculum: How training starts easier than these settings, which evaluation keeps.
     engine: The simulator.
     physics: Its settings.

@@ -3,7 +3,7 @@
 Conventions, for every array here:
 
 - Units are SI and radians. A sliding joint has metres and newtons where a turning one has radians and N·m.
-- The world's z axis points up, and the ground is the plane z = 0.
+- The world's z axis points up, and the ground is the plane z = 0 unless the `Scene` has another.
 - `joints` are all the movable joints, actuated or not, mimics too, in the description's order and with its
   signs. `links` are all the links, in the description's order; link 0 is the base.
 - A link's frame is the one that its URDF defines, never its centre of mass.
@@ -24,6 +24,7 @@ from pydantic import Field
 
 from rl_lab.core.settings import NonNegative
 from rl_lab.physics.description import Description
+from rl_lab.physics.ground import Ground, Placement
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +111,15 @@ class Body:
         return [(a, b) for a, b in combinations(solid, 2) if (moves[:, a] != moves[:, b]).sum() <= 1]
 
 
+class Scene(NamedTuple):
+    """What is around the robot."""
+
+    ground: Ground | None = None
+
+
+FLAT = Scene()
+
+
 class Targets(NamedTuple):
     """What the motors are told for one call of `Engine.step`. Each broadcasts to (n, joints)."""
 
@@ -162,11 +172,17 @@ class Engine(ABC):
 
     Parameters outlast resets. Changing them costs about as much as a reset.
 
-    The node `env.engine` is called as `engine(body, physics, num_copies, threads)`. It may use fewer threads.
+    The node `env.engine` is called as `engine(body, physics, num_copies, threads, scene)`. It may use fewer
+    threads.
     """
 
-    def __init__(self, body: Body, physics: Physics, num_copies: int, threads: int = 1) -> None:
-        self.body, self.physics, self.num_copies = body, physics, num_copies
+    def __init__(
+        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, scene: Scene = FLAT
+    ) -> None:
+        self.body, self.physics, self.num_copies, self.scene = body, physics, num_copies, scene
+        tiles, corners = np.zeros(num_copies, int), np.zeros((num_copies, 3))
+        self.ground = Placement(scene.ground, tiles, corners) if scene.ground else None
+        """What is under each copy; None for the plane."""
         per_joint = (num_copies, len(body.description.movable))
         self._kp, self._kd = np.zeros(per_joint), np.zeros(per_joint)
         self._max_torque = np.full(per_joint, np.inf)
@@ -210,6 +226,11 @@ class Engine(ABC):
     def set_joint_friction(self, torque: ArrayLike, copies: Copies = None) -> None:
         """Add (n, joints) to the description's dry friction. Reset these copies next."""
         self._set_extra("joint_friction", torque, copies, self._kp.shape[1])
+
+    def set_ground(self, tile: ArrayLike, corner: ArrayLike, copies: Copies = None) -> None:
+        """Lay the scene's ground, as in `Placement`. Reset these copies next."""
+        if self.ground:
+            self.ground.tile[self._rows(copies)], self.ground.corner[self._rows(copies)] = tile, corner
 
     def reset(
         self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, copies: Copies = None
@@ -285,6 +306,8 @@ class Engine(ABC):
         origins: (n, rays, 3) In the world's frame.
         directions: (n, rays, 3) Unit vectors in the world's frame.
         """
+        if self.ground:
+            return self.ground[self._rows(copies)].cast_rays(np.asarray(origins), directions, reach)
         heights = np.maximum(np.asarray(origins)[..., 2], 0.0)
         return np.minimum(heights / np.maximum(-directions[..., 2], 1e-300), reach)
 

@@ -29,7 +29,9 @@ class Camera:
     yaw: float = 30.0
     pitch: float = -20.0
 
-    def view(self, robot: Robot, position: np.ndarray) -> tuple[tuple[float, ...], float, float, float]:
-        """The focus, distance, yaw and pitch. The focus keeps its height, so as not to bob with the gait."""
+    def view(
+        self, robot: Robot, position: np.ndarray, ground: float = 0.0
+    ) -> tuple[tuple[float, ...], float, float, float]:
+        """The focus, distance, yaw and pitch. The focus follows the ground, and not the gait."""
         height = max(0.7 * robot.start[2], 0.4 * robot.size * robot.fixed_base)
-        return (position[0], position[1], height), self.distance * robot.size, self.yaw, self.pitch
+        return (position[0], position[1], ground + height), self.distance * robot.size, self.yaw, self.pitch

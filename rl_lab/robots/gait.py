@@ -28,7 +28,7 @@ class GaitClock(Reward):
 class SwingHeight(Reward):
     """The feet's mean distance above or below the clock's arcs, as a share of `height`.
 
-    height: The top of an arc, in leg lengths.
+    height: The top of an arc, in leg lengths, above the highest ground near the foot.
     """
 
     height: Positive = 0.15
@@ -36,9 +36,8 @@ class SwingHeight(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return np.abs(state.foot_heights / (self.height * state.robot.legs.length) - state.swing).mean(
-            axis=-1
-        )
+        top, swing = self.height * state.robot.legs.length, state.swing
+        return np.abs((state.foot_heights - swing * state.foot_obstacles) / top - swing).mean(axis=-1)
 
 
 class _AtLanding(Reward, Stateful):

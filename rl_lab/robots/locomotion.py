@@ -10,6 +10,14 @@ FALLEN_TILT = 1.0
 _ERRORS = ("velocity_error", "yaw_rate_error", "standing/velocity_error", "standing/yaw_rate_error")
 
 
+def tracking_errors(state: RobotState) -> np.ndarray:
+    """(4, copies) The planar and the yaw error under a velocity command, then those of standing still."""
+    planar, yaw_rate = state.command[:, :2], state.command[:, 2]
+    missed = state.along_base(state.mean_world_velocity)[:, :2] - planar
+    turned = state.angular_velocity[:, 2] - yaw_rate
+    return np.array((np.hypot(*missed.T), np.abs(turned), np.hypot(*planar.T), np.abs(yaw_rate)))
+
+
 class LocomotionMeter:
     """The figures of each copy's episode. Only evaluation measures, so no checkpoint holds them."""
 
@@ -32,12 +40,9 @@ class LocomotionMeter:
     def add(self, state: RobotState, failed: np.ndarray) -> None:
         """Count a step, under the command that was given for it."""
         self._steps += 1
-        self._fallen = failed | state.trunk_contact | (state.rotation[:, 2, 2] < math.cos(FALLEN_TILT))
+        self._fallen = failed | state.trunk_contact | (state.upright < math.cos(FALLEN_TILT))
         if self._commanded:
-            planar, yaw_rate = state.command[:, :2], state.command[:, 2]
-            missed = state.along_base(state.mean_world_velocity)[:, :2] - planar
-            turned = state.angular_velocity[:, 2] - yaw_rate
-            self._errors += np.hypot(*missed.T), np.abs(turned), np.hypot(*planar.T), np.abs(yaw_rate)
+            self._errors += tracking_errors(state)
         if self._peaks.size:
             down = state.foot_contacts
             for copy, foot in np.argwhere(down & self._has_landed & (self._peaks >= 0)).tolist():

@@ -116,6 +116,8 @@ class Robot:
         """Of all the movable joints, as the engine takes them. `rest` is that of the actuated ones."""
         self.rest = self.actuated(self.pose)
         self.size = size or max(mechanics.extent(self.description, self.pose), 0.01)
+        self.footprint = self.size / 3
+        """How far around the base the ground counts as local."""
         centre = self.description.links[0].inertial.origin.xyz
         self.base_origin = np.array(centre) * (base_frame == "centre_of_mass")
         """Of the base's frame, in the base link's."""

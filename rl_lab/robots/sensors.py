@@ -32,6 +32,10 @@ def _axes(unit: str, prefix: str = "") -> list[Channel]:
     return [Channel(prefix + axis, unit) for axis in "xyz"]
 
 
+def _spaced(count: int, span: float) -> np.ndarray:
+    return np.linspace(-0.5, 0.5, count) * span * (count > 1)
+
+
 class MotorAngle(Sensor):
     """Each actuated joint's position. One that turns without limit wraps half a turn from its rest pose."""
 
@@ -225,6 +229,50 @@ class Command(Sensor):
         return state.command
 
 
+class HeightScan(Sensor):
+    """The ground's height on level grids that turn with the base: front to back, each row left to right.
+
+    around: `base` has one grid, which reads zero on level ground at the starting height. `feet` has one
+        around each sole, and reads from its height.
+    rows: Points along the heading.
+    columns: Points across it.
+    length: Of a grid, in multiples of the robot's size.
+    width: Likewise.
+    """
+
+    def __init__(
+        self,
+        info: RobotInfo,
+        *,
+        around: Literal["base", "feet"] = "base",
+        rows: Rays = 9,
+        columns: Rays = 5,
+        length: Positive = 1.6,
+        width: Positive = 1.0,
+        **settings: Any,
+    ) -> None:
+        robot, self._on_feet = info.robot, around == "feet"
+        grid = np.meshgrid(-_spaced(rows, length), -_spaced(columns, width), indexing="ij")
+        self._ahead, self._left = robot.size * np.reshape(grid, (2, -1))
+        centres = list(robot.feet) if self._on_feet else ["base"]
+        channels = [Channel(f"{name}.{i}_{j}", "m") for name in centres for i, j in np.ndindex(rows, columns)]
+        super().__init__(*_vector(channels, -2 * robot.size, 2 * robot.size), **settings)
+        self.definition = {
+            "formula": "ground_z(centre_xy + rotation(yaw) @ point) - centre_z, for each centre and point",
+            "centres": "the soles" if self._on_feet else f"{robot.start[2]} m straight below the base",
+            "points": np.column_stack((self._ahead, self._left)).tolist(),
+        }
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        centres = state.soles if self._on_feet else state.position[..., None, :] - state.robot.start
+        yaw = state.roll_pitch_yaw[..., None, 2:]
+        x = centres[..., :1] + np.cos(yaw) * self._ahead - np.sin(yaw) * self._left
+        y = centres[..., 1:2] + np.sin(yaw) * self._ahead + np.cos(yaw) * self._left
+        heights = state.ground_heights(np.stack((x, y), axis=-1).reshape(*np.shape(state.time), -1, 2))
+        return heights - np.repeat(centres[..., 2], len(self._ahead), axis=-1)
+
+
 class RangeScan(Sensor):
     """Distances from the base to the ground along a fan of rays, left to right.
 
@@ -246,10 +294,7 @@ class RangeScan(Sensor):
         reach: Positive = 3.0,
         **settings: Any,
     ) -> None:
-        def fan(count: int) -> np.ndarray:
-            return np.linspace(-0.5, 0.5, count) * field_of_view * (count > 1)
-
-        left, down = np.meshgrid(-fan(columns), pitch + fan(rows))
+        left, down = np.meshgrid(-_spaced(columns, field_of_view), pitch + _spaced(rows, field_of_view))
         rays = np.cos(down) * np.cos(left), np.cos(down) * np.sin(left), -np.sin(down)
         self._directions, self._reach = np.stack(rays, axis=-1).reshape(-1, 3), reach
         self._shape = (rows, columns) if rows > 1 else (columns,)

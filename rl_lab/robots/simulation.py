@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_lab.core.state import Stateful
-from rl_lab.physics.engine import Engine
+from rl_lab.physics.engine import Engine, Scene
 from rl_lab.physics.rotations import cross
 from rl_lab.robots.actions import Delay
 from rl_lab.robots.motors import Mode
@@ -34,7 +34,14 @@ class Simulation(Stateful):
     saved = ("strength", "extra_latency", "time", "_steps", "_action", "_position", "_velocity")
 
     def __init__(
-        self, robot: Robot, engine: Callable[..., Engine], mode: Mode, repeat: int, count: int, threads: int
+        self,
+        robot: Robot,
+        engine: Callable[..., Engine],
+        mode: Mode,
+        repeat: int,
+        count: int,
+        threads: int,
+        scene: Scene,
     ) -> None:
         self.robot, self._repeat = robot, repeat
         self._holds_angle = (mode == "position") & ~robot.wheels
@@ -42,7 +49,7 @@ class Simulation(Stateful):
         self._encoder_bias: np.ndarray | None = None
         self._start: Start | None = None
         self.period = robot.physics.time_step * repeat
-        self.engine = engine(robot.body, robot.physics, count, threads)
+        self.engine = engine(robot.body, robot.physics, count, threads, scene)
         robot.motor.attach(self.engine, mode)
         self.strength = np.ones((count, len(robot.joints)))
         self.extra_latency = np.zeros(count)
@@ -63,6 +70,12 @@ class Simulation(Stateful):
         if self._encoder_bias is None:
             self._encoder_bias = np.zeros_like(self.strength)
         self._encoder_bias[copies] = offsets
+
+    def next_start(self, copies: np.ndarray) -> Start:
+        """What the next `reset` of these copies would take."""
+        robot = self.robot
+        rest = np.subtract(robot.start, robot.base_origin), np.eye(3), np.zeros(3), robot.pose
+        return self._start or Start(*(np.repeat(part[None], len(copies), axis=0) for part in rest))
 
     def start_from(self, start: Start) -> None:
         """For the next `reset` alone, with a row for each of its copies."""
@@ -117,7 +130,7 @@ class Simulation(Stateful):
             rotation=rotation,
             world_velocity=velocity,
             world_angular_velocity=spin,
-            ground_height=np.zeros(len(position)),
+            ground=engine.ground[rows] if engine.ground else None,
             motor_angles=robot.actuated(joints.position),
             motor_velocities=robot.actuated(joints.velocity),
             motor_torques=delivered,

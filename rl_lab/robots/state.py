@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import Channel
 from rl_lab.physics.engine import Contacts, LinkState
+from rl_lab.physics.ground import Placement
 from rl_lab.robots.robot import Robot
+
+_AROUND = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class RobotState:
     rotation: The matrix that turns a vector from the base's frame into the world's.
     world_velocity: The base's linear velocity, in the world's frame.
     world_angular_velocity: The base's angular velocity, in the world's frame.
-    ground_height: Of the ground under the base.
+    ground: What is under the robot; None for the plane z = 0. Read it through `ground_heights`.
     motor_angles: One for each actuated joint, like the next three.
     motor_velocities: The joints' velocities.
     motor_torques: What the motors delivered.
@@ -61,7 +64,7 @@ class RobotState:
     rotation: np.ndarray
     world_velocity: np.ndarray
     world_angular_velocity: np.ndarray
-    ground_height: np.ndarray
+    ground: Placement | None
     motor_angles: np.ndarray
     motor_velocities: np.ndarray
     motor_torques: np.ndarray
@@ -88,6 +91,7 @@ class RobotState:
         return [
             replace(
                 self,
+                ground=self.ground and self.ground[row],
                 links=LinkState(*(part[row] for part in self.links)),
                 contacts=Contacts(*(part[row] for part in self.contacts)),
                 **{name: array[row] for name, array in arrays.items()},
@@ -118,9 +122,25 @@ class RobotState:
         """In the base's frame."""
         return self.along_base(self.world_angular_velocity)
 
+    def ground_heights(self, points: np.ndarray) -> np.ndarray:
+        """The ground's z under rows of points of the world, of which only x and y are read."""
+        return self.ground.heights(points) if self.ground else np.zeros(points.shape[:-1])
+
+    @property
+    def ground_height(self) -> np.ndarray:
+        """The mean of the ground around the base."""
+        return self._plane[0] if self.ground else np.zeros(self.time.shape)
+
+    @property
+    def upright(self) -> np.ndarray:
+        """The cosine of the base's tilt from the normal of the ground around it."""
+        return (
+            (self.rotation[..., 2] * self._plane[1]).sum(axis=-1) if self.ground else self.rotation[..., 2, 2]
+        )
+
     @property
     def height(self) -> np.ndarray:
-        """The base's, above the ground under it."""
+        """The base's, above the ground around it."""
         return self.position[..., 2] - self.ground_height
 
     @property
@@ -144,7 +164,8 @@ class RobotState:
     @cached_property
     def grounded(self) -> np.ndarray:
         """Whether each link presses on the ground."""
-        return self.contacts.force[..., 2] > 0
+        force = self.contacts.force  # A step's upright side need not push upwards.
+        return np.abs(force).sum(axis=-1) > 0 if self.ground else force[..., 2] > 0
 
     @cached_property
     def foot_contacts(self) -> np.ndarray:
@@ -179,10 +200,27 @@ class RobotState:
 
     @cached_property
     def foot_heights(self) -> np.ndarray:
-        """Of each sole above the ground."""
+        """Of each sole above the ground under it."""
         legs, feet = self.robot.legs, slice(1, 1 + len(self.robot.feet))
         rise = (self.links.rotation[..., feet, 2, :] * legs.soles).sum(axis=-1)
-        return self.links.position[..., feet, 2] + rise - legs.radii - self.ground_height[..., None]
+        heights = self.links.position[..., feet, 2] + rise - legs.radii
+        return heights - self._under_soles if self.ground else heights
+
+    @cached_property
+    def soles(self) -> np.ndarray:
+        """One row for each foot, in the world's frame."""
+        legs, feet = self.robot.legs, slice(1, 1 + len(self.robot.feet))
+        arms = (self.links.rotation[..., feet, :, :] @ legs.soles[..., None])[..., 0]
+        return self.links.position[..., feet, :] + arms - legs.radii[:, None] * (0, 0, 1)
+
+    @property
+    def foot_obstacles(self) -> np.ndarray | float:
+        """How far the ground rises within a quarter of a leg's length of each sole; a plain 0 if flat."""
+        if not self.ground:
+            return 0.0
+        around = self.soles[..., None, :2] + _AROUND * self.robot.legs.length / 4
+        heights = self.ground.heights(around.reshape(*self.time.shape, -1, 2)).reshape(around.shape[:-1])
+        return np.maximum(heights.max(axis=-1) - self._under_soles, 0.0)
 
     @property
     def foot_climb_rates(self) -> np.ndarray:
@@ -237,6 +275,15 @@ class RobotState:
         rays = directions @ self.rotation.reshape(-1, 3, 3).swapaxes(1, 2)
         distances = self._cast_rays(self.position.reshape(-1, 1, 3), rays, reach, np.ravel(self.copies))
         return distances.reshape(*np.shape(self.time), -1)
+
+    @cached_property
+    def _under_soles(self) -> np.ndarray:
+        return self.ground_heights(self.soles)
+
+    @cached_property
+    def _plane(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.ground
+        return self.ground.plane(self.position, self.robot.footprint)
 
     @cached_property
     def _frames(self) -> np.ndarray:

@@ -87,11 +87,11 @@ class Heading(Reward):
 
 
 class Tilt(Reward):
-    """The squared angle between the base's z axis and the vertical, for small angles: 2 - 2 cos."""
+    """The squared angle between the base's z axis and the ground's normal, for small angles: 2 - 2 cos."""
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return 2 - 2 * state.rotation[..., 2, 2]
+        return 2 - 2 * state.upright
 
 
 class VerticalSpeed(Reward):
@@ -193,7 +193,7 @@ class GoalDistance(Reward):
 
 @dataclass(kw_only=True)
 class Tilted(Ending):
-    """The base leans too far from the vertical.
+    """The base leans too far from the ground's normal.
 
     angle: In radians.
     """
@@ -202,7 +202,7 @@ class Tilted(Ending):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return state.rotation[..., 2, 2] < math.cos(min(self.angle, math.pi))
+        return state.upright < math.cos(min(self.angle, math.pi))
 
 
 @dataclass(kw_only=True)

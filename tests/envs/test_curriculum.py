@@ -12,6 +12,7 @@ from rl_lab.app.gym import _factory
 from rl_lab.core.errors import UserError
 from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.robots import RobotVectorEnv
+from rl_lab.envs.vector import LEVELS
 from rl_lab.envs.wrappers import Select
 
 MUJOCO, BULLET = "env/engine=mujoco", "env/engine=bullet"
@@ -20,6 +21,7 @@ EVERY_RAMP = (
     *("env/task=velocity", "env.task.every=0.1", "env/randomisers=[mass,pushes]"),
     *("env.randomisers.pushes.every=0.1", f"+env.curriculum.commands={RAMP}"),
     *(f"+env.curriculum.rewards.tilt={RAMP}", f"+env.curriculum.randomisers={{mass:{RAMP},pushes:{RAMP}}}"),
+    *("env/terrain=mixed", "+env.curriculum.terrain={levels:3,promote:9,demote:9}"),
 )
 
 
@@ -74,6 +76,7 @@ def test_a_curriculum_resumes_exactly(engine, settings):
     assert rewards(second, range(11)) == rewards(first, range(11))
     assert second.finished == first.finished
     assert second.finished[0].totals["curriculum/commands"] == pytest.approx(0.42)
+    assert max(value for name, value in second.finished[0].totals.items() if "terrain" in name) > 0.5
 
 
 def test_workers_follow_the_runs_step_and_not_their_own():
@@ -85,11 +88,37 @@ def test_workers_follow_the_runs_step_and_not_their_own():
 
 
 @pytest.mark.parametrize(
+    ("overrides", "moved"),
+    [
+        (["+env.curriculum.terrain={promote:1.5,demote:2}"], 1),
+        (["+env.curriculum.terrain={promote:0.5,demote:2}"], 0),
+        (["+env.curriculum.terrain={promote:0.5,demote:0.6}"], -1),
+        (["+env.curriculum.terrain={promote:1.5,demote:2}", "env.task.endings.low.height=1"], -1),
+        (["+env.curriculum.terrain={promote:0.5,demote:0.6}", "+env.task.standing=1"], 0),
+    ],
+)
+def test_the_level_of_an_episodes_ground_follows_its_tracking_error(overrides, moved):
+    """The robot stands still, so its error is standing still's."""
+    env = robots(
+        1, "a1", MUJOCO, "env/terrain=steps", "env/task=velocity", "env.task.forward=[2,2]", *overrides
+    )
+    for level in (0, 2, 4):
+        env.set_stages(np.zeros(1, int), [[0, level]])
+        env.reset(np.zeros(1, int), [3])
+        for _ in range(5):
+            env.step(np.zeros((1, 12)))
+        assert env.info(0)[LEVELS] == [np.clip(level + moved, 0, 4)]
+        line = np.linspace((0, 0), (4.8, 4.8), 200)[None] + env.engine.ground.corner[0, :2]
+        assert np.diff(env.engine.ground.heights(line)).max() == pytest.approx(0.02 * (level + 1))
+
+
+@pytest.mark.parametrize(
     ("override", "message"),
     [
         (f"+env.curriculum.rewards.tilts={RAMP}", "'tilts' is no reward.*'tilt'"),
         (f"+env.curriculum.randomisers.pushes={RAMP}", "The randomisers are: mass, friction"),
         (f"+env.curriculum.commands={RAMP}", "no velocity command"),
+        ("+env.curriculum.terrain.levels=3", "no velocity command"),
         ("+env.curriculum.randomisers.mass=2", "less than or equal to 1"),
     ],
 )

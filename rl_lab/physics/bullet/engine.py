@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import NonNegative
-from rl_lab.physics.bullet.client import BASE, MAX_CLIENTS
+from rl_lab.physics.bullet.client import MAX_CLIENTS
 from rl_lab.physics.bullet.loading import urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Motion, Servos
 from rl_lab.physics.bullet.world import World
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
+    FLAT,
     RUNAWAY_SPEED,
     Body,
     Contacts,
@@ -25,6 +26,7 @@ from rl_lab.physics.engine import (
     Loop,
     Physics,
     Rows,
+    Scene,
     Targets,
 )
 from rl_lab.physics.rotations import cross, to_matrices, to_quaternions
@@ -50,6 +52,7 @@ class BulletEngine(Engine):
         physics: Physics,
         num_copies: int,
         threads: int = 1,
+        scene: Scene = FLAT,
         *,
         drag: NonNegative = 0.0,
         always_brake: bool = False,
@@ -65,7 +68,7 @@ class BulletEngine(Engine):
             num_copies * BYTES_PER_COPY,
             f"env.num_envs={num_copies}, on PyBullet (env/engine=mujoco needs a hundredth of this),",
         )
-        super().__init__(body, physics, num_copies)
+        super().__init__(body, physics, num_copies, threads, scene)
         self._drag, self._speed_limits = drag, body.speed_limits
         description, self._kept = without_frames(
             body.description, [end for loop in body.loops for end in loop[::2]]
@@ -143,7 +146,7 @@ class BulletEngine(Engine):
 
     def _build(self, body: Body, count: int) -> list[World]:
         with urdf_file(body.description) as file:
-            return [World(body, self.physics, file, self._drag) for _ in range(count)]
+            return [World(body, self.physics, self.scene, file, self._drag) for _ in range(count)]
 
     def _rebuild(self, copy: int) -> None:
         """Load the robot anew, which is PyBullet's only way to move a centre of mass."""
@@ -180,7 +183,7 @@ class BulletEngine(Engine):
                 self._rebuild(index)
                 self._built_with[index] = wanted
             world = self._worlds[index]
-            world.client.changeDynamics(world.ground, BASE, lateralFriction=self._ground_friction[index])
+            world.set_ground_friction(self._ground_friction[index])
             world.set_mass_factors(own)
             world.set_armature(armature, heavy, self._motion[1, index])
 
@@ -191,14 +194,26 @@ class BulletEngine(Engine):
         starts = positions.tolist(), orientations.tolist(), self._start_joints[copies].tolist()
         for world, *start in zip(self._picked(copies), *starts, strict=True):
             world.place(*start)
+        self._bring_ground(copies, anew=True)
         self._motion[:, copies] = 0.0
         self._motion[0, copies] = self._start_joints[copies]
+
+    def _bring_ground(self, rows: Rows, anew: bool = False) -> None:
+        if self.ground:
+            worlds, under = self._picked(rows), self.ground[rows]
+            bases = [world.client.getBasePositionAndOrientation(world.robot)[0] for world in worlds]
+            for world, tile, middle in zip(
+                worlds, under.tile.tolist(), under.middle(np.array(bases)).tolist(), strict=True
+            ):
+                if anew or middle != world.ground_middle:
+                    world.lay_ground(under.ground, tile, middle)
 
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
         worlds, limits = self._picked(rows), self._speed_limits
         fastest, diverged = SPEED_MARGIN * limits, np.zeros(len(worlds), bool)
         q, v, v_before, applied = self._motion[:, rows].copy()
         servo = self._servos.holding(targets.position, targets.velocity, rows)
+        self._bring_ground(rows)
         for _ in range(steps):
             if law:
                 targets = Targets(*targets[:2], law(q, v))

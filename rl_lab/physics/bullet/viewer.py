@@ -1,6 +1,9 @@
 """Draws a robot in any pose, on the CPU or in a window. It simulates nothing, so it serves every engine."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +14,25 @@ from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.bullet.loading import load, urdf_file, without_frames
 from rl_lab.physics.description import Description
+from rl_lab.physics.engine import FLAT, Scene
+from rl_lab.physics.ground import Ground, Placement
 from rl_lab.physics.rotations import to_quaternions
 
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
+_MODELS = Path(pybullet_data.getDataPath())
+_OUT_OF_SIGHT = (0.0, 0.0, -1e5)
 _MARKER_COLOUR = (0.9, 0.2, 0.2, 1.0)
 
 
 class Viewer:
     """A link with no visual shape is drawn by its collision shapes. Angles of view are in degrees."""
 
-    def __init__(self, description: Description, window: bool = False) -> None:
+    def __init__(self, description: Description, scene: Scene = FLAT, window: bool = False) -> None:
         description, _ = without_frames(description)
         self._client = client = Client(window)
-        with quiet():
-            tiles = Path(pybullet_data.getDataPath(), "plane100.obj")
-            shape = client.createVisualShape(pybullet.GEOM_MESH, fileName=str(tiles))
-        client.createMultiBody(baseVisualShapeIndex=shape)
+        if not scene.ground:
+            client.createMultiBody(baseVisualShapeIndex=self._mesh(_MODELS / "plane100.obj"))
+        self._tiles: dict[int, int] = {}
         with urdf_file(description, to_draw=True) as file:
             self._robot = load(client, file, fixed_base=False)
         self._joints = [index for index, joint in enumerate(description.joints) if joint.kind != "fixed"]
@@ -55,6 +61,16 @@ class Viewer:
         for marker, (at, _) in zip(self._markers, markers, strict=True):
             client.resetBasePositionAndOrientation(marker, np.asarray(at).tolist(), _UPRIGHT)
 
+    def show_ground(self, under: Placement, position: np.ndarray) -> None:
+        """One copy's, around this point."""
+        if (tile := int(under.tile)) not in self._tiles:
+            with tempfile.TemporaryDirectory() as folder:
+                shape = self._mesh(_write_tile(under.ground, tile, Path(folder)))
+                self._tiles[tile] = self._client.createMultiBody(baseVisualShapeIndex=shape)
+        for each, body in self._tiles.items():
+            at = under.middle(position).tolist() if each == tile else _OUT_OF_SIGHT
+            self._client.resetBasePositionAndOrientation(body, at, _UPRIGHT)
+
     def photograph(
         self, focus: Sequence[float], distance: float, yaw: float, pitch: float, width: int, height: int
     ) -> np.ndarray:
@@ -79,6 +95,40 @@ class Viewer:
     def close(self) -> None:
         self._client.close()
 
+    def _mesh(self, file: Path) -> int:
+        with quiet():
+            return self._client.createVisualShape(pybullet.GEOM_MESH, fileName=str(file))
+
     def _ball(self, radius: float) -> int:
         shape = self._client.createVisualShape(pybullet.GEOM_SPHERE, radius=radius, rgbaColor=_MARKER_COLOUR)
         return self._client.createMultiBody(baseVisualShapeIndex=shape)
+
+
+def _write_tile(ground: Ground, tile: int, folder: Path) -> Path:
+    """An OBJ of what the engines hold, in the plane's checks, and flat-shaded so that bumps show."""
+    quads = []
+    for centre, halves in ground.boxes(tile):
+        corners = np.add(centre, np.array(list(product((-1, 1), repeat=3))) * halves)
+        quads.append(corners[[(1, 5, 7, 3), (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6)],])
+    if (field := ground.field(tile)) is not None:
+        grid = np.dstack((*(np.indices(field.shape) * ground.cell - ground.size), field))
+        quads.append(
+            np.stack((grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]), 2).reshape(-1, 4, 3)
+        )
+    triangles = np.concatenate(quads)[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 3)
+    normals = np.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1))
+    points = triangles.reshape(-1, 3)
+    lines = ["mtllib tile.mtl", "usemtl checks"]
+    lines += [f"v {x:.4f} {y:.4f} {z:.4f}" for x, y, z in points.tolist()]
+    lines += [f"vt {u:.4f} {v:.4f}" for u, v in (points[:, :2] / ground.size * 2 + 0.01).tolist()]
+    lines += [
+        f"vn {x:.3f} {y:.3f} {z:.3f}"
+        for x, y, z in (normals / np.linalg.norm(normals, axis=1)[:, None]).tolist()
+    ]
+    lines += [
+        "f " + " ".join(f"{3 * n + k}/{3 * n + k}/{n + 1}" for k in (1, 2, 3)) for n in range(len(normals))
+    ]
+    shutil.copy(_MODELS / "checker_blue.png", folder)
+    (folder / "tile.mtl").write_text("newmtl checks\nKd 1 1 1\nmap_Kd checker_blue.png\n")
+    (folder / "tile.obj").write_text("\n".join(lines))
+    return folder / "tile.obj"

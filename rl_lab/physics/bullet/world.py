@@ -1,4 +1,4 @@
-"""One copy of the robot, on flat ground, in a PyBullet client of its own."""
+"""One copy of the robot, in its scene, in a PyBullet client of its own."""
 
 from pathlib import Path
 
@@ -6,19 +6,24 @@ import numpy as np
 
 from rl_lab.physics.bullet.client import BASE, Client, pybullet
 from rl_lab.physics.bullet.loading import load
-from rl_lab.physics.engine import GROUND_REACH, Body, Physics
+from rl_lab.physics.engine import GROUND_REACH, Body, Physics, Scene
+from rl_lab.physics.ground import Ground
 
 FEW_LINKS = 32
 """Up to this, testing all pairs for overlap beats keeping a tree: by a tenth of the A1's whole step."""
 _ZERO, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 _UNLIMITED = 1e12
 _ROBOT_GROUP, _GROUND_GROUP = 1, 2
+_QUARTER_TURN = (0.0, 0.0, 0.5**0.5, 0.5**0.5)
+"""PyBullet splits a height field's cells along the other diagonal. The boxes look the same when turned."""
+_MAX_PARTS = 16
+"""Of one of PyBullet's shapes."""
 
 
 class World:
     """Positions, orientations (scalar last) and velocities here are those of links' inertial frames."""
 
-    def __init__(self, body: Body, physics: Physics, file: Path, drag: float) -> None:
+    def __init__(self, body: Body, physics: Physics, scene: Scene, file: Path, drag: float) -> None:
         self._body = body
         self.client = client = Client()
         if len(body.description.links) <= FEW_LINKS:
@@ -30,9 +35,15 @@ class World:
             deterministicOverlappingPairs=1,  # Or the solver's rounding would depend on earlier episodes.
             splitImpulsePenetrationThreshold=-_UNLIMITED,  # Or a joint far past its stop would stay there.
         )
-        # A slab, since flat feet that slide on PyBullet's endless plane bounce.
-        slab = client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(GROUND_REACH, GROUND_REACH, 5))
-        self.ground = client.createMultiBody(0, slab, basePosition=(0, 0, -5), useMaximalCoordinates=True)
+        self._ground: list[int] = []
+        self._tile_shapes: dict[int, dict[int, float]] = {}
+        """By tile: its shapes, and how far above its zero each one's origin is."""
+        self._friction, self.ground_middle = physics.friction, [0.0] * 3
+        if not scene.ground:  # A slab, since flat feet that slide on PyBullet's endless plane bounce.
+            slab = client.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(GROUND_REACH, GROUND_REACH, 5))
+            self._ground = [
+                client.createMultiBody(0, slab, basePosition=(0, 0, -5), useMaximalCoordinates=True)
+            ]
         # Without the second flag a cylinder has 32 sides, and a wheel bumps to a halt.
         flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
         flags |= pybullet.URDF_USE_SELF_COLLISION * body.self_collision
@@ -50,6 +61,26 @@ class World:
         self._driven: tuple[list[int], list[int]] | None = None
         self._gears: list[int] = []
         self._braking = False
+
+    def set_ground_friction(self, friction: float) -> None:
+        self._friction = friction
+        for body in self._ground:
+            self.client.changeDynamics(body, BASE, lateralFriction=friction)
+
+    def lay_ground(self, ground: Ground, tile: int, middle: list[float]) -> None:
+        """In new bodies, since PyBullet goes on looking for a static one where it first was."""
+        client, (x, y, z) = self.client, middle
+        for body in reversed(self._ground):
+            client.removeBody(body)
+        if tile not in self._tile_shapes:
+            self._tile_shapes[tile] = self._shapes(ground, tile)
+        # Not with maximal coordinates, or what slides would catch on the edges within a height field.
+        self._ground = [
+            client.createMultiBody(0, shape, -1, (x, y, z + rise), _QUARTER_TURN)
+            for shape, rise in self._tile_shapes[tile].items()
+        ]
+        self.ground_middle = middle
+        self.set_ground_friction(self._friction)
 
     def set_mass_factors(self, factors: list[float]) -> None:
         if factors == self._mass_factors:
@@ -121,6 +152,27 @@ class World:
         self.client.resetJointState(self.robot, self._joints[place], position, velocity)
         if place in self._geared:
             self.client.resetJointState(self._rotors, self._geared.index(place), 0.0, velocity)
+
+    def _shapes(self, ground: Ground, tile: int) -> dict[int, float]:
+        client, boxes, shapes = self.client, ground.boxes(tile), {}
+        for first in range(0, len(boxes), _MAX_PARTS):
+            # As lists, since tuples crash it.
+            centres, halves = np.swapaxes(boxes[first : first + _MAX_PARTS], 0, 1).tolist()
+            kinds = [pybullet.GEOM_BOX] * len(halves)
+            shapes[
+                client.createCollisionShapeArray(kinds, halfExtents=halves, collisionFramePositions=centres)
+            ] = 0.0
+        if (field := ground.field(tile)) is not None:
+            shape = client.createCollisionShape(
+                pybullet.GEOM_HEIGHTFIELD,
+                meshScale=(ground.cell, ground.cell, 1),
+                heightfieldData=field[::-1].ravel().tolist(),  # For `_QUARTER_TURN`.
+                numHeightfieldRows=len(field),
+                flags=pybullet.GEOM_CONCAVE_INTERNAL_EDGE,
+                numHeightfieldColumns=len(field),
+            )
+            shapes[shape] = (field.min() + field.max()) / 2  # PyBullet centres the heights.
+        return shapes
 
     def _free(self, body: int, joints: list[int], drag: float) -> None:
         """A body starts with drag and a cap on its speeds, and a joint with a motor that holds it still."""

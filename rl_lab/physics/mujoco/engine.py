@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from rl_lab.core.errors import import_extra
 from rl_lab.core.machine import require_memory
 from rl_lab.physics.engine import (
+    FLAT,
     RUNAWAY_SPEED,
     Body,
     Contacts,
@@ -19,9 +20,10 @@ from rl_lab.physics.engine import (
     LinkState,
     Physics,
     Rows,
+    Scene,
     Targets,
 )
-from rl_lab.physics.mujoco.model import CLOCK_SPEED, build_model, mujoco
+from rl_lab.physics.mujoco.model import CLOCK_SPEED, TILE_SPACING, build_model, mujoco
 from rl_lab.physics.rotations import cross, to_quaternions
 
 batch: Any = import_extra("mujoco.batch", "mujoco")
@@ -36,19 +38,26 @@ _SAVED = (
 class MujocoEngine(Engine):
     """MuJoCo: several times faster than PyBullet, small in memory, and on as many threads as the run has."""
 
-    def __init__(self, body: Body, physics: Physics, num_copies: int, threads: int = 1) -> None:
+    def __init__(
+        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, scene: Scene = FLAT
+    ) -> None:
         _silence()
-        self._model = model = build_model(body, physics)
+        self._model = model = build_model(body, physics, scene)
         require_memory(num_copies * 2048 * (model.nbody + model.ngeom), f"env.num_envs={num_copies}")
-        super().__init__(body, physics, num_copies)
+        super().__init__(body, physics, num_copies, threads, scene)
         self._batch = batch.Batch(model, num_copies, min(threads, num_copies))
         first_position, first_velocity = (0, 0) if body.fixed_base else (7, 6)
+        count = len(body.description.movable)
+        self._dofs, self._bodies = (
+            slice(first_velocity, first_velocity + count),
+            slice(1, 1 + len(body.description.links)),
+        )
         self._qvel = self._batch.bind("qvel")
-        self._position = self._batch.bind("qpos")[:, first_position:-1]
-        self._velocity = self._qvel[:, first_velocity:-1]
+        self._position = self._batch.bind("qpos")[:, first_position : first_position + count]
+        self._velocity = self._qvel[:, self._dofs]
         self._ctrl = self._batch.bind("ctrl")
-        self._armature = self._batch.expand("dof_armature")[:, first_velocity:-1]
-        self._damping = model.dof_damping[first_velocity:-1]
+        self._armature = self._batch.expand("dof_armature")[:, self._dofs]
+        self._damping = model.dof_damping[self._dofs]
         self._solid = [index for index, link in enumerate(body.description.links) if link.collisions]
         self._contacts = np.zeros((num_copies, len(self._solid), 6))
         for field in ("xpos", "xmat", "cvel", "subtree_com", "sensordata"):
@@ -80,13 +89,13 @@ class MujocoEngine(Engine):
         return Contacts(values[..., :3], values[..., 3:])
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        arrays = {"state": self._batch.state} | {name[1:]: getattr(self, name) for name in _SAVED}
+        arrays = {"state": self._batch.state} | self._saved()
         return {name: array.copy() for name, array in (arrays | self._extras).items()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        for name in _SAVED:
-            getattr(self, name)[:] = state[name[1:]]
-        self._extras = {name: state[name].copy() for name in state if f"_{name}" not in ("_state", *_SAVED)}
+        for name, array in (saved := self._saved()).items():
+            array[:] = state[name]
+        self._extras = {name: state[name].copy() for name in state if name not in ("state", *saved)}
         self._changed[:] = True
         self._apply_changes()
         self._batch.state[:] = state["state"]
@@ -95,11 +104,22 @@ class MujocoEngine(Engine):
     def close(self) -> None:
         """MuJoCo's memory goes with this object."""
 
+    def _saved(self) -> dict[str, np.ndarray]:
+        ground = {"tile": self.ground.tile, "corner": self.ground.corner} if self.ground else {}
+        return {name[1:]: getattr(self, name) for name in _SAVED} | ground
+
+    def _bring_ground(self, rows: Rows) -> None:
+        if self.ground:
+            under = self.ground[rows]
+            place = under.middle(self._batch.bind("qpos")[rows, :3])
+            place[:, 0] -= TILE_SPACING * under.ground.size * under.tile
+            self._batch.bind("mocap_pos")[rows, -1] = place
+
     def _apply_parameters(self, copies: np.ndarray) -> None:
         model, expand = self._model, self._batch.expand
         factors, kd = self._loaded_mass_factors(copies), self._kd[copies]
-        expand("body_mass")[copies, 1:-1] = model.body_mass[1:-1] * factors
-        expand("body_inertia")[copies, 1:-1] = model.body_inertia[1:-1] * factors[..., None]
+        expand("body_mass")[copies, self._bodies] = model.body_mass[self._bodies] * factors
+        expand("body_inertia")[copies, self._bodies] = model.body_inertia[self._bodies] * factors[..., None]
         friction = model.geom_friction[:, 0] * self._ground_friction[copies, None]
         expand("geom_friction")[copies, :, 0] = np.maximum(friction, _MIN_FRICTION)
         expand("actuator_biasprm")[copies, :, 1:3] = -np.stack((self._kp[copies], kd), axis=-1)
@@ -111,9 +131,8 @@ class MujocoEngine(Engine):
             trunk = self.body.trunk + 1
             expand("body_ipos")[copies, trunk] = model.body_ipos[trunk] + self._extras["trunk_shift"][copies]
         if "joint_friction" in self._extras:
-            joints = slice(-1 - kd.shape[1], -1)
-            friction = model.dof_frictionloss[joints] + self._extras["joint_friction"][copies]
-            expand("dof_frictionloss")[copies, joints] = friction
+            friction = model.dof_frictionloss[self._dofs] + self._extras["joint_friction"][copies]
+            expand("dof_frictionloss")[copies, self._dofs] = friction
         self._batch.set_const(copies)
 
     def _restart(self, copies: np.ndarray) -> None:
@@ -125,7 +144,8 @@ class MujocoEngine(Engine):
         else:
             self._batch.bind("qpos")[copies, :7] = np.hstack((position, orientation))
         self._position[copies] = self._start_joints[copies]
-        self._qvel[copies, -1] = CLOCK_SPEED
+        self._qvel[copies, self._dofs.stop] = CLOCK_SPEED
+        self._bring_ground(copies)
         self._contacts[copies] = 0.0
         self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
 
@@ -133,6 +153,7 @@ class MujocoEngine(Engine):
         copies, stages = None if isinstance(rows, slice) else rows, mujoco.mjtStage
         drive = self._kp[rows] * targets.position + self._kd[rows] * targets.velocity
         diverged, stride = np.zeros(len(drive), bool), 1 if law else steps
+        self._bring_ground(rows)
         for left in range(steps, 0, -stride):
             if law:
                 targets = Targets(*targets[:2], law(self._position[rows], self._velocity[rows]))

@@ -1,7 +1,7 @@
-"""Builds MuJoCo's model of a robot on flat ground.
+"""Builds MuJoCo's model of a robot in its scene.
 
 Parts are named by their index in the description. Link i is body i + 1. Each movable joint has a motor, with
-no gains yet. The last body and the last joint are the clock of `_limit_speeds`.
+no gains yet. The body and the joint after the robot's are the clock of `_limit_speeds`.
 """
 
 from typing import Any
@@ -10,19 +10,22 @@ import numpy as np
 
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.physics.description import Joint, Link, Shape
-from rl_lab.physics.engine import DEFAULT_FRICTION, GROUND_REACH, Body, Physics
+from rl_lab.physics.engine import DEFAULT_FRICTION, GROUND_REACH, Body, Physics, Scene
+from rl_lab.physics.ground import DEPTH, Ground
 
 mujoco: Any = import_extra("mujoco", "mujoco")
 
 CLOCK_SPEED = 1e4
 """So fast that no joint's pull changes it."""
+TILE_SPACING = 4
+"""In tiles' sides: how far apart along x they lie on the ground's one body."""
 _FAR = 1e9
 _PRIMITIVES, _MESHES = 2, 4
 _NET_FORCE = 3
 """The contact sensor's `reduce`, for which MuJoCo has no enumeration."""
 
 
-def build_model(body: Body, physics: Physics) -> Any:
+def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
     spec, description = mujoco.MjSpec(), body.description
     spec.compiler.degree = False
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
@@ -34,7 +37,8 @@ def build_model(body: Body, physics: Physics) -> Any:
     option.integrator = mujoco.mjtIntegrator.mjINT_EULER  # The engine makes damping implicit by armature.
     option.disableflags = int(disable.mjDSBL_EULERDAMP) | int(disable.mjDSBL_ISLAND)
 
-    _add_ground(spec)
+    if not scene.ground:
+        _add_plane(spec)
     parts = [spec.worldbody.add_body(name="0", mocap=body.fixed_base)]
     if not body.fixed_base:
         parts[0].add_freejoint(align=False)
@@ -45,8 +49,12 @@ def build_model(body: Body, physics: Physics) -> Any:
             _add_joint(spec, parts[-1], joint, str(description.joint_index[joint.name]))
     for part, link in zip(parts, description.links, strict=True):
         _fill_link(spec, part, link, body.self_collision)
+        if link.collisions:
+            _sense_contact(spec, "ground" if scene.ground else "world", part.name)
     _constrain(spec, body)
     _limit_speeds(spec, body)
+    if scene.ground:
+        _add_tiles(spec, scene.ground)
     try:
         return spec.compile()
     except ValueError as error:
@@ -65,12 +73,30 @@ def _impedance(share: float) -> tuple[float, ...]:
     return share, share, 0.001, 0.5, 2.0
 
 
-def _add_ground(spec: Any) -> None:
+def _add_plane(spec: Any) -> None:
     """A plane is quickest. But it takes other points of a flat mesh in each step, so those get a slab."""
     kinds, add = mujoco.mjtGeom, spec.worldbody.add_geom
     add(type=kinds.mjGEOM_PLANE, size=(0, 0, 1), contype=0, conaffinity=_PRIMITIVES)
     slab = {"size": (GROUND_REACH, GROUND_REACH, 5), "pos": (0, 0, -5)}
     add(type=kinds.mjGEOM_BOX, **slab, contype=0, conaffinity=_MESHES)
+
+
+def _add_tiles(spec: Any, ground: Ground) -> None:
+    """All copies share a model's height fields, so each has all the tiles, and brings one under its robot."""
+    part, kinds = spec.worldbody.add_body(name="ground", mocap=True), mujoco.mjtGeom
+    solid = {"contype": 0, "conaffinity": _PRIMITIVES | _MESHES}
+    for tile in range(len(ground.tiles)):
+        middle = np.array([TILE_SPACING * ground.size * tile, 0, 0])
+        for centre, halves in ground.boxes(tile):
+            part.add_geom(type=kinds.mjGEOM_BOX, pos=middle + centre, size=halves, **solid)
+        if (field := ground.field(tile)) is not None:
+            # MuJoCo stretches the heights to run from 0 to 1, and takes its rows along y.
+            size = ground.size, ground.size, max(np.ptp(field), 1e-9), DEPTH
+            spec.add_hfield(
+                name=str(tile), size=size, nrow=len(field), ncol=len(field), userdata=field.T.ravel()
+            )
+            middle[2] = field.min()
+            part.add_geom(type=kinds.mjGEOM_HFIELD, hfieldname=str(tile), pos=middle, **solid)
 
 
 def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
@@ -112,16 +138,18 @@ def _fill_link(spec: Any, part: Any, link: Link, self_collision: bool) -> None:
             contype=_PRIMITIVES if shape.vertices is None else _MESHES,
             conaffinity=(_PRIMITIVES | _MESHES) * self_collision,
         )
-    if link.collisions:
-        field = mujoco.mjtConDataField
-        spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_CONTACT,
-            objtype=mujoco.mjtObj.mjOBJ_BODY,
-            objname="world",
-            reftype=mujoco.mjtObj.mjOBJ_BODY,
-            refname=part.name,
-            intprm=(1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS), _NET_FORCE, 1),
-        )
+
+
+def _sense_contact(spec: Any, ground: str, part: str) -> None:
+    field = mujoco.mjtConDataField
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=mujoco.mjtObj.mjOBJ_BODY,
+        objname=ground,
+        reftype=mujoco.mjtObj.mjOBJ_BODY,
+        refname=part,
+        intprm=(1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS), _NET_FORCE, 1),
+    )
 
 
 def _geometry(spec: Any, shape: Shape) -> dict[str, Any]:

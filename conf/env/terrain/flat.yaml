@@ -1,0 +1,2 @@
+# @package _global_
+# The plane z = 0. It adds no key.

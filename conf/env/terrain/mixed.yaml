@@ -1,0 +1,5 @@
+# Each episode is on one of these.
+defaults:
+  - rough
+  - slopes
+  - steps

@@ -1,0 +1,131 @@
+"""The kinds of ground, and where on it an episode starts."""
+
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.seeding import stream
+from rl_lab.core.settings import Natural, Positive
+from rl_lab.physics import mechanics
+from rl_lab.physics.ground import CELLS, Ground, Placement, Tile
+from rl_lab.physics.rotations import to_matrices
+from rl_lab.robots.randomisers import Randomiser
+from rl_lab.robots.robot import Robot
+from rl_lab.robots.simulation import Simulation
+from rl_lab.robots.streams import Streams
+
+Height = Annotated[float, Field(ge=0, le=1)]
+CELL = 0.1
+"""In metres, at a `scale` of 1. The lengths below are in cells."""
+TOP, TREAD, STAIRS = 6, 3, 5
+"""Half the width of a hill's or a pyramid's level top, the depth of a step, and the steps of a flight."""
+PLACES, EVEN = 16, 0.05
+"""A start is at the first of so many places that is within this share of the robot's size of a plane, or else
+at the most even one. Dropped astride a step, a robot falls through no fault of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terrain:
+    """Each episode draws one of the kinds of ground whose key is not null. With none, the ground is flat.
+
+    noise: Rough ground: the range in metres of random heights, which are 10 cm apart.
+    slope: Slopes: the rise over the run of round hills, which are 4.8 m across.
+    step: Steps: the rise in metres of each of five stairs up and down a pyramid. Treads are 30 cm deep.
+    odds: Of each kind being drawn, by `rough`, `slopes` or `steps`. One that is left out has 1.
+    scale: A factor on those horizontal lengths, for a smaller or a larger robot.
+    seed: Of the rough ground's heights. The episode's own seed picks the kind, and the place on it.
+    """
+
+    noise: Height | None = None
+    slope: Height | None = None
+    step: Height | None = None
+    odds: dict[str, Positive] = field(default_factory=dict)
+    scale: Annotated[float, Field(ge=0.05, le=20)] = 1.0
+    seed: Natural = 0
+
+    def __post_init__(self) -> None:
+        if absent := self.odds.keys() - self.kinds.keys():
+            raise UserError(f"env.terrain.odds.{min(absent)}: this terrain has no such kind. Remove it.")
+
+    @property
+    def kinds(self) -> dict[str, float]:
+        heights = {"rough": self.noise, "slopes": self.slope, "steps": self.step}
+        return {kind: height for kind, height in heights.items() if height is not None}
+
+    def tile(self, kind: str, share: float) -> Tile:
+        """At this share of its full height."""
+        height, cell = share * self.kinds[kind], CELL * self.scale
+        if kind == "rough":
+            return Tile(height * stream(self.seed, "env.terrain").random((CELLS, CELLS)))
+        if kind == "slopes":
+            radius = np.hypot(*np.indices((CELLS, CELLS)) - CELLS / 2)
+            return Tile(height * cell * (CELLS / 2 - radius.clip(TOP, CELLS / 2)))
+        below = np.arange(STAIRS)
+        return Tile(blocks=np.column_stack((cell * (TOP + TREAD * below), height * (STAIRS - below))))
+
+
+class Sites(Randomiser):
+    """Lays the ground under each start, which leans with it and is as far above it as on flat ground.
+
+    levels: (copies, kinds) For the next episodes, from 0. The last is the full height.
+    kind: (copies,) Of the episodes under way.
+    """
+
+    saved = ("levels", "kind")
+
+    def __init__(self, terrain: Terrain, robot: Robot, count: int, levels: int = 1) -> None:
+        size = CELLS * CELL * terrain.scale
+        if robot.fixed_base:
+            raise UserError(
+                "env.terrain: a robot with a fixed base needs level ground. Set env/terrain=flat."
+            )
+        if robot.size > size / 2:
+            raise UserError(
+                f"env.terrain.scale={terrain.scale:g}: this ground is too small for a robot of "
+                f"{robot.size:.3g} m. Set it to {2.1 * robot.size / CELLS / CELL:.2g} or more."
+            )
+        self.kinds, self._level_count = list(terrain.kinds), levels
+        self._odds = np.cumsum([terrain.odds.get(kind, 1.0) for kind in self.kinds])
+        tiles = [terrain.tile(kind, (level + 1) / levels) for kind in self.kinds for level in range(levels)]
+        self.ground = Ground(tiles, size)
+        self.levels, self.kind = np.full((count, len(self.kinds)), levels - 1), np.zeros(count, int)
+        self._links, self._points = _surface(robot)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        robot, start = simulation.robot, simulation.next_start(copies)
+        self.kind[copies] = kind = np.searchsorted(self._odds, streams.uniform(copies, 0, self._odds[-1]))
+        tiles = np.repeat(kind * self._level_count + self.levels[copies, kind], PLACES)
+        corners = streams.uniform(copies, 0, self.ground.size, PLACES, 3).reshape(-1, 3) * (1, 1, 0)
+        offered = Placement(self.ground, tiles, corners)
+        uneven = offered.unevenness(np.repeat(start.position, PLACES, axis=0), robot.footprint)
+        chosen = np.maximum(uneven, EVEN * robot.size).reshape(-1, PLACES).argmin(axis=1)
+        placement = offered[PLACES * np.arange(len(copies)) + chosen]
+        x, y, z = placement.plane(start.position, robot.footprint)[1].T
+        halfway = np.column_stack((1 + z, -y, x, 0 * z))
+        leaning = to_matrices(halfway / np.linalg.norm(halfway, axis=1, keepdims=True)) @ start.rotation
+        frames = robot.description.forward_kinematics(start.joints)[:, self._links, :3]
+        in_base = (frames @ self._points[..., None])[..., 0]
+        level, leant = (
+            start.position[:, None] + in_base @ turn.swapaxes(1, 2) for turn in (start.rotation, leaning)
+        )
+        gaps = leant[..., 2] - placement.heights(leant)
+        placement.corner[:, 2] = gaps.min(axis=1) - level[..., 2].min(axis=1)
+        simulation.engine.set_ground(placement.tile, placement.corner, copies)
+        simulation.start_from(start._replace(rotation=leaning))
+
+
+def _surface(robot: Robot) -> tuple[list[int], np.ndarray]:
+    """Points all around every collision shape: their links, and their homogeneous places in those."""
+    directions = np.array([each for each in product((-1, 0, 1), repeat=3) if any(each)])
+    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    found = [
+        (index, (*point, 1.0))
+        for index, link in enumerate(robot.description.links)
+        for shape in link.collisions
+        for point in mechanics.support(shape, np.eye(4), directions @ shape.origin.matrix[:3, :3].T)
+    ]
+    return [index for index, _ in found], np.array([point for _, point in found])

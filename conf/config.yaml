@@ -35,6 +35,7 @@ env:
   name: ${hydra:runtime.choices.env}
   num_envs: 1
   workers: 0
+  repeat: null
   max_episode_steps: null
   wrappers: {}
   action:

@@ -16,6 +16,7 @@ from rl_lab.core.settings import Count
 from rl_lab.envs.actions import ActionCodec, ActionDtype, Bounds
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.gym_vector import GymVectorEnv, layers
+from rl_lab.envs.repeat import ActionRepeat
 from rl_lab.envs.vector import SingleEnv, VectorEnv
 from rl_lab.envs.workers import WorkerVectorEnv
 
@@ -43,13 +44,15 @@ class EnvSettings:
     name: Labels the env in folder names and reports.
     num_envs: Envs that step together, each with its own random stream.
     workers: Processes that share out the training envs; 0 steps them in the run's own.
-    max_episode_steps: The time limit; null keeps the env's own, or sets 1,000 if it has none.
+    repeat: Env steps for which each action is held; null is 1. `steps` counts decisions.
+    max_episode_steps: The time limit, in decisions; null keeps the env's own, or 1,000 of its steps.
     wrappers: Gymnasium wrappers, innermost first: a list of `_target_` nodes, or a mapping of named ones.
     """
 
     name: str = "env"
     num_envs: Annotated[int, Field(ge=1, le=4096)] = 1
     workers: Annotated[int, Field(ge=0, le=256)] = 0
+    repeat: Annotated[int, Field(ge=1, le=1000)] | None = None
     max_episode_steps: Count | None = None
     wrappers: dict[str, Wrapper | None] | list[Wrapper] = field(default_factory=dict)
     action: ActionSettings = field(default_factory=ActionSettings)
@@ -92,10 +95,10 @@ def require_divisible(env: VectorEnv, settings: EnvSettings) -> None:
 
 def _vector_env(factory: Factory, settings: EnvSettings) -> VectorEnv:
     """A `VectorEnv` class is built once, at full size. Wrappers take single envs, so under them it is not."""
-    wrappers = _wrappers(settings)
+    wrappers, repeats = _wrappers(settings), (settings.repeat or 1) > 1
     target = factory.func if isinstance(factory, partial) else factory
     batched = isinstance(target, type) and issubclass(target, VectorEnv)
-    if batched and wrappers:
+    if batched and (wrappers or repeats):
         return _vector_env(lambda: SingleEnv(factory(num_envs=1)), settings)
     env = factory(num_envs=settings.num_envs) if batched else factory()
     if isinstance(env, gymnasium.Env):
@@ -107,6 +110,8 @@ def _vector_env(factory: Factory, settings: EnvSettings) -> VectorEnv:
         raise UserError(f"env.num_envs={settings.num_envs}: this env is locked to a batch of {env.num_envs}.")
     if wrappers:
         raise UserError("env.wrappers take single Gymnasium envs. Transform a batched env in its factory.")
+    if repeats:
+        raise UserError(f"env.repeat={settings.repeat} takes single envs. Repeat a batch in its factory.")
     return env
 
 
@@ -139,12 +144,15 @@ def _wrappers(settings: EnvSettings) -> list[Wrapper]:
 
 
 def _wrapped(env: gymnasium.Env[Any, Any], settings: EnvSettings) -> gymnasium.Env[Any, Any]:
-    time_limit = settings.max_episode_steps
+    repeat = settings.repeat or 1
+    time_limit = settings.max_episode_steps and settings.max_episode_steps * repeat
     if own := next((layer for layer in layers(env) if isinstance(layer, TimeLimit)), None):
         # Changed in place, since a second limit could only shorten it.
         own._max_episode_steps = time_limit or own._max_episode_steps
     else:
         env = TimeLimit(env, time_limit or DEFAULT_TIME_LIMIT)
+    if repeat > 1:
+        env = ActionRepeat(env, repeat)
     for wrapper in _wrappers(settings):
         env = wrapper(env)
     return env

@@ -8,7 +8,8 @@ import gymnasium
 import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
 from gymnasium.envs.registration import find_highest_version, load_env_creator
 
-from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.core.opengl import require_opengl
 from rl_lab.core.quiet import quiet
 
 
@@ -22,6 +23,12 @@ def make(
     """
     spec = _find(id)
     kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
+        import_extra("mujoco", "mujoco")
+        if kwargs.get("render_mode"):
+            require_opengl()
+        with quiet():  # MuJoCo finds some of their models out of date.
+            return _make(spec, kwargs)
     if not str(spec.entry_point).startswith("pybullet_envs_gymnasium"):
         return _make(spec, kwargs)
     with quiet():

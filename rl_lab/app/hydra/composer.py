@@ -146,8 +146,9 @@ class Composer(Hydra):
         urdf = flatten(config).get("env.urdf")
         if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
             config["env"]["urdf"] = str(file.absolute())
-        if flatten(config).get("env.workers") == 0:  # Users' programs pass a stored env's keys to its class.
-            del config["env"]["workers"]
+        for key, off in (("workers", 0), ("repeat", None)):  # Users' programs pass these to the env's class.
+            if flatten(config).get(f"env.{key}", MISSING) == off:
+                del config["env"][key]
         if isinstance(init := config.get("init"), str):
             config["init"] = str(Path(init).expanduser().absolute())
         elif init is None:

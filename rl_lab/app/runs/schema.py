@@ -125,12 +125,17 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
     names, takes_any = schema(locate(own.get(TARGET), f"env.{TARGET}"))
     if not takes_any:
         _refuse_unknown(own, [TARGET, *names, *schema(EnvSettings)[0]], "env.")
-    if "workers" in names and "workers" in common:  # An env that has its own keeps it.
-        own["workers"] = common.pop("workers")
+    for key in names.keys() & common.keys() & {"workers", "repeat"}:  # An env that has its own keeps it.
+        own[key] = common.pop(key)
     if "action" in names:
         common["action"], own["action"] = _split(
             _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]
         )
+        if common.get("repeat") not in (None, 1) and "repeat" in own["action"]:
+            raise UserError(
+                f"env.repeat={common['repeat']}: a robot holds each action for env.action.repeat="
+                f"{own['action']['repeat']} physics steps. Change that instead."
+            )
     factory = configure(own, "env")
     if vector_env := getattr(factory.func, "__dict__", {}).get("vector_env"):  # Not inherited.
         factory = partial(vector_env, **factory.keywords)

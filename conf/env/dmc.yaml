@@ -1,0 +1,4 @@
+_target_: rl_lab.envs.dmc.ControlSuite
+id: ???
+name: ${.id}
+camera: null

@@ -1,0 +1,33 @@
+"""How MuJoCo draws where there is no display."""
+
+import functools
+import os
+import sys
+
+from rl_lab.core.errors import UserError, import_extra
+
+_OFF = ("off", "disable", "disabled", "false", "0")
+
+
+@functools.cache
+def choose_opengl() -> None:
+    """Take EGL if it works, and otherwise no drawing. Left alone, MuJoCo's users take GLFW and abort."""
+    if sys.platform != "linux" or any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):
+        return
+    import_extra("mujoco", "mujoco")
+    try:
+        from mujoco import egl
+
+        works = egl.create_initialized_egl_device_display() != egl.EGL.EGL_NO_DISPLAY
+    except Exception:  # PyOpenGL raises AttributeError for a library that is missing.
+        works = False
+    os.environ["MUJOCO_GL"] = "egl" if works else "disable"
+
+
+def require_opengl() -> None:
+    choose_opengl()
+    if os.environ.get("MUJOCO_GL") in _OFF:
+        raise UserError(
+            "MuJoCo cannot draw here. Without a display it needs EGL: on Debian or Ubuntu, apt install "
+            "libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0. If you set MUJOCO_GL, unset it."
+        )

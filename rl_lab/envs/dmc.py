@@ -1,0 +1,68 @@
+"""The DeepMind Control Suite (Tassa et al., 2018) as Gymnasium envs."""
+
+import math
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.core.opengl import choose_opengl, require_opengl
+from rl_lab.core.quiet import quiet
+from rl_lab.core.seeding import draw_seed
+from rl_lab.core.settings import Natural
+
+VIDEO_SIZE = (240, 320)
+
+
+class ControlSuite(gymnasium.Env[dict[str, np.ndarray], np.ndarray]):
+    """A task of the DeepMind Control Suite. Its episodes last 1,000 steps.
+
+    id: `domain-task`, such as `cheetah-run` or `ball_in_cup-catch`.
+    camera: The index of the camera that draws; null takes one that follows the body.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
+
+    def __init__(self, render_mode: str | None = None, *, id: str, camera: Natural | None = None) -> None:
+        if render_mode == "human":
+            raise UserError("env=dmc opens no window. Film it with --video instead.")
+        (require_opengl if render_mode or id == "quadruped-escape" else choose_opengl)()  # It draws its hills.
+        suite = import_extra("dm_control.suite", "dmc")
+        tasks = {"-".join(pair): pair for pair in suite.ALL_TASKS}
+        if id not in tasks:
+            raise UserError(f"env.id={id}: dm_control has no such task. {suggest(id, tasks)}")
+        domain, task = tasks[id]
+        # The time limit is applied outside. The seed fixes what some tasks draw as they are built.
+        with quiet():  # MuJoCo finds some of the suite's models out of date.
+            self._env = suite.load(domain, task, {"time_limit": math.inf, "random": 0})
+        self._camera = 2 * (domain == "quadruped") if camera is None else camera
+        if camera is not None and camera >= (cameras := self._env.physics.model.ncam):
+            raise UserError(f"env.camera={camera}: {id} has cameras 0 to {cameras - 1}.")
+        self.render_mode, self.dt = render_mode, self._env.control_timestep()
+        self.metadata = self.metadata | {"render_fps": 1 / self.dt}
+        actions = self._env.action_spec()
+        self.action_space = Box(actions.minimum, actions.maximum, dtype=np.float64)
+        sizes = {name: math.prod(spec.shape) for name, spec in self._env.observation_spec().items()}
+        self._parts = {name: Box(-np.inf, np.inf, (size,)) for name, size in sizes.items() if size}
+        self.observation_space = Dict(dict(self._parts))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._env.task.random.seed(draw_seed(self.np_random))
+        return self._observed(self._env.reset()), {}
+
+    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        step = self._env.step(action)
+        terminated = step.last() and step.discount == 0
+        return self._observed(step), float(step.reward), terminated, step.last() and not terminated, {}
+
+    def _observed(self, step: Any) -> dict[str, np.ndarray]:
+        return {name: np.array(step.observation[name], np.float32).ravel() for name in self._parts}
+
+    def render(self) -> Any:
+        return self._env.physics.render(*VIDEO_SIZE, self._camera)
+
+    def close(self) -> None:
+        self._env.physics.free()

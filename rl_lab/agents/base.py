@@ -26,6 +26,7 @@ from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Controller
 
 BatchSize = Annotated[int, Field(ge=1, le=2**20)]
+CALLS_TO_REPAY_COMPILING = 60_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class Parts:
     log: Log | None = None
     pretrained: bool = False
     """Whether the policy comes from another run, and so is worth following from the first step."""
+
+    def for_acting(self, function: Callable[..., Any], *modules: nn.Module) -> Callable[..., Any]:
+        """`function`, which is called at each step, compiled if there are enough steps to repay that."""
+        if self.steps < CALLS_TO_REPAY_COMPILING * self.num_envs:
+            return function
+        return self.compiler.wrap(function, *modules, exact=True)
 
     def noise(self, name: str) -> Noise:
         return Noise(draw_seed(stream(self.seed, name)), self.compiler.device)

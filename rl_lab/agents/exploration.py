@@ -30,7 +30,7 @@ class Exploration(Stateful):
         self.rng = stream(parts.seed, "exploration")
         self.noise = parts.noise("acting")
         self.actor = parts.actor
-        self._sample = parts.compiler.wrap(self._draw, self.actor, self.noise, exact=True)
+        self._sample = parts.for_acting(self._draw, self.actor, self.noise)
 
     @torch.no_grad()
     def _draw(self, observation: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class CorrelatedSampling(Exploration):
             )
         self.correlation = correlation
         self.drift = self.rng.standard_normal((parts.num_envs, parts.spec.action_size))
-        self._shifted = parts.compiler.wrap(self._shift, self.actor, exact=True)
+        self._shifted = parts.for_acting(self._shift, self.actor)
 
     @torch.no_grad()
     def _shift(self, observation: Tensor, drift: Tensor) -> Tensor:

@@ -21,6 +21,8 @@ Kernel = Callable[[list[Tensor]], list[Tensor]]
 _CPU_OPTIONS: dict[str, Any] = {
     "compile_threads": 1,  # No pool of workers: a job may have a single core.
     "cpp.enable_tiling_heuristics": False,  # They leave loops over a few action dimensions unvectorised.
+    "cpp.vec_isa_ok": True,  # Trying the compiler out takes seconds, and a failure is survived anyway.
+    "pattern_matcher": False,  # Its patterns are for large models.
     "aot_inductor.compile_wrapper_opt_level": "O0",  # It only calls kernels, and is slow to optimise.
 }
 _CUDA_OPTIONS: dict[str, Any] = {
@@ -118,12 +120,17 @@ def _digest(data: bytes) -> str:
 
 
 def _build(traced: Trace, package: Path) -> None:
-    from torch._inductor import aoti_compile_and_package
+    from torch._inductor import aot_compile
+    from torch._inductor.package import package_aoti
 
-    options = _CPU_OPTIONS | products.INDUCTOR_OPTIONS
+    options = _CPU_OPTIONS | products.INDUCTOR_OPTIONS | {"aot_inductor.package": True}
+    for node in traced.graph.graph.nodes:  # Inductor works the shapes out again, with its own fake tensors.
+        node.meta.clear()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.export.export(traced.graph, tuple(tensor.clone() for tensor in traced.example))
-        aoti_compile_and_package(program, package_path=str(package), inductor_configs=options)
+        # The graph is flat already, so torch.export would only trace it again.
+        example = tuple(tensor.clone() for tensor in traced.example)
+        files: Any = aot_compile(traced.graph, example, options=options)
+        package_aoti(str(package), files)
 
 
 def _cuda_graph(traced: Trace, announce: Callable[[], None]) -> Kernel:

@@ -1,7 +1,7 @@
 """The DeepMind Control Suite (Tassa et al., 2018) as Gymnasium envs."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -16,19 +16,19 @@ from rl_lab.core.settings import Natural
 VIDEO_SIZE = (240, 320)
 
 
-class ControlSuite(gymnasium.Env[dict[str, np.ndarray], np.ndarray]):
+class ControlSuite(gymnasium.Env[Any, np.ndarray]):
     """A task of the DeepMind Control Suite. Its episodes last 1,000 steps.
 
     id: `domain-task`, such as `cheetah-run` or `ball_in_cup-catch`.
     camera: The index of the camera that draws; null takes one that follows the body.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
-
     def __init__(self, render_mode: str | None = None, *, id: str, camera: Natural | None = None) -> None:
         if render_mode == "human":
             raise UserError("env=dmc opens no window. Film it with --video instead.")
-        (require_opengl if render_mode or id == "quadruped-escape" else choose_opengl)()  # It draws its hills.
+        (
+            require_opengl if render_mode or id == "quadruped-escape" else choose_opengl
+        )()  # It draws its hills.
         suite = import_extra("dm_control.suite", "dmc")
         tasks = {"-".join(pair): pair for pair in suite.ALL_TASKS}
         if id not in tasks:
@@ -41,7 +41,7 @@ class ControlSuite(gymnasium.Env[dict[str, np.ndarray], np.ndarray]):
         if camera is not None and camera >= (cameras := self._env.physics.model.ncam):
             raise UserError(f"env.camera={camera}: {id} has cameras 0 to {cameras - 1}.")
         self.render_mode, self.dt = render_mode, self._env.control_timestep()
-        self.metadata = self.metadata | {"render_fps": 1 / self.dt}
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / self.dt}
         actions = self._env.action_spec()
         self.action_space = Box(actions.minimum, actions.maximum, dtype=np.float64)
         sizes = {name: math.prod(spec.shape) for name, spec in self._env.observation_spec().items()}

@@ -46,6 +46,8 @@ CASES = {
         ("sac", "reacher"),
         ("td3", "hopper", "env.num_envs=2"),
         ("sac", "ant"),
+        ("sac", "dmc", "env.id=finger-turn_hard", "env.repeat=2"),
+        ("sac", "gym", "env.id=Hopper-v5"),
         ("sac", "minitaur"),
         ("ppo", "a1", "env/randomisers=[mass,pushes,latency]", "env.sensors.imu.noise=0.1"),
     ],

@@ -16,6 +16,11 @@ ALGORITHMS = {
 pytestmark = pytest.mark.usefixtures("here")
 
 
+@pytest.fixture(autouse=True)
+def acting_is_compiled_too(monkeypatch):
+    monkeypatch.setattr("rl_lab.agents.base.CALLS_TO_REPAY_COMPILING", 0)
+
+
 def assert_agrees_with_eager(algorithm, caplog, **tolerance):
     """Whole short runs, so that acting, fitting the dynamics and imagining are compared too."""
     settings = ["steps=80", "eval.every=80"]

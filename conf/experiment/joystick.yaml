@@ -8,11 +8,11 @@ defaults:
   - override /env/sensors: [motor_angle, motor_velocity, imu, projected_gravity, base_velocity, last_action, command, clock]
   - override /env/randomisers: [mass, friction]
 
-steps: 716_800
+steps: 614_400
 compile: false  # Physics takes most of the time.
 log_every: 20_480
 eval:
-  every: 143_360
+  every: 204_800
   episodes: 10
 
 env:
@@ -22,6 +22,8 @@ env:
     repeat: 8  # 25 Hz
     scale: 1.5
     low_pass: null  # The clock sets the pace.
+  curriculum:
+    command_rate: 3  # Falls come at stops and reversals, so training has more of them.
   physics:
     friction: 1.6  # Times a link's usual 0.5: rubber feet.
   sensors:
@@ -33,7 +35,7 @@ model:
   critic: {hidden: [128, 128], activation: elu}
 
 algorithm:
-  gamma: 0.93
+  gamma: 0.94
   gae_lambda: 0.8
   rollout_steps: 2048
   batch_size: 512

@@ -44,11 +44,13 @@ class Curriculum:
 
     rewards: On rewards' weights, by name or by a pattern such as `foot_*`. Null removes one.
     commands: On a velocity command.
+    command_rate: On how often it is redrawn. Above 1, training has more stops and reversals.
     randomisers: On how far randomisers stray from the nominal values, by name or pattern likewise.
     """
 
     rewards: dict[str, Schedule | None] = field(default_factory=dict)
     commands: FractionSchedule | None = None
+    command_rate: Schedule | None = None
     randomisers: dict[str, FractionSchedule | None] = field(default_factory=dict)
     terrain: Levels | None = None
 
@@ -75,6 +77,8 @@ class Stages:
                     f"{_KEY}.randomisers: '{name}' has no nominal value to start from. Leave it out."
                 )
             randomisers[name].shares = self._add(f"randomisers/{name}", ramp)
+        if (rate := curriculum.command_rate) is not None:
+            _commanded(task, "command_rate").command_rates = self._add("command_rate", rate)
         if curriculum.commands is not None:
             _commanded(task, "commands").command_shares = self._add("commands", curriculum.commands)
         self._task, self._sites, self._rule = task, sites, curriculum.terrain

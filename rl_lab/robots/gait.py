@@ -135,6 +135,16 @@ class MotionAtRest(Reward):
         return speeds * state.robot.legs.seconds * ~state.told_to_move
 
 
+class ActionAtRest(Reward):
+    """The action's mean square while the command is zero. A position action of zero holds the rest pose."""
+
+    needs = "forward"
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return (state.action * state.action).mean(axis=-1) * ~state.told_to_move
+
+
 class TrunkContact(Ending):
     """The base, or a link that is fixed to it, presses on the ground."""
 

@@ -186,7 +186,7 @@ class FollowVelocity(Walk):
         self._low, self._high = np.transpose([forward, sideways, yaw_rate])
         self._every, self._standing = every, standing
         self._command, self._next_draw = np.zeros((count, 3)), np.zeros(count)
-        self.command_shares = np.ones(count)
+        self.command_shares, self.command_rates = np.ones(count), np.ones(count)
 
     def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
         super().reset(copies, seeds)
@@ -205,7 +205,7 @@ class FollowVelocity(Walk):
         self._command[copies] = drawn * self.command_shares[copies, None]
         if self._standing:
             self._command[copies[self._streams.uniform(copies) < self._standing]] = 0.0
-        self._next_draw[copies] = time + self._every - 1e-9
+        self._next_draw[copies] = time + self._every / np.maximum(self.command_rates[copies], 1e-9) - 1e-9
 
 
 class Reach(Task):

@@ -42,6 +42,20 @@ def test_ramps_scale_weights_commands_and_how_far_randomisers_stray():
     assert rewards[1] - rewards[0] == pytest.approx(0.4 * 5.0 * 0.05)
 
 
+def test_commands_change_more_often_in_training_only():
+    def changes(stages):
+        env = robots(
+            1, "a1", MUJOCO, "env/task=velocity", "env.task.every=0.3", "+env.curriculum.command_rate=3"
+        )
+        if stages:
+            env.set_stages(np.arange(1), stages)
+        env.reset(np.arange(1), [0])
+        told = [env.step(np.zeros((1, 12)))[0]["command"][0, 0] for _ in range(7)]
+        return (np.flatnonzero(np.diff(told)) + 2).tolist()
+
+    assert (changes([[0]]), changes(None)) == ([2, 4, 6], [6])
+
+
 def test_a_run_logs_its_ramps_and_evaluates_without_them(here):
     ramp = "+env.curriculum.rewards.alive={start:0,end:1,steps:340}"
     rl_lab.train([*tiny(MUJOCO, ramp, env="a1", algorithm="ppo"), "hydra.run.dir=run"])

@@ -104,6 +104,12 @@ def test_posture_terms(standing):
     assert gait.MotionAtRest()(at_rest) == pytest.approx(2 * math.sqrt(LEG / 9.81))
 
 
+def test_an_action_costs_only_at_rest(standing):
+    for command, cost in (((0, 0, 0), 0.25), ((0, 0, 0.1), 0)):
+        state = posed(standing, command=command, action=np.tile([0.5, -0.5], (1, 6)))
+        assert gait.ActionAtRest()(state) == pytest.approx([cost])
+
+
 def test_a_gait_term_needs_feet():
     with pytest.raises(UserError, match=r"rewards\.trot: this robot has no feet"):
         robot(ARM, "env/task=reach", "+env.task.rewards.trot._target_=rl_lab.robots.gait.GaitClock")

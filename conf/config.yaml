@@ -16,7 +16,8 @@ threads: auto
 compile: auto
 precision: auto
 log_every: 1000
-init: null  # Left out of a run's config while it is null.
+init: null  # Left out of a run's config while it is null, as is the next.
+teacher: null
 
 eval:
   every: 10_000

@@ -15,11 +15,13 @@ from typing import Annotated, Any, Literal
 
 import yaml
 
+from rl_lab.agents.student import StudentAgent
 from rl_lab.app.hydra.sources import FRAGMENTS
 from rl_lab.app.runs.schema import RunSettings
 from rl_lab.core.settings import TARGET, schema
 from rl_lab.envs import wrappers
 from rl_lab.envs.build import EnvSettings
+from rl_lab.learners.distillation import Distillation
 from rl_lab.results.tables import as_text
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -45,6 +47,7 @@ AREAS = {
         "agents.base",
         "agents.off_policy",
         "agents.on_policy",
+        "agents.student",
         "agents.dyna",
         "agents.mpc",
     ),
@@ -94,7 +97,7 @@ def _targets() -> list[Any]:
     """What the YAML files name, those classes' bases, and the bases' other subclasses in the same modules."""
     names = {name for file in _options() for name in _named_in(yaml.safe_load(file.read_bytes()))}
     named = {pkgutil.resolve_name(name) for name in names if name.startswith("rl_lab.")}
-    named |= {wrappers.Select, wrappers.Degrade}
+    named |= {wrappers.Select, wrappers.Degrade, StudentAgent, Distillation}
     bases = {base for target in named for base in _lineage(target)}
     modules = {target.__module__ for target in named}
     siblings = {

@@ -1,6 +1,7 @@
 """Learning from the policy's latest steps."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,17 +17,16 @@ SHORT_ROLLOUT = 8
 """Fewer steps of each env than this draw a warning."""
 
 
-class OnPolicyAgent(Agent):
+class RolloutAgent(Agent):
     """Gathers a rollout, then passes over it a few times in shuffled minibatches.
 
     rollout_steps: Transitions in a rollout, over all envs.
     batch_size: Transitions in each update. What is left over sits out that pass.
     epochs: Passes over each rollout.
-    gae_lambda: 0 trusts the critic after one step, 1 never.
-    normalize_rewards: Divide rewards by the running spread of the discounted return.
     """
 
-    saved = ("rollout", "noise", "returns", "running_return")
+    saved: ClassVar[tuple[str, ...]] = ("rollout",)
+    _update: Callable[..., dict[str, Tensor]]
 
     def __init__(
         self,
@@ -35,14 +35,54 @@ class OnPolicyAgent(Agent):
         rollout_steps: Count = 2048,
         batch_size: BatchSize = 64,
         epochs: Count = 10,
-        gae_lambda: Fraction = 0.95,
-        normalize_rewards: bool = True,
         **settings: Any,
     ) -> None:
         super().__init__(parts, **settings)
         self.rollout = Rollout(parts.spec, -(-rollout_steps // parts.num_envs), parts.num_envs)
         self.batch_size = min(batch_size, self.rollout.reward.size)
         self.epochs = epochs
+
+    def _fit(self, data: tuple[Tensor, ...]) -> None:
+        """Learn from the columns of a full rollout, and empty it."""
+        self._decay_learning_rates()
+        rows = len(data[0])
+        for _ in range(self.epochs):
+            order = self._tensor(self.rng.permutation(rows)[: rows - rows % self.batch_size])
+            for batch in zip(*(column[order].split(self.batch_size) for column in data), strict=True):
+                self._record(self._update(*batch))
+                self.updates += 1
+        self.rollout.filled = 0
+
+    def cut_episode(self, env_index: int) -> None:
+        if self.rollout.filled:
+            self.rollout.truncated[self.rollout.filled - 1, env_index] = True
+
+    def planned_updates(self) -> float:
+        return self.parts.steps * self.epochs / self.batch_size
+
+    def warnings(self) -> list[str]:
+        (length, num_envs), steps = self.rollout.reward.shape, self.parts.steps
+        if steps > (length - 1) * num_envs:
+            return []
+        return [
+            f"steps={steps} ends before the first rollout is full, so the policy is never updated. "
+            f"Raise steps to several times {length * num_envs}, or lower algorithm.rollout_steps."
+        ]
+
+
+class OnPolicyAgent(RolloutAgent):
+    """Samples its actions, and learns from their advantages.
+
+    gae_lambda: 0 trusts the critic after one step, 1 never.
+    normalize_rewards: Divide rewards by the running spread of the discounted return.
+    """
+
+    saved = ("noise", "returns", "running_return")
+
+    def __init__(
+        self, parts: Parts, *, gae_lambda: Fraction = 0.95, normalize_rewards: bool = True, **settings: Any
+    ) -> None:
+        super().__init__(parts, **settings)
         self.gae_lambda = gae_lambda
         self.noise = parts.noise("acting")
         self.returns = Normalizer(1, normalize_rewards)
@@ -67,17 +107,10 @@ class OnPolicyAgent(Agent):
     def learn(self) -> None:
         if not self.rollout.full:
             return
-        self._decay_learning_rates()
         data = self._rollout_with_advantages()
-        rows = len(data.advantage)
-        for _ in range(self.epochs):
-            order = self._tensor(self.rng.permutation(rows)[: rows - rows % self.batch_size])
-            for batch in zip(*(column[order].split(self.batch_size) for column in data), strict=True):
-                self._record(self._update(*batch))
-                self.updates += 1
+        self._fit(data)
         # Only now, so that the updates saw observations scaled as the policy did when it acted.
         self.normalizer.update(data.observation)
-        self.rollout.filled = 0
 
     @torch.no_grad()
     def _rollout_with_advantages(self) -> RolloutBatch:
@@ -110,25 +143,11 @@ class OnPolicyAgent(Agent):
         self.returns.update(torch.from_numpy(returns).view(-1, 1))
         return self.returns.scale.item()
 
-    def cut_episode(self, env_index: int) -> None:
-        if self.rollout.filled:
-            self.rollout.truncated[self.rollout.filled - 1, env_index] = True
-
-    def planned_updates(self) -> float:
-        return self.parts.steps * self.epochs / self.batch_size
-
     def warnings(self) -> list[str]:
-        (length, num_envs), steps = self.rollout.reward.shape, self.parts.steps
-        found = []
-        if length < SHORT_ROLLOUT and num_envs > 1:
-            found.append(
-                f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
-                f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
-                "more, and raise algorithm.batch_size in proportion."
-            )
-        if steps <= (length - 1) * num_envs:
-            found.append(
-                f"steps={steps} ends before the first rollout is full, so the policy is never updated. "
-                f"Raise steps to several times {length * num_envs}, or lower algorithm.rollout_steps."
-            )
-        return found
+        length, num_envs = self.rollout.reward.shape
+        short = (
+            f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
+            f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
+            "more, and raise algorithm.batch_size in proportion."
+        )
+        return [short] * (length < SHORT_ROLLOUT and num_envs > 1) + super().warnings()

@@ -17,4 +17,4 @@ def choices(origin: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, s
         for key, value in overridden(origin).items()
         if "/" in key or ("." not in key and isinstance(config.get(key, {}), dict))
     }
-    return dict(origin.get("choices", {})) | typed
+    return dict(origin.get("choices", {})) | typed | ({"algorithm": "student"} if "teacher" in config else {})

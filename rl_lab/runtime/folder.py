@@ -21,9 +21,9 @@ CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.js
 LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
 RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
 """The configs that rl-lab writes, each with the file that tells its folder from any other."""
-KEPT_ROBOT, KEPT_CODE, KEPT_LOG = "kept/robot", "kept/code", "kept/log"
+KEPT_ROBOT, KEPT_CODE, KEPT_LOG, KEPT_TEACHER = "kept/robot", "kept/code", "kept/log", "kept/teacher"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
-RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, RESULT, METRICS, *WHOLE_STATES, BEST)
+RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, KEPT_TEACHER, RESULT, METRICS, *WHOLE_STATES, BEST)
 """What a run writes over. It writes the first two before its config, and the others after."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BLANK_RESULT: dict[str, Any] = {
@@ -131,7 +131,8 @@ def standalone_files(run: Path) -> list[Path]:
 
     A log is the user's data, so it is left out: only resuming needs it.
     """
-    kept = (file for folder in (KEPT_ROBOT, KEPT_CODE) for file in sorted((run / folder).rglob("*")))
+    folders = KEPT_ROBOT, KEPT_CODE, KEPT_TEACHER
+    kept = (file for folder in folders for file in sorted((run / folder).rglob("*")))
     files = (run / CONFIG, run / ORIGIN, run / WHOLE_STATES[0], run / BEST, *kept)
     return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
 

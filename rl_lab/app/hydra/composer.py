@@ -149,10 +149,11 @@ class Composer(Hydra):
         for key, off in (("workers", 0), ("repeat", None)):  # Users' programs pass these to the env's class.
             if flatten(config).get(f"env.{key}", MISSING) == off:
                 del config["env"][key]
-        if isinstance(init := config.get("init"), str):
-            config["init"] = str(Path(init).expanduser().absolute())
-        elif init is None:
-            config.pop("init", None)
+        for key in ("init", "teacher"):
+            if isinstance(run := config.get(key), str):
+                config[key] = str(Path(run).expanduser().absolute())
+            elif run is None:
+                config.pop(key, None)
         if isinstance(data := config.get("data"), dict):
             if isinstance(data.get("path"), str):
                 data["path"] = str(Path(data["path"]).expanduser().absolute())

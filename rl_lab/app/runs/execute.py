@@ -20,6 +20,7 @@ from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import Plan, plan
 from rl_lab.app.runs.stored import adopt_robot, refuse_restart, runnable_config, saved_step
+from rl_lab.app.runs.teacher import give_teacher, kept_teacher
 from rl_lab.app.runs.warm_start import warm_start
 from rl_lab.core.errors import UserError, memory_explained
 from rl_lab.core.seeding import GlobalStreams, stream
@@ -149,6 +150,8 @@ class _Segment:
         self.result |= dataclasses.asdict(execution) | {"steps": checked.run.steps}
         self.result |= {"offline": True} if checked.run.data.updates else {}
         with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
+            if teacher := checked.run.teacher:
+                give_teacher(training.agent, training.env.codec, kept_teacher(Path(teacher), self.folder))
             if saved:
                 restore(training, saved)
                 log.info("%s: resuming at step %s.", self.label, f"{training.step:,}")

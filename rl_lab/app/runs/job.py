@@ -15,6 +15,7 @@ from rl_lab.app.runs.kept_log import digest_of, keep_log, kept_log, log_of, with
 from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import kept_robot, runnable_config
+from rl_lab.app.runs.student import as_student
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
 from rl_lab.runtime.folder import (
@@ -47,11 +48,13 @@ class Job:
     def of(cls, composer: Composer, composed: DictConfig, folder_key: str, robots: RobotStore) -> Self:
         config = composer.resolve(composed)  # First, since the folder's name is made from the config.
         folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
+        origin = Origin.of(composer, composed)
+        config = as_student(config, origin)
         rerun = _rerun_with(urdf_of, composer, config)
         robot = (kept_robot(rerun) if rerun else None) or robots.read(config)
         rerun = _rerun_with(log_of, composer, config)
         logged = (kept_log(config, rerun) if rerun else None) or log_of(config)
-        return cls(folder, config, Origin.of(composer, composed), robot, logged)
+        return cls(folder, config, origin, robot, logged)
 
     @classmethod
     def stored(cls, run: Path) -> Self:

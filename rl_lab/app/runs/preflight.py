@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,9 @@ from rl_lab.core.errors import UserError, memory_explained
 from rl_lab.results.runs import read_run
 
 if TYPE_CHECKING:
+    from rl_lab.agents.base import Agent
     from rl_lab.app.runs.build import Workload
+    from rl_lab.envs.codec import Codec
 
 
 def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Workload | None":
@@ -31,6 +32,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
     with job.origin.restored(), memory_explained():
         from rl_lab.app.runs.build import dry_run
         from rl_lab.app.runs.schema import plan, refuse_unused_model
+        from rl_lab.app.runs.teacher import give_teacher
         from rl_lab.app.runs.warm_start import warm_start
         from rl_lab.runtime.execution import require_device
 
@@ -40,8 +42,14 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
             refuse_unused_model(checked)
         if not elsewhere:
             require_device(checked.run.device)
-        start = partial(warm_start, run=checked.run) if checked.run.init and not job.origin.run else None
-        workload = None if schema_only else dry_run(checked, start)
+
+        def use_other_runs(agent: "Agent", codec: "Codec") -> None:
+            if checked.run.init:
+                warm_start(agent, codec, checked.run)
+            if checked.run.teacher:
+                give_teacher(agent, codec, Path(checked.run.teacher))
+
+        workload = None if schema_only else dry_run(checked, None if job.origin.run else use_other_runs)
     if workload and workload.unsaved_state and not job.origin.run:  # A stored run still opens.
         raise UserError(workload.unsaved_state)
     return workload

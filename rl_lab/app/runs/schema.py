@@ -47,6 +47,7 @@ class RunSettings:
     precision: The type of matrix products. `auto` takes bfloat16 where it is native and faster.
     log_every: Steps between rows of metrics.
     init: A run whose latest networks, normaliser and model this one starts from.
+    teacher: A run whose latest policy this one imitates, with its own sensors, in place of `algorithm`.
     """
 
     name: str
@@ -60,6 +61,7 @@ class RunSettings:
     model: ModelSettings
     logger: Factory
     init: str | None = None
+    teacher: str | None = None
     eval: EvalSettings = field(default_factory=EvalSettings)
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     data: DataSettings = field(default_factory=DataSettings)

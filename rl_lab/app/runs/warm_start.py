@@ -34,6 +34,14 @@ def warm_start(agent: Agent, codec: Codec, run: RunSettings) -> list[str]:
         raise UserError(f"init={run.init}: {error}") from None
 
 
+def require_same_actions(source: Codec, codec: Codec) -> None:
+    if "the action" in source.differences(codec) or source.actions.choices != codec.actions.choices:
+        raise UserError(
+            f"its actions are {source.actions.space}, and this env's {codec.actions.space}. "
+            "Choose a run with the same actions."
+        )
+
+
 def _load(
     agent: Agent,
     codec: Codec,
@@ -43,11 +51,7 @@ def _load(
     source: Codec,
 ) -> list[str]:
     old, new = source.spec(), codec.spec()
-    if "the action" in source.differences(codec) or old.choices != new.choices:
-        raise UserError(
-            f"its actions are {source.actions.space}, and this env's {codec.actions.space}. "
-            "Choose a run with the same actions."
-        )
+    require_same_actions(source, codec)
     for key in ("policy", "preprocessor", "normalize_observations"):
         if difference := _difference(key, ours, theirs):
             raise UserError(f"{difference}. Give this run the same, or choose another.")

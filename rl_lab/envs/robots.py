@@ -112,6 +112,10 @@ class RobotVectorEnv(VectorEnv):
             commanded = isinstance(self.task, FollowVelocity)
             self._meter = LocomotionMeter(self.num_envs, len(self.robot.feet), commanded)
 
+    def robot_state(self) -> RobotState:
+        """Every copy's, after the last step."""
+        return self._state
+
     def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
         if self._stages:
             self._stages.begin(indices, stages)

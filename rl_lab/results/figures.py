@@ -14,6 +14,7 @@ from rl_lab.core.errors import import_extra
 from rl_lab.results.records import Metric
 from rl_lab.results.statistics import Estimate
 from rl_lab.results.tables import as_text, is_number
+from rl_lab.robots.state import RobotState
 
 matplotlib = import_extra("matplotlib", "report")
 styles, figures, ticker = (import_extra(f"matplotlib.{m}", "report") for m in ("style", "figure", "ticker"))
@@ -216,6 +217,33 @@ def robustness(episodes: Sequence[Mapping[str, Any]], keys: Sequence[str], figur
     axes.set(xlabel=_wrapped(keys[0], 48), ylabel="Return: mean, and each episode")
     if keys[1:]:
         _legend(figure, list(handles.values()), list(handles))
+
+
+def footfalls(walks: Mapping[str, Sequence[RobotState]], figure: Any) -> None:
+    """A row for each foot: a bar while it is down, and above that its height."""
+    robot = next(iter(walks.values()))[0].robot
+    spacing = round(25 * robot.legs.length) / 100 or 0.01
+    panels = _grid(figure, len(walks), 1, 0.4 + 0.3 * len(robot.feet), sharex=True)
+    for axes, (label, states) in zip(panels, walks.items(), strict=True):
+        times, period = np.array([state.time for state in states]), states[0].period
+        down, heights = (
+            np.array([s.foot_contacts for s in states]),
+            np.array([s.foot_heights for s in states]),
+        )
+        for foot in range(down.shape[1]):
+            bars = [(time - period / 2, period) for time in times[down[:, foot]]]
+            axes.broken_barh(bars, (-foot - 0.22, 0.2), color="black", linewidth=0, antialiased=False)
+            axes.plot(times, heights[:, foot] / spacing - foot, color=COLOURS[0], linewidth=0.8)
+        for before, state in zip([None, *states], states[:-1], strict=False):
+            if state.command.size and (before is None or (before.command != state.command).any()):
+                told = ", ".join(f"{value:.2f}" for value in state.command)
+                axes.text(state.time, 1.0, f" told {told}", va="bottom", fontsize=7)
+                axes.axvline(state.time, color=GREY, linewidth=0.8)
+        axes.set_yticks(-np.arange(down.shape[1]), list(states[0].robot.feet))
+        axes.set(ylim=(0.6 - down.shape[1], 1.5), title=_wrapped(label, 110))
+    panels[-1].set_xlabel(
+        f"Seconds. Bars: on the ground. Lines: height, with rows {100 * spacing:.0f} cm apart"
+    )
 
 
 def _line(axes: Any, x: np.ndarray, y: Estimate, colour: str) -> Any:

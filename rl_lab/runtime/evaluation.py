@@ -15,11 +15,8 @@ STANDING = "standing/"
 """Before a tracking error's name: that of a motionless robot under the same commands."""
 
 
-def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
-    """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
-
-    Episodes get the same seeds, and come back in the same order, however many envs play them.
-    """
+def start(env: FlatEnv, episodes: int, rng: np.random.Generator) -> None:
+    """Begin an evaluation's first episodes."""
     if measure := env.vector.attribute("measure_locomotion"):
         measure()
     if env.vector.independent:
@@ -27,6 +24,14 @@ def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> lis
         env.start(rng, [draw_seed(stream) for _ in range(episodes)])
     else:
         env.start(rng)
+
+
+def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
+    """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
+
+    Episodes get the same seeds, and come back in the same order, however many envs play them.
+    """
+    start(env, episodes, rng)
     played: dict[int, Episode] = {}
     numbers = list(range(env.num_envs))
     while len(played) < episodes:

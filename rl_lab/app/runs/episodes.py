@@ -21,8 +21,9 @@ from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.envs.log_codec import LogCodec
 from rl_lab.models.controller import Driver
+from rl_lab.robots.state import RobotState
 from rl_lab.runtime import video
-from rl_lab.runtime.evaluation import Act, play
+from rl_lab.runtime.evaluation import Act, play, start
 from rl_lab.runtime.loop import EvalSettings
 
 log = logging.getLogger(__name__)
@@ -97,6 +98,17 @@ class Player:
     def film(self, file: Path, seconds: float = math.inf) -> None:
         with self.env("rgb_array") as env:
             video.record(env, self._act(), stream(self.seed, "evaluation"), file, seconds)
+
+    def footfalls(self, seconds: float) -> list[RobotState]:
+        """A walking robot's state after each step of the first episode, for at most `seconds`."""
+        with self.env() as env:
+            act, states = self._act(), []
+            start(env, 1, stream(self.seed, "evaluation"))
+            while True:
+                env.step(act(env.observation, env.lengths == 0))
+                states.append(env.vector.attribute("robot_state")().each_copy[0])
+                if env.finished or states[-1].time >= seconds:
+                    return states
 
     def _act(self) -> Act:
         noise = Noise(draw_seed(stream(self.seed, "sampling"))) if self.sample else None

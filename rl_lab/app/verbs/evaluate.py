@@ -24,6 +24,7 @@ from rl_lab.envs.flat import Episode
 from rl_lab.envs.log_codec import SUFFIXES, LogCodec
 from rl_lab.results.outputs import ELSEWHERE, OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
+from rl_lab.robots.state import RobotState
 from rl_lab.runtime import video
 from rl_lab.runtime.evaluation import STANDING, TRACKING, summarise
 from rl_lab.runtime.folder import write_record
@@ -31,6 +32,7 @@ from rl_lab.world.validation import against_log
 
 Row = dict[str, Any]
 OTHER_VIDEO, OTHER_RECORD = "name another file with --video", "name another file with --record"
+FOOTFALL_SECONDS, FOOTFALL_PANELS = 10.0, 6
 
 
 def main(argv: list[str]) -> int:
@@ -41,6 +43,7 @@ def main(argv: list[str]) -> int:
     columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
     varying = [key for key, values in columns.items() if len(values) > 1]
     names = ["episodes.csv", "summary.csv", *(("curve.pdf", "curve.png") if varying else ())]
+    names += ("footfalls.pdf", "footfalls.png") if "robot" in conditions[0].config["env"] else ()
     if options.against:
         _compare_model(policy, conditions[0], origin, options)
         return 0
@@ -56,7 +59,12 @@ def main(argv: list[str]) -> int:
                 raise UserError(f"--record {shorten(file)}: that file exists. Remove it, or {OTHER_RECORD}.")
     with origin.restored():
         summaries, episodes = _evaluate(policy, conditions, options)
-    _write(output, summaries, episodes, varying)
+        walks = {}
+        for variant, summary in zip(conditions[:FOOTFALL_PANELS], summaries, strict=False):
+            if "foot_clearance" in summary:
+                label = " ".join(f"{key}={as_text(variant.overrides[key])}" for key in varying)
+                walks[label] = Player(policy, variant.config, options.sample).footfalls(FOOTFALL_SECONDS)
+    _write(output, summaries, episodes, varying, walks)
     return 0
 
 
@@ -177,16 +185,25 @@ def _show_locomotion(means: dict[str, float]) -> None:
             print(f"  {name:<15}{means[name]:6.3f} {unit:<12} standing still: {standing:.3f}")
 
 
-def _write(output: OutputFolder, summaries: list[Row], episodes: list[Row], varying: list[str]) -> None:
+def _write(
+    output: OutputFolder,
+    summaries: list[Row],
+    episodes: list[Row],
+    varying: list[str],
+    walks: dict[str, list[RobotState]],
+) -> None:
     with output.staged() as staging:
         write_csv(staging / "summary.csv", summaries)
         write_csv(staging / "episodes.csv", episodes)
-        if varying:
+        if varying or walks:
             try:
-                from rl_lab.results.figures import robustness, save
+                from rl_lab.results.figures import footfalls, robustness, save
             except UserError as error:
-                print(f"No curve was drawn. {error}")
+                print(f"No {'curve' if varying else 'footfall diagram'} was drawn. {error}")
             else:
-                save(partial(robustness, episodes, varying), staging / "curve")
+                if varying:
+                    save(partial(robustness, episodes, varying), staging / "curve")
+                if walks:
+                    save(partial(footfalls, walks), staging / "footfalls")
         written = ", ".join(sorted(file.name for file in staging.iterdir()))
     print(f"Written to {shorten(output.folder)}: {written}")

@@ -26,6 +26,8 @@ _RESCALING = (RewardWrapper, wrappers.NormalizeReward)
 
 def goals_of(env: FlatEnv) -> Goals:
     """It tries the env's functions on a few random steps, which disturbs the episodes."""
+    if (ask := env.vector.attribute("hindsight_obstacle")) and (obstacle := ask()):
+        raise UserError(f"{KEY}: {obstacle}")
     parts = {part.path: part for part in env.codec.observations.parts}
     missing = [f"observation['{key}']" for key in KEYS if (key,) not in parts]
     if missing := missing + ["compute_reward"] * (env.vector.attribute("compute_reward") is None):

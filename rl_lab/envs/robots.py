@@ -22,7 +22,9 @@ from rl_lab.physics.engine import Engine, Physics, Scene, clip
 from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
 from rl_lab.robots.curriculum import Curriculum, Stages
+from rl_lab.robots.hindsight import hindsight_obstacle
 from rl_lab.robots.locomotion import LocomotionMeter
+from rl_lab.robots.objects import Object, Objects
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sensor import Sensor
@@ -31,7 +33,7 @@ from rl_lab.robots.simulation import Simulation
 from rl_lab.robots.state import RobotInfo, RobotState
 from rl_lab.robots.streams import Streams
 from rl_lab.robots.suite import Layout, SensorSuite
-from rl_lab.robots.tasks import FollowVelocity, Task, Walk
+from rl_lab.robots.tasks import FollowVelocity, GoalTask, Task, Walk
 from rl_lab.robots.terrain import Sites, Terrain
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
@@ -56,6 +58,7 @@ class RobotVectorEnv(VectorEnv):
         action: Action = Action(),  # noqa: B008
         randomisers: Nodes | None = None,
         terrain: Terrain | None = None,
+        objects: dict[str, Object | None] | None = None,
         curriculum: Curriculum | None = None,
         engine: Callable[..., Engine] = BulletEngine,
         physics: Physics = Physics(),  # noqa: B008
@@ -68,21 +71,33 @@ class RobotVectorEnv(VectorEnv):
         self.metadata = METADATA | {"render_fps": 1 / self.dt}
 
         self.robot = robot(physics, urdf)
+        self.sites = None
+        if terrain and terrain.kinds:
+            levels = curriculum.terrain.levels if curriculum and curriculum.terrain else 1
+            self.sites = Sites(terrain, self.robot, num_envs, levels)
+        chosen = {name: each for name, each in (objects or {}).items() if each}
+        if chosen and self.sites:
+            raise UserError(f"env.objects.{min(chosen)}: objects need level ground. Set env/terrain=flat.")
+        props = Objects(chosen, self.robot) if chosen else None
+        self.robot.scene = Scene(self.sites.ground if self.sites else None, props.props if props else {})
         self.task = task(self.robot, num_envs, "env.task")
         self._action_map = ActionMap(self.robot, action, self.dt, num_envs)
         self.action_space, self.action_channels = self._action_map.space, self._action_map.channels
         named = build_parts(randomisers, Randomiser, "env.randomisers")
         self._randomisers = [(named[name], Streams(f"env.randomisers.{name}", num_envs)) for name in named]
-        self.sites = None
-        if terrain and terrain.kinds:
-            levels = curriculum.terrain.levels if curriculum and curriculum.terrain else 1
-            self.sites = Sites(terrain, self.robot, num_envs, levels)
-            self._randomisers.append(
-                (self.sites, Streams("env.terrain", num_envs))
-            )  # Last: it needs the start.
+        # After the others, since a site suits the start that they drew.
+        parts = {"env.objects": props, "env.terrain": self.sites}
+        self._randomisers += [(part, Streams(key, num_envs)) for key, part in parts.items() if part]
         self._stages = Stages(curriculum, self.task, named, self.sites, num_envs) if curriculum else None
         self.has_curriculum = bool(curriculum)
         self._attach_sensors(sensors or {}, privileged or {}, observation)
+        if isinstance(goal_task := self.task, GoalTask):  # As Gymnasium's goal envs have them.
+            self.compute_reward = lambda achieved, desired, _: goal_task.compute_reward(
+                achieved, desired, self.dt
+            )
+            self.compute_terminated = lambda achieved, desired, _: goal_task.compute_terminated(
+                achieved, desired
+            )
         self.deployment = {
             "control_period": self.dt,
             "observation": observation,
@@ -93,8 +108,8 @@ class RobotVectorEnv(VectorEnv):
         }
         self.robot.report()
 
-        threads, scene = torch.get_num_threads(), Scene(self.sites.ground if self.sites else None)
-        self.simulation = Simulation(self.robot, engine, action.mode, action.repeat, num_envs, threads, scene)
+        threads = torch.get_num_threads()
+        self.simulation = Simulation(self.robot, engine, action.mode, action.repeat, num_envs, threads)
         self.engine = self.simulation.engine
         self.exact_state = self._is_all_packaged() and self.engine.state_dict() is not None
         self._resets: dict[int, tuple[RobotState, int]] = {}
@@ -130,6 +145,7 @@ class RobotVectorEnv(VectorEnv):
         if self._meter:
             self._meter.reset(indices)
         state = self.simulation.reset(indices)
+        self.task.begin(state)
         state.set_command(self.task.command(state))
         self._resets |= {copy: (state, row) for row, copy in enumerate(indices.tolist())}
         seen = self._sensors.reset(state, seeds, self.simulation.extra_latency[indices])
@@ -160,11 +176,20 @@ class RobotVectorEnv(VectorEnv):
     def info(self, index: int) -> dict[str, Any]:
         totals = self.task.totals(*self._resets.get(index) or (self._state, index))
         totals = totals | {"ending/diverged": float(self._diverged[index])}
+        info: dict[str, Any] = {"totals": totals}
+        if isinstance(self.task, GoalTask):
+            info["is_success"] = totals["goal_distance"] < self.task.radius
         if self._stages and self._stages.followed:
-            return {"totals": totals | self._stages.totals(index), LEVELS: self._stages.next_levels(index)}
+            totals |= self._stages.totals(index)
+            info[LEVELS] = self._stages.next_levels(index)
         if meter := self._meter:
-            return {"totals": totals | meter.totals(index), SWING_HEIGHTS: tuple(meter.swing_heights[index])}
-        return {"totals": totals}
+            totals |= meter.totals(index)
+            info[SWING_HEIGHTS] = tuple(meter.swing_heights[index])
+        return info
+
+    def hindsight_obstacle(self) -> str | None:
+        """Why its steps cannot be read under another goal, and what to do about it."""
+        return hindsight_obstacle(self.task, self._suites())
 
     def render(self) -> Any:
         """Draw the first copy."""
@@ -174,11 +199,10 @@ class RobotVectorEnv(VectorEnv):
         first = np.zeros(1, int)
         base = self.engine.links([0], first)
         position, joints = base.position[0, 0], self.engine.joints(first).position[0]
-        viewer.show(position, base.rotation[0, 0], joints, self.task.markers(0))
-        height = 0.0
-        if ground := self.engine.ground:
-            viewer.show_ground(ground[0], position)
-            height = float(ground[0].plane(position, self.robot.size)[0])
+        ground = self.engine.ground[0] if self.engine.ground else None
+        objects = self.engine.objects(first)[:2] if self.robot.scene.objects else ()
+        viewer.show(position, base.rotation[0, 0], joints, self.task.markers(0), ground, *objects)
+        height = float(ground.plane(position, self.robot.size)[0]) if ground else 0.0
         view = self._camera.view(self.robot, position, height)
         if self.render_mode == "rgb_array":
             return viewer.photograph(*view, self._camera.width, self._camera.height)
@@ -282,6 +306,7 @@ class RobotEnv(SingleEnv, EzPickle):
     action: What an action means.
     randomisers: Domain randomisation: what varies between episodes, by name. Null removes one.
     terrain: The ground. Null is flat.
+    objects: Boxes, balls and URDFs around the robot, by name. Null removes one.
     curriculum: How training starts easier than these settings, which evaluation keeps.
     engine: The simulator.
     physics: Its settings.

@@ -111,10 +111,18 @@ class Body:
         return [(a, b) for a, b in combinations(solid, 2) if (moves[:, a] != moves[:, b]).sum() <= 1]
 
 
+class Prop(NamedTuple):
+    """An object: a description with no movable joint."""
+
+    description: Description
+    fixed: bool
+
+
 class Scene(NamedTuple):
-    """What is around the robot."""
+    """What is around the robot. A contact's friction is the product of the two bodies'."""
 
     ground: Ground | None = None
+    objects: Mapping[str, Prop] = {}
 
 
 FLAT = Scene()
@@ -192,6 +200,8 @@ class Engine(ABC):
         """The rarer parameters, each from when it is first set."""
         self._start_position, self._start_rotation = np.zeros((num_copies, 3)), np.zeros((num_copies, 3, 3))
         self._start_joints = np.zeros(per_joint)
+        self._object_position = np.zeros((num_copies, len(scene.objects), 3))
+        self._object_rotation = np.tile(np.eye(3), (num_copies, len(scene.objects), 1, 1))
         self._torque = np.zeros(per_joint)
         self._all = np.arange(num_copies)
         self._changed = np.ones(num_copies, bool)
@@ -231,6 +241,11 @@ class Engine(ABC):
         """Lay the scene's ground, as in `Placement`. Reset these copies next."""
         if self.ground:
             self.ground.tile[self._rows(copies)], self.ground.corner[self._rows(copies)] = tile, corner
+
+    def set_objects(self, position: ArrayLike, rotation: ArrayLike, copies: Copies = None) -> None:
+        """Have resets put the objects' base links here: (n, objects, 3) and (n, objects, 3, 3)."""
+        rows = self._rows(copies)
+        self._object_position[rows], self._object_rotation[rows] = position, rotation
 
     def reset(
         self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, copies: Copies = None
@@ -295,8 +310,12 @@ class Engine(ABC):
         """These links now. On PyBullet each costs time, so ask only for those needed."""
 
     @abstractmethod
+    def objects(self, copies: Copies = None) -> LinkState:
+        """The objects' base links now."""
+
+    @abstractmethod
     def contacts(self, copies: Copies = None) -> Contacts:
-        """The contacts with the ground."""
+        """The robot's contacts with the ground."""
 
     def cast_rays(
         self, origins: ArrayLike, directions: np.ndarray, reach: float, copies: Copies = None

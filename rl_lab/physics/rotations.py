@@ -30,6 +30,15 @@ def to_quaternions(matrices: np.ndarray) -> np.ndarray:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
+def to_angles(matrices: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) to roll, pitch and yaw, (..., 3)."""
+    angles = np.empty(matrices.shape[:-1])
+    angles[..., 0] = np.arctan2(matrices[..., 2, 1], matrices[..., 2, 2])
+    angles[..., 1] = np.arctan2(-matrices[..., 2, 0], np.hypot(matrices[..., 2, 1], matrices[..., 2, 2]))
+    angles[..., 2] = np.arctan2(matrices[..., 1, 0], matrices[..., 0, 0])
+    return angles
+
+
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`np.cross` over the last axis, in a third of its time for small arrays."""
     ahead, behind = [1, 2, 0], [2, 0, 1]

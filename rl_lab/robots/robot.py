@@ -15,7 +15,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
-from rl_lab.physics.engine import Body, Loop, Physics
+from rl_lab.physics.engine import FLAT, Body, Loop, Physics
 from rl_lab.robots import guesses
 from rl_lab.robots.guesses import Guess
 from rl_lab.robots.guesses.limbs import neutral_pose
@@ -65,6 +65,8 @@ class Robot:
 
     foot_tip = np.zeros(3)
     """Where a foot is, in its link's frame."""
+    scene = FLAT
+    """The ground and the objects, which its env sets."""
 
     def __init__(
         self,

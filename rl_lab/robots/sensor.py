@@ -35,6 +35,10 @@ class Sensor(ABC):
     """Whether values jump, so that a delayed reading must not be interpolated."""
     measured = True
     """False for what the controller knows without measuring. The latency randomiser spares those."""
+    picture = False
+    """Whether it is (height, width, channels). A history then adds channels, oldest first."""
+    shows_goal = False
+    """Whether a task's goal changes it, so that hindsight cannot put another in its place."""
     definition: Mapping[str, Any] = {}
     """What else a real robot must know to give this reading. It goes into the export."""
 

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from numpy.typing import ArrayLike
 from pydantic import Field
 
 from rl_lab.core.channels import Channel
+from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
+from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.batching import batched
+from rl_lab.robots.names import select
 from rl_lab.robots.sensor import Sensor
 from rl_lab.robots.state import RobotInfo, RobotState
 
@@ -20,6 +23,7 @@ MAX_DISTANCE = 1000.0
 
 ImuChannel = Literal["roll", "pitch", "yaw", "roll_rate", "pitch_rate", "yaw_rate"]
 PoseChannel = Literal["x", "y", "z", "roll", "pitch", "yaw"]
+ObjectChannel = Literal[PoseChannel, "x_rate", "y_rate", "z_rate"]
 Rays = Annotated[int, Field(ge=1, le=64)]
 
 
@@ -219,7 +223,7 @@ class LastAction(Sensor):
 class Command(Sensor):
     """What the task asks for: a velocity to track, or a goal to reach."""
 
-    stepwise, measured = True, False
+    stepwise, measured, shows_goal = True, False, True
 
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(info.command_channels, -info.command_limit, info.command_limit), **settings)
@@ -227,6 +231,72 @@ class Command(Sensor):
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return state.command
+
+
+class Goal(Sensor):
+    """`achieved_goal` and `desired_goal` in the base's frame, which hindsight needs in place of `command`."""
+
+    stepwise, measured = True, False
+
+    def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
+        if not info.has_goal:
+            raise UserError(
+                "env.sensors.goal: this task has no goal. Choose env/task=reach, or remove the sensor."
+            )
+        space, channels = _vector(_axes("m"), -info.command_limit, info.command_limit)
+        keys = "achieved_goal", "desired_goal"
+        super().__init__(Dict(dict.fromkeys(keys, space)), dict.fromkeys(keys, channels), **settings)
+
+    @batched
+    def read(self, state: RobotState) -> dict[str, np.ndarray]:
+        goal = state.command[..., :3]
+        return {"achieved_goal": goal - state.command[..., 3:6], "desired_goal": goal}
+
+
+class ObjectPose(Sensor):
+    """Each object's position, orientation and velocity, along the base's axes.
+
+    objects: Which of `env.objects`, by name or pattern.
+    channels: Which of x, y, z, roll, pitch, yaw, x_rate, y_rate and z_rate to report, in order.
+    link: Positions are from the origin of this link, such as a hand. Null takes the base's.
+    """
+
+    ALL: tuple[ObjectChannel, ...] = get_args(ObjectChannel)
+
+    def __init__(
+        self,
+        info: RobotInfo,
+        *,
+        objects: Annotated[tuple[str, ...], Field(min_length=1)] = ("*",),
+        channels: Annotated[tuple[ObjectChannel, ...], Field(min_length=1)] = ALL[:6],
+        link: str | None = None,
+        **settings: Any,
+    ) -> None:
+        robot, key, known = info.robot, "env.sensors.object_pose", list(info.robot.scene.objects)
+        names = select(objects, known, f"{key}.objects", "object") if known else []
+        self._link = link and select([link], list(robot.links), f"{key}.link", "link")[0]
+        if self._link:
+            robot.track(self._link)
+        pairs = [(name, self.ALL.index(channel)) for name in names for channel in dict.fromkeys(channels)]
+        self._chosen = np.array([len(self.ALL) * known.index(name) + index for name, index in pairs], int)
+        kinds = self._chosen % len(self.ALL) // 3
+        named = [
+            Channel(f"{name}.{self.ALL[index]}", ("m", "rad", "m/s")[index // 3]) for name, index in pairs
+        ]
+        self.circular, limit = kinds == 1, np.array((MAX_DISTANCE, np.pi, MAX_SPEED))[kinds]
+        super().__init__(*_vector(named, -limit, limit), **settings)
+        self.definition = {"positions_from": self._link or "the base"}
+
+    @batched
+    def read(self, state: RobotState) -> np.ndarray:
+        assert state.objects
+        position, rotation, velocity, _ = state.objects
+        origin = state.link_position(self._link)[..., None, :] if self._link else 0.0
+        angles = to_angles(state.rotation.swapaxes(-1, -2)[..., None, :, :] @ rotation)
+        values = np.concatenate(
+            (state.to_base(position) - origin, angles, state.along_base(velocity)), axis=-1
+        )
+        return values.reshape(*np.shape(state.time), -1)[..., self._chosen]
 
 
 class HeightScan(Sensor):

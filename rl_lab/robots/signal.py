@@ -46,6 +46,7 @@ class Signal(Stateful):
 
     It is fed the true values of `count` copies every `period`. `circular` marks the entries that wrap around
     at their bounds, as angles do. A `stepwise` signal jumps between values, so a delay takes the older one.
+    A `picture` has its history along its last axis, oldest first.
     """
 
     saved = ("_streams", "_delay", "_truths", "_newest", "_offset", "_steps", "_held", "_readings")
@@ -62,6 +63,7 @@ class Signal(Stateful):
         *,
         stream: str = "",
         count: int = 1,
+        picture: bool = False,
     ) -> None:
         if len(channels) * flaws.history > MAX_CHANNELS:
             raise UserError(
@@ -85,13 +87,21 @@ class Signal(Stateful):
         shape = space.shape
         if flaws.history > 1:
             shape = (flaws.history * self._size,) if len(shape) == 1 else (flaws.history, *shape)
-        low, high = (np.tile(bound, flaws.history).reshape(shape) for bound in (self._low, self._high))
+        self._order: np.ndarray | slice = slice(None)
+        """Where each entry of the observation is among the readings, newest first."""
+        if picture and flaws.history > 1:
+            self._order = np.concatenate(np.arange(math.prod(shape)).reshape(shape)[::-1], axis=-1).ravel()
+            shape = (*space.shape[:-1], flaws.history * space.shape[-1])
+        low, high = (
+            np.tile(each, flaws.history)[self._order].reshape(shape) for each in (self._low, self._high)
+        )
         self.space = Box(low.astype(self._dtype), high.astype(self._dtype), dtype=self._dtype.type)
-        self.channels = [
+        named = [
             Channel(f"{channel.name}[t-{age}]", channel.unit) if age else channel
             for age in range(flaws.history)
             for channel in channels
         ]
+        self.channels = [named[index] for index in np.arange(len(named))[self._order]]
 
         self._all, self._streams = np.arange(count), Streams(stream, count)
         self._delay = np.zeros(count)  # In steps.
@@ -117,7 +127,7 @@ class Signal(Stateful):
             self._offset[copies] = self._bias + self._bias_std * self._streams.normal(copies, self._size)
         self._held[copies] = first = self._measure(truth, copies)
         self._readings[copies] = first[:, None]
-        return self._readings[copies].reshape(-1, *self.space.shape)
+        return self._arranged(self._readings[copies])
 
     def push(self, truth: ArrayLike) -> np.ndarray:
         """Advance every copy one step, and return the observations."""
@@ -142,8 +152,11 @@ class Signal(Stateful):
             reading = self._held.copy()
         if flaws.history > 1:
             self._readings = np.concatenate((reading[:, None], self._readings[:, :-1]), axis=1)
-            reading = self._readings.copy()
+            return self._arranged(self._readings.copy())
         return reading.reshape(-1, *self.space.shape)
+
+    def _arranged(self, readings: np.ndarray) -> np.ndarray:
+        return readings.reshape(len(readings), -1)[:, self._order].reshape(-1, *self.space.shape)
 
     def _remember(self, steps: int) -> None:
         if (missing := steps - len(self._truths)) > 0:

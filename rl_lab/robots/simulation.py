@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_lab.core.state import Stateful
-from rl_lab.physics.engine import Engine, Scene
+from rl_lab.physics.engine import Engine
 from rl_lab.physics.rotations import cross
 from rl_lab.robots.actions import Delay
 from rl_lab.robots.motors import Mode
@@ -34,14 +34,7 @@ class Simulation(Stateful):
     saved = ("strength", "extra_latency", "time", "_steps", "_action", "_position", "_velocity")
 
     def __init__(
-        self,
-        robot: Robot,
-        engine: Callable[..., Engine],
-        mode: Mode,
-        repeat: int,
-        count: int,
-        threads: int,
-        scene: Scene,
+        self, robot: Robot, engine: Callable[..., Engine], mode: Mode, repeat: int, count: int, threads: int
     ) -> None:
         self.robot, self._repeat = robot, repeat
         self._holds_angle = (mode == "position") & ~robot.wheels
@@ -49,7 +42,7 @@ class Simulation(Stateful):
         self._encoder_bias: np.ndarray | None = None
         self._start: Start | None = None
         self.period = robot.physics.time_step * repeat
-        self.engine = engine(robot.body, robot.physics, count, threads, scene)
+        self.engine = engine(robot.body, robot.physics, count, threads, robot.scene)
         robot.motor.attach(self.engine, mode)
         self.strength = np.ones((count, len(robot.joints)))
         self.extra_latency = np.zeros(count)
@@ -138,6 +131,7 @@ class Simulation(Stateful):
             joint_positions=joints.position,
             encoder_bias=0.0 if self._encoder_bias is None else self._encoder_bias[rows].copy(),
             links=links,
+            objects=engine.objects(copies) if robot.scene.objects else None,
             contacts=engine.contacts(copies),
             action=action,
             previous_action=self._action[rows].copy(),

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from rl_lab.core.channels import Channel
 from rl_lab.physics.engine import Contacts, LinkState
 from rl_lab.physics.ground import Placement
+from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.robot import Robot
 
 _AROUND = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
@@ -23,6 +24,10 @@ class RobotInfo:
     action_channels: list[Channel]
     command_channels: list[Channel]
     command_limit: float
+
+    @property
+    def has_goal(self) -> bool:
+        return Channel("goal.x", "m") in self.command_channels
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,6 +53,7 @@ class RobotState:
     joint_positions: Of all the movable joints, in the description's order and with its signs.
     encoder_bias: What each actuated joint's encoder adds to its angle; a plain 0 unless it is randomised.
     links: The world frames of the links in `robot.tracked`.
+    objects: Those of the objects in `robot.scene.objects`; None if there are none.
     contacts: How the ground presses on each link.
     action: The action that led here; zero after a reset.
     previous_action: The one before it.
@@ -72,6 +78,7 @@ class RobotState:
     joint_positions: np.ndarray
     encoder_bias: np.ndarray | float
     links: LinkState
+    objects: LinkState | None
     contacts: Contacts
     action: np.ndarray
     previous_action: np.ndarray
@@ -93,6 +100,7 @@ class RobotState:
                 self,
                 ground=self.ground and self.ground[row],
                 links=LinkState(*(part[row] for part in self.links)),
+                objects=self.objects and LinkState(*(part[row] for part in self.objects)),
                 contacts=Contacts(*(part[row] for part in self.contacts)),
                 **{name: array[row] for name, array in arrays.items()},
             )
@@ -106,11 +114,7 @@ class RobotState:
     @cached_property
     def roll_pitch_yaw(self) -> np.ndarray:
         """The base's orientation."""
-        turn, angles = self.rotation, np.empty_like(self.position)
-        angles[..., 0] = np.arctan2(turn[..., 2, 1], turn[..., 2, 2])
-        angles[..., 1] = np.arctan2(-turn[..., 2, 0], np.hypot(turn[..., 2, 1], turn[..., 2, 2]))
-        angles[..., 2] = np.arctan2(turn[..., 1, 0], turn[..., 0, 0])
-        return angles
+        return to_angles(self.rotation)
 
     @cached_property
     def velocity(self) -> np.ndarray:
@@ -258,6 +262,11 @@ class RobotState:
             row = robot.tracked.index(link)
             return self.to_base(links.position[..., row, :] + links.rotation[..., row, :, :] @ point)
         return self._frames[..., link, :3, :] @ np.append(point, 1.0) - robot.base_origin
+
+    def object_position(self, name: str) -> np.ndarray:
+        """In the base's frame."""
+        assert self.objects
+        return self.to_base(self.objects.position[..., list(self.robot.scene.objects).index(name), :])
 
     def along_base(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors of the world, along the base's axes: for each copy one, or several as rows."""

@@ -58,7 +58,7 @@ class SensorSuite:
         named = sorted(sensors, key=lambda pair: pair[0])
         if not named:
             raise UserError(f"{key}: there is no sensor. Choose some, as in env/sensors=[motors,imu].")
-        self._key, self._flat = key, layout == "flat"
+        self.key, self._flat = key, layout == "flat"
         if self._flat:
             _check_flat(named, key)
         _check_kinds(named, key)
@@ -94,7 +94,7 @@ class SensorSuite:
         for name, reader in self._readers.items():
             if isinstance(reader, PerCopy):
                 for copy, seed in zip(state.copies, seeds, strict=True):
-                    reader.instances[copy].reset(episode_stream(seed, f"{self._key}.{name}"))
+                    reader.instances[copy].reset(episode_stream(seed, f"{self.key}.{name}"))
             else:
                 self.sensors[name].reset(state.copies)
         readings = []
@@ -115,7 +115,8 @@ class SensorSuite:
                 "keys": [".".join(leaf.path) for leaf in self._leaves if leaf.sensor == name],
                 "rate": sensor.flaws.rate,
                 "history": sensor.flaws.history,
-                "history_order": "newest first, one reading a control step, filled with the first reading",
+                "history_order": ("along the last axis, oldest first" if sensor.picture else "newest first")
+                + ", one reading a control step, filled with the first reading",
                 "wraps_at_bounds": np.asarray(sensor.circular).tolist(),
                 **sensor.definition,
             }
@@ -175,6 +176,7 @@ def _leaves(name: str, sensor: Sensor, period: float, key: str, count: int) -> I
             *(box, channels, sensor.flaws, period, f"{key}.{name}", sensor.circular, sensor.stepwise),
             stream=f"flaws of {key}.{'.'.join(within or (name,))}",
             count=count,
+            picture=sensor.picture,
         )
         yield _Leaf(name, within, signal)
 

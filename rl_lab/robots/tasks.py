@@ -13,10 +13,13 @@ from rl_lab.robots.batching import PerCopy, is_batched
 from rl_lab.robots.guesses import guess_point, guess_tool
 from rl_lab.robots.names import select
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.settings import Nodes, Range, Vector, build_parts
+from rl_lab.robots.settings import Nodes, NonNegativeRange, Range, Vector, build_parts
 from rl_lab.robots.state import RobotState
 from rl_lab.robots.streams import Streams
-from rl_lab.robots.terms import Ending, Reward, Term
+from rl_lab.robots.terms import Ending, GoalMissed, GoalTerm, Reward, Term
+
+GOAL_RADIUS = 0.03
+"""In pictures, as a share of the robot's size."""
 
 
 class Task(Stateful):
@@ -58,6 +61,9 @@ class Task(Stateful):
         for term in self.terms:
             if is_batched(term.__call__):
                 term.reset(copies)
+
+    def begin(self, state: RobotState) -> None:
+        """See the first state of those episodes, which has no command yet."""
 
     def command(self, state: RobotState) -> np.ndarray:
         """The values of `command_channels`."""
@@ -208,20 +214,19 @@ class FollowVelocity(Walk):
         self._next_draw[copies] = time + self._every / np.maximum(self.command_rates[copies], 1e-9) - 1e-9
 
 
-class Reach(Task):
-    """Bring a link to a goal. It logs `goal_distance`, the metres left at the episode's end.
+class GoalTask(Task):
+    """Bring something to a goal with one link. It logs `goal_distance` and success at the episode's end.
 
-    A goal is where the link would be in a random pose within the robot's `travel`, so it can be reached.
-    The command is the goal, then the way from the link to the goal, both in the base's frame.
+    The command begins with the goal, then the way from that thing to the goal, both in the base's frame.
 
-    link: The link that must reach the goal. Null takes the tool at the end of the arm.
+    link: The link that does it. Null takes the tool at the end of the arm.
     point: Which point of it, in its frame. Null takes the origin, or the far end if the origin cannot move.
+    radius: How near the goal counts as a success, in metres.
     """
 
     saved = ("_goals",)
     command_channels = tuple(Channel(f"{part}.{axis}", "m") for part in ("goal", "error") for axis in "xyz")
     command_limit = 1000.0
-    ATTEMPTS = 20
 
     def __init__(
         self,
@@ -231,6 +236,7 @@ class Reach(Task):
         *,
         link: str | None = None,
         point: Vector | None = None,
+        radius: Positive = 0.05,
         **settings: Any,
     ) -> None:
         super().__init__(robot, count, key, **settings)
@@ -253,24 +259,37 @@ class Reach(Task):
             )
         robot.track(self.link)
         self._goals = np.zeros((count, 3))
-
-    def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
-        super().reset(copies, seeds)
-        for _ in range(self.ATTEMPTS):
-            poses = self._streams.uniform(copies, self._low, self._high, len(self._low))
-            self._goals[copies] = goals = self._places(poses)
-            if not len(copies := copies[goals[:, 2] <= 0]):
-                break
+        self.radius = radius
+        for term in self.terms:
+            if isinstance(term, GoalMissed):
+                term.radius = radius
 
     def command(self, state: RobotState) -> np.ndarray:
         goal = state.to_base(self._goals[state.copies])
-        return np.concatenate((goal, goal - state.link_position(self.link, self.point)), axis=1)
+        return np.concatenate((goal, goal - self._achieved(state)), axis=1)
+
+    def compute_reward(self, achieved: np.ndarray, desired: np.ndarray, period: float) -> np.ndarray:
+        """What a step that ends so earns from the terms that depend on the goal."""
+        distance = np.linalg.norm(np.subtract(achieved, desired), axis=-1)
+        terms = [term for term in self.terms if isinstance(term, GoalTerm)]
+        earned = (
+            term.weight * (period if isinstance(term, Reward) else 1) * term.at(distance) for term in terms
+        )
+        return sum(earned, np.zeros_like(distance))
+
+    def compute_terminated(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        distance = np.linalg.norm(np.subtract(achieved, desired), axis=-1)
+        endings = [term for term, _ in self._endings.values() if isinstance(term, GoalTerm)]
+        return sum((term.at(distance) for term in endings), np.zeros_like(distance)) > 0
 
     def totals(self, state: RobotState, row: int) -> dict[str, float]:
-        return super().totals(state, row) | {"goal_distance": float(np.linalg.norm(state.command[row, 3:]))}
+        return super().totals(state, row) | {"goal_distance": float(np.linalg.norm(state.command[row, 3:6]))}
 
     def markers(self, copy: int) -> list[tuple[np.ndarray, float]]:
-        return [(self._goals[copy], 0.03 * self.robot.size)]
+        return [(self._goals[copy], GOAL_RADIUS * self.robot.size)]
+
+    def _achieved(self, state: RobotState) -> np.ndarray:
+        return state.link_position(self.link, self.point)
 
     def _places(self, angles: np.ndarray) -> np.ndarray:
         """Where the link is in the world, with the base at its start and the actuated joints at `angles`."""
@@ -280,6 +299,62 @@ class Reach(Task):
             self.point, 1.0
         )
         return in_base - robot.base_origin + robot.start
+
+
+class Reach(GoalTask):
+    """Bring the link to where it would be in a random pose within the robot's `travel`."""
+
+    ATTEMPTS = 20
+
+    def reset(self, copies: np.ndarray, seeds: Sequence[int]) -> None:
+        super().reset(copies, seeds)
+        for _ in range(self.ATTEMPTS):
+            poses = self._streams.uniform(copies, self._low, self._high, len(self._low))
+            self._goals[copies] = goals = self._places(poses)
+            if not len(copies := copies[goals[:, 2] <= 0]):
+                break
+
+
+class Push(GoalTask):
+    """Push an object to a goal at its own height. The command ends with the way from the link to the object.
+
+    object: Which of `env.objects`. Null takes the first that is not fixed.
+    distance: The range of the goal's distance from the object's start, in metres, in any direction.
+    """
+
+    command_channels = (*GoalTask.command_channels, *(Channel(f"object.{axis}", "m") for axis in "xyz"))
+
+    def __init__(
+        self,
+        robot: Robot,
+        count: int,
+        key: str,
+        *,
+        object: str | None = None,
+        distance: NonNegativeRange = (0.1, 0.2),
+        **settings: Any,
+    ) -> None:
+        super().__init__(robot, count, key, **settings)
+        if not (loose := [name for name, prop in robot.scene.objects.items() if not prop.fixed]):
+            raise UserError(f"{key}: there is nothing to push. Add +env.objects.cube.box=[0.05,0.05,0.05].")
+        self.object, self._distance = (
+            select([object or "*"], loose, f"{key}.object", "loose object")[0],
+            distance,
+        )
+
+    def begin(self, state: RobotState) -> None:
+        assert state.objects
+        starts = state.objects.position[:, list(self.robot.scene.objects).index(self.object)]
+        length, angle = (
+            self._streams.uniform(state.copies, *each) for each in (self._distance, (0, 2 * np.pi))
+        )
+        self._goals[state.copies] = starts + (length * (np.cos(angle), np.sin(angle), 0 * angle)).T
+
+    def command(self, state: RobotState) -> np.ndarray:
+        return np.hstack((super().command(state), self._achieved(state) - super()._achieved(state)))
+
+    def _achieved(self, state: RobotState) -> np.ndarray:
+        return state.object_position(self.object)
 
 
 def by_base(

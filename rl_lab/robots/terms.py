@@ -181,14 +181,43 @@ class TrackYawRate(Reward):
         return np.exp(-(((state.angular_velocity[..., 2] - state.command[..., 2]) / self.width) ** 2))
 
 
-class GoalDistance(Reward):
-    """Metres from the reaching link to the goal."""
+class GoalTerm(Term):
+    """A term of the distance to the goal alone, so that hindsight can work it out for another goal."""
 
     needs = "error.x"
 
+    @abstractmethod
+    def at(self, distance: np.ndarray) -> np.ndarray: ...
+
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return np.sqrt(_square(state.command[..., 3:]))
+        return self.at(np.sqrt(_square(state.command[..., 3:6])))
+
+
+class GoalDistance(GoalTerm, Reward):
+    """Metres from the reaching link, or the pushed object, to the goal."""
+
+    def at(self, distance: np.ndarray) -> np.ndarray:
+        return distance
+
+
+class GoalMissed(GoalTerm, Reward):
+    """A sparse cost: 1 while that is at least the task's `radius`, and else 0."""
+
+    radius = 0.0
+
+    def at(self, distance: np.ndarray) -> np.ndarray:
+        return distance >= self.radius
+
+
+class ObjectDistance(Reward):
+    """Metres from the pushing link to the object."""
+
+    needs = "object.x"
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        return np.sqrt(_square(state.command[..., 6:9]))
 
 
 @dataclass(kw_only=True)
@@ -228,15 +257,13 @@ class BodyContact(Ending):
 
 
 @dataclass(kw_only=True)
-class Reached(Ending):
-    """The reaching link is at the goal.
+class Reached(GoalTerm, Ending):
+    """The reaching link, or the pushed object, is at the goal.
 
     radius: In metres.
     """
 
     radius: Positive = 0.02
-    needs = "error.x"
 
-    @batched
-    def __call__(self, state: RobotState) -> np.ndarray:
-        return np.sqrt(_square(state.command[..., 3:])) < self.radius
+    def at(self, distance: np.ndarray) -> np.ndarray:
+        return distance < self.radius

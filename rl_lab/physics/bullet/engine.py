@@ -1,6 +1,7 @@
 """The engine protocol on PyBullet."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import MAX_CLIENTS
-from rl_lab.physics.bullet.loading import urdf_file, without_frames
+from rl_lab.physics.bullet.loading import inertial_poses, urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Motion, Servos
 from rl_lab.physics.bullet.world import World
 from rl_lab.physics.description import Description
@@ -29,7 +30,7 @@ from rl_lab.physics.engine import (
     Scene,
     Targets,
 )
-from rl_lab.physics.rotations import cross, to_matrices, to_quaternions
+from rl_lab.physics.rotations import cross, to_matrices
 
 BYTES_PER_COPY = 36 * 2**20
 """Nearly all of it is the buffers of a client."""
@@ -78,6 +79,8 @@ class BulletEngine(Engine):
         self._simulated = replace(body, description=description, loops=loops)
         self._carriers, inertial = _carriers(body.description, self._kept)
         self._inertial = np.tile(inertial, (num_copies, 1, 1, 1))
+        bases = [prop.description.links[0].inertial.origin.matrix for prop in scene.objects.values()]
+        self._object_inertial = np.reshape(bases, (-1, 4, 4))
         self._worlds = self._build(self._simulated, num_copies)
         self._built_with: list[list[list[float]]] = [[] for _ in range(num_copies)]
         self._servos = Servos(self._simulated, physics.time_step, num_copies, always_brake)
@@ -113,11 +116,16 @@ class BulletEngine(Engine):
                 )
                 numbers += state[0] + state[1] + state[-2] + state[-1]
         values = np.array(numbers).reshape(len(worlds), len(links), 13)
-        # PyBullet's own link frames have single precision, so they are worked out from the inertial ones.
-        inertial = self._inertial[self._rows(copies)].take(links, axis=1)
-        rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[..., :3, :3].swapaxes(2, 3)
-        arm, spin = (rotation @ inertial[..., :3, 3:])[..., 0], values[..., 10:]
-        return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
+        return _link_frames(values, self._inertial[self._rows(copies)].take(links, axis=1))
+
+    def objects(self, copies: Copies = None) -> LinkState:
+        worlds = self._picked(self._rows(copies))
+        values = [
+            sum(world.client.getBasePositionAndOrientation(each) + world.client.getBaseVelocity(each), ())
+            for world in worlds
+            for each in world.objects
+        ]
+        return _link_frames(np.reshape(values, (len(worlds), -1, 13)), self._object_inertial)
 
     def contacts(self, copies: Copies = None) -> Contacts:
         worlds, count = self._picked(self._rows(copies)), len(self._carriers)
@@ -125,7 +133,7 @@ class BulletEngine(Engine):
         for row, world in enumerate(worlds):
             # Asked for one pair of bodies, PyBullet may swap them, and then turns only the normal round.
             for p in world.client.getContactPoints():
-                if p[9] > 0 and p[1] != p[2]:
+                if p[9] > 0 and p[1] != p[2] and p[1] not in world.objects and p[2] not in world.objects:
                     link, point, sign = (p[3], p[5], 1) if p[1] == world.robot else (p[4], p[6], -1)
                     numbers += (row * count + self._kept[link + 1], sign * p[9], sign * p[10], sign * p[12])
                     numbers += point + p[7] + p[11] + p[13]
@@ -145,8 +153,10 @@ class BulletEngine(Engine):
             world.client.close()
 
     def _build(self, body: Body, count: int) -> list[World]:
-        with urdf_file(body.description) as file:
-            return [World(body, self.physics, self.scene, file, self._drag) for _ in range(count)]
+        with ExitStack() as stack:
+            descriptions = [body.description, *(prop.description for prop in self.scene.objects.values())]
+            files = [stack.enter_context(urdf_file(each)) for each in descriptions]
+            return [World(body, self.physics, self.scene, files, self._drag) for _ in range(count)]
 
     def _rebuild(self, copy: int) -> None:
         """Load the robot anew, which is PyBullet's only way to move a centre of mass."""
@@ -188,12 +198,16 @@ class BulletEngine(Engine):
             world.set_armature(armature, heavy, self._motion[1, index])
 
     def _restart(self, copies: np.ndarray) -> None:
-        rotations, inertial = self._start_rotation[copies], self._inertial[copies, 0]
-        positions = self._start_position[copies] + (rotations @ inertial[:, :3, 3:])[..., 0]
-        orientations = to_quaternions(rotations @ inertial[:, :3, :3])[:, [1, 2, 3, 0]]
-        starts = positions.tolist(), orientations.tolist(), self._start_joints[copies].tolist()
-        for world, *start in zip(self._picked(copies), *starts, strict=True):
+        poses = inertial_poses(
+            self._start_position[copies], self._start_rotation[copies], self._inertial[copies, 0]
+        )
+        for world, *start in zip(
+            self._picked(copies), *poses, self._start_joints[copies].tolist(), strict=True
+        ):
             world.place(*start)
+        for copy in copies if self.scene.objects else ():
+            frames = self._object_position[copy], self._object_rotation[copy], self._object_inertial
+            self._worlds[copy].place_objects(*inertial_poses(*frames))
         self._bring_ground(copies, anew=True)
         self._motion[:, copies] = 0.0
         self._motion[0, copies] = self._start_joints[copies]
@@ -238,6 +252,13 @@ class BulletEngine(Engine):
         for index in self._all[rows][diverged]:  # PyBullet switches off for good what it has thrown too far.
             self._rebuild(index)
         return diverged
+
+
+def _link_frames(values: np.ndarray, inertial: np.ndarray) -> LinkState:
+    """From the 13 numbers of each inertial frame, since PyBullet's own link frames have single precision."""
+    rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[..., :3, :3].swapaxes(-2, -1)
+    arm, spin = (rotation @ inertial[..., :3, 3:])[..., 0], values[..., 10:]
+    return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
 
 
 def _carriers(description: Description, kept: list[int]) -> tuple[list[int], np.ndarray]:

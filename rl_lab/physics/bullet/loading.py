@@ -13,6 +13,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.description import FRAME_MASS, Description, Frame, Joint, Link, Shape
+from rl_lab.physics.rotations import to_quaternions
 
 MAX_LINKS = 128
 MAX_MOVABLE = 120
@@ -62,6 +63,14 @@ def load(client: Client, file: Path, fixed_base: bool, flags: int = 0) -> int:
     with quiet():
         flags |= pybullet.URDF_USE_INERTIA_FROM_FILE
         return client.loadURDF(str(file), useFixedBase=fixed_base, flags=flags)
+
+
+def inertial_poses(
+    position: np.ndarray, rotation: np.ndarray, inertial: np.ndarray
+) -> tuple[list[list[float]], list[list[float]]]:
+    """The positions and quaternions by which PyBullet places base links that have these frames."""
+    centres = position + (rotation @ inertial[:, :3, 3:])[..., 0]
+    return centres.tolist(), to_quaternions(rotation @ inertial[:, :3, :3])[:, [1, 2, 3, 0]].tolist()
 
 
 def _add_link(robot: Element, index: int, link: Link) -> Element:

@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
-from rl_lab.physics.bullet.loading import load, urdf_file, without_frames
+from rl_lab.physics.bullet.loading import inertial_poses, load, urdf_file, without_frames
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Scene
 from rl_lab.physics.ground import Ground, Placement
-from rl_lab.physics.rotations import to_quaternions
 
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 _MODELS = Path(pybullet_data.getDataPath())
@@ -33,10 +32,13 @@ class Viewer:
         if not scene.ground:
             client.createMultiBody(baseVisualShapeIndex=self._mesh(_MODELS / "plane100.obj"))
         self._tiles: dict[int, int] = {}
-        with urdf_file(description, to_draw=True) as file:
-            self._robot = load(client, file, fixed_base=False)
+        self._bodies: list[int] = []
+        descriptions = [description, *(prop.description for prop in scene.objects.values())]
+        for each in descriptions:
+            with urdf_file(each, to_draw=True) as file:
+                self._bodies.append(load(client, file, fixed_base=False))
         self._joints = [index for index, joint in enumerate(description.joints) if joint.kind != "fixed"]
-        self._inertial = description.links[0].inertial.origin.matrix
+        self._inertial = np.array([each.links[0].inertial.origin.matrix for each in descriptions])
         self._markers: list[int] = []
         self._radii: list[float] = []
 
@@ -46,14 +48,22 @@ class Viewer:
         rotation: np.ndarray,
         joint_positions: np.ndarray,
         markers: Sequence[tuple[ArrayLike, float]] = (),
+        ground: Placement | None = None,
+        object_positions: ArrayLike = (),
+        object_rotations: ArrayLike = (),
     ) -> None:
-        """Place the base link's frame, all movable joints, and a ball for each marker's centre and radius."""
+        """Place the robot's base link, all movable joints, and a ball for each marker's centre and radius."""
         client = self._client
-        w, x, y, z = to_quaternions((rotation @ self._inertial[:3, :3])[None])[0]
-        centre = position + rotation @ self._inertial[:3, 3]
-        client.resetBasePositionAndOrientation(self._robot, centre.tolist(), (x, y, z, w))
+        if ground:
+            self._lay(ground, position)
+        positions = np.append(position, object_positions).reshape(-1, 3)
+        poses = inertial_poses(
+            positions, np.append(rotation, object_rotations).reshape(-1, 3, 3), self._inertial
+        )
+        for body, *pose in zip(self._bodies, *poses, strict=True):
+            client.resetBasePositionAndOrientation(body, *pose)
         for joint, value in zip(self._joints, joint_positions, strict=True):
-            client.resetJointState(self._robot, joint, value)
+            client.resetJointState(self._bodies[0], joint, value)
         if (radii := [radius for _, radius in markers]) != self._radii:
             for marker in self._markers:
                 client.removeBody(marker)
@@ -61,32 +71,20 @@ class Viewer:
         for marker, (at, _) in zip(self._markers, markers, strict=True):
             client.resetBasePositionAndOrientation(marker, np.asarray(at).tolist(), _UPRIGHT)
 
-    def show_ground(self, under: Placement, position: np.ndarray) -> None:
-        """One copy's, around this point."""
-        if (tile := int(under.tile)) not in self._tiles:
-            with tempfile.TemporaryDirectory() as folder:
-                shape = self._mesh(_write_tile(under.ground, tile, Path(folder)))
-                self._tiles[tile] = self._client.createMultiBody(baseVisualShapeIndex=shape)
-        for each, body in self._tiles.items():
-            at = under.middle(position).tolist() if each == tile else _OUT_OF_SIGHT
-            self._client.resetBasePositionAndOrientation(body, at, _UPRIGHT)
-
     def photograph(
         self, focus: Sequence[float], distance: float, yaw: float, pitch: float, width: int, height: int
     ) -> np.ndarray:
         """An RGB frame, (height, width, 3). A yaw of 0 looks along +y, and a negative pitch looks down."""
-        client = self._client
-        view = client.computeViewMatrixFromYawPitchRoll(tuple(focus), distance, yaw, pitch, 0, 2)
-        lens = client.computeProjectionMatrixFOV(45, width / height, distance / 50, distance * 100)
-        pixels = client.getCameraImage(
-            width,
-            height,
-            view,
-            lens,
-            renderer=pybullet.ER_TINY_RENDERER,
-            flags=pybullet.ER_NO_SEGMENTATION_MASK,
-        )[2]
-        return np.asarray(pixels, dtype=np.uint8).reshape(height, width, 4)[..., :3].copy()
+        view = self._client.computeViewMatrixFromYawPitchRoll(tuple(focus), distance, yaw, pitch, 0, 2)
+        return self._picture(view, 45, distance, width, height)
+
+    def look(
+        self, frame: np.ndarray, field_of_view: float, distance: float, width: int, height: int
+    ) -> np.ndarray:
+        """The same from the origin of a (3, 4) frame, along its x axis, with its z axis up."""
+        ahead, _, up, eye = frame.T
+        view = self._client.computeViewMatrix(eye.tolist(), (eye + ahead).tolist(), up.tolist())
+        return self._picture(view, field_of_view, distance, width, height)
 
     def aim(self, focus: Sequence[float], distance: float, yaw: float, pitch: float) -> None:
         """Point the window's view."""
@@ -94,6 +92,24 @@ class Viewer:
 
     def close(self) -> None:
         self._client.close()
+
+    def _picture(
+        self, view: Sequence[float], angle: float, distance: float, width: int, height: int
+    ) -> np.ndarray:
+        """It shows what is from a fiftieth of `distance` to a hundred times that away."""
+        lens = self._client.computeProjectionMatrixFOV(angle, width / height, distance / 50, distance * 100)
+        options = {"renderer": pybullet.ER_TINY_RENDERER, "flags": pybullet.ER_NO_SEGMENTATION_MASK}
+        pixels = self._client.getCameraImage(width, height, view, lens, **options)[2]
+        return np.asarray(pixels, dtype=np.uint8).reshape(height, width, 4)[..., :3].copy()
+
+    def _lay(self, under: Placement, position: np.ndarray) -> None:
+        if (tile := int(under.tile)) not in self._tiles:
+            with tempfile.TemporaryDirectory() as folder:
+                shape = self._mesh(_write_tile(under.ground, tile, Path(folder)))
+                self._tiles[tile] = self._client.createMultiBody(baseVisualShapeIndex=shape)
+        for each, body in self._tiles.items():
+            at = under.middle(position).tolist() if each == tile else _OUT_OF_SIGHT
+            self._client.resetBasePositionAndOrientation(body, at, _UPRIGHT)
 
     def _mesh(self, file: Path) -> int:
         with quiet():

@@ -6,14 +6,15 @@ import numpy as np
 
 from rl_lab.physics.bullet.client import BASE, Client, pybullet
 from rl_lab.physics.bullet.loading import load
-from rl_lab.physics.engine import GROUND_REACH, Body, Physics, Scene
+from rl_lab.physics.description import Description
+from rl_lab.physics.engine import GROUND_REACH, Body, Physics, Prop, Scene
 from rl_lab.physics.ground import Ground
 
 FEW_LINKS = 32
 """Up to this, testing all pairs for overlap beats keeping a tree: by a tenth of the A1's whole step."""
 _ZERO, _UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 _UNLIMITED = 1e12
-_ROBOT_GROUP, _GROUND_GROUP = 1, 2
+_ROBOT_GROUP, _GROUND_GROUP, _OBJECT_GROUP = 1, 2, 4
 _QUARTER_TURN = (0.0, 0.0, 0.5**0.5, 0.5**0.5)
 """PyBullet splits a height field's cells along the other diagonal. The boxes look the same when turned."""
 _MAX_PARTS = 16
@@ -23,7 +24,8 @@ _MAX_PARTS = 16
 class World:
     """Positions, orientations (scalar last) and velocities here are those of links' inertial frames."""
 
-    def __init__(self, body: Body, physics: Physics, scene: Scene, file: Path, drag: float) -> None:
+    def __init__(self, body: Body, physics: Physics, scene: Scene, files: list[Path], drag: float) -> None:
+        """`files` are the robot's, then each object's."""
         self._body = body
         self.client = client = Client()
         if len(body.description.links) <= FEW_LINKS:
@@ -46,8 +48,13 @@ class World:
             ]
         # Without the second flag a cylinder has 32 sides, and a wheel bumps to a halt.
         flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
-        flags |= pybullet.URDF_USE_SELF_COLLISION * body.self_collision
-        self.robot = load(client, file, body.fixed_base, flags)
+        own_flags = flags | pybullet.URDF_USE_SELF_COLLISION * body.self_collision
+        self.robot = load(client, files[0], body.fixed_base, own_flags)
+        self.objects: dict[int, Prop] = {}
+        for prop, file in zip(scene.objects.values(), files[1:], strict=True):
+            self.objects[each := load(client, file, prop.fixed, flags)] = prop
+            self._free(each, [], drag)
+            self._weigh(each, *prop, [1.0] * len(prop.description.links))
         description = body.description
         self._joints = [index for index, joint in enumerate(description.joints) if joint.kind != "fixed"]
         self._free(self.robot, self._joints, drag)
@@ -86,11 +93,7 @@ class World:
         if factors == self._mass_factors:
             return
         self._mass_factors = factors
-        for index, (link, factor) in enumerate(zip(self._body.description.links, factors, strict=True), BASE):
-            if index != BASE or not self._body.fixed_base:  # A new mass would unbolt the base.
-                moments = [moment * factor for moment in link.inertial.moments]
-                mass = link.inertial.mass * factor
-                self.client.changeDynamics(self.robot, index, mass=mass, localInertiaDiagonal=moments)
+        self._weigh(self.robot, self._body.description, self._body.fixed_base, factors)
 
     def set_armature(self, armature: np.ndarray, heavy: np.ndarray, joint_velocities: np.ndarray) -> None:
         """Add inertia to joints alone. PyBullet has no such setting, so each is geared to a rotor."""
@@ -111,11 +114,14 @@ class World:
         for joint, value in zip(self._joints, joint_positions, strict=True):
             client.resetJointState(robot, joint, value, 0.0)
         self._spin_rotors([0.0] * len(self._geared))
-        # Setting a link's filter drops its pairs, and with them the cached contact points and impulses.
-        mask = _GROUND_GROUP | _ROBOT_GROUP * self._body.self_collision
-        for index, link in enumerate(self._body.description.links, BASE):
-            solid = bool(link.collisions)
-            client.setCollisionFilterGroupMask(robot, index, _ROBOT_GROUP * solid, mask * solid)
+        mask = _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP * self._body.self_collision
+        self._filter(robot, self._body.description, _ROBOT_GROUP, mask)
+
+    def place_objects(self, positions: list[list[float]], orientations: list[list[float]]) -> None:
+        for (each, prop), *pose in zip(self.objects.items(), positions, orientations, strict=True):
+            self.client.resetBasePositionAndOrientation(each, *pose)
+            self.client.resetBaseVelocity(each, _ZERO, _ZERO)
+            self._filter(each, prop.description, _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP)
 
     def step(self, torques: list[float], brakes: list[float], velocities: list[float]) -> list[float]:
         """Apply `torques`, and let the solver add up to ±`brakes` to bring each joint to its velocity.
@@ -152,6 +158,19 @@ class World:
         self.client.resetJointState(self.robot, self._joints[place], position, velocity)
         if place in self._geared:
             self.client.resetJointState(self._rotors, self._geared.index(place), 0.0, velocity)
+
+    def _weigh(self, body: int, description: Description, fixed: bool, factors: list[float]) -> None:
+        for index, (link, factor) in enumerate(zip(description.links, factors, strict=True), BASE):
+            if index != BASE or not fixed:  # A new mass would unbolt the base.
+                moments = [moment * factor for moment in link.inertial.moments]
+                mass = link.inertial.mass * factor
+                self.client.changeDynamics(body, index, mass=mass, localInertiaDiagonal=moments)
+
+    def _filter(self, body: int, description: Description, group: int, mask: int) -> None:
+        """Setting a link's filter drops its pairs, and with them the cached contact points and impulses."""
+        for index, link in enumerate(description.links, BASE):
+            solid = bool(link.collisions)
+            self.client.setCollisionFilterGroupMask(body, index, group * solid, mask * solid)
 
     def _shapes(self, ground: Ground, tile: int) -> dict[int, float]:
         client, boxes, shapes = self.client, ground.boxes(tile), {}

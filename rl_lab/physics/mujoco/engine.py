@@ -23,12 +23,11 @@ from rl_lab.physics.engine import (
     Scene,
     Targets,
 )
-from rl_lab.physics.mujoco.model import CLOCK_SPEED, TILE_SPACING, build_model, mujoco
+from rl_lab.physics.mujoco.model import CLOCK_SPEED, MIN_FRICTION, TILE_SPACING, build_model, mujoco
 from rl_lab.physics.rotations import cross, to_quaternions
 
 batch: Any = import_extra("mujoco.batch", "mujoco")
 
-_MIN_FRICTION = 1e-5  # MuJoCo's own floor.
 _SAVED = (
     *("_kp", "_kd", "_max_torque", "_mass_factors", "_ground_friction"),
     *("_start_position", "_start_rotation", "_start_joints", "_torque", "_contacts"),
@@ -60,6 +59,7 @@ class MujocoEngine(Engine):
         self._damping = model.dof_damping[self._dofs]
         self._solid = [index for index, link in enumerate(body.description.links) if link.collisions]
         self._contacts = np.zeros((num_copies, len(self._solid), 6))
+        self._objects = [model.body(f"object {number}.0").id for number in range(len(scene.objects))]
         for field in ("xpos", "xmat", "cvel", "subtree_com", "sensordata"):
             self._batch.bind(field)
 
@@ -74,13 +74,10 @@ class MujocoEngine(Engine):
         return JointState(self._position[rows].copy(), self._velocity[rows].copy(), self._torque[rows].copy())
 
     def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
-        rows, bodies, bind = self._rows(copies), np.array(links, int) + 1, self._batch.bind
-        position, rotation, motion = (bind(field)[:, bodies][rows] for field in ("xpos", "xmat", "cvel"))
-        # MuJoCo gives each link's velocity at the whole robot's centre of mass.
-        spin, arm = motion[..., :3], position - bind("subtree_com")[rows, 1:2]
-        return LinkState(
-            position, rotation.reshape(*position.shape, 3), motion[..., 3:] + cross(spin, arm), spin
-        )
+        return self._frames(np.array(links, int) + 1, [1], self._rows(copies))
+
+    def objects(self, copies: Copies = None) -> LinkState:
+        return self._frames(np.array(self._objects, int), self._objects, self._rows(copies))
 
     def contacts(self, copies: Copies = None) -> Contacts:
         sensed = self._contacts[self._rows(copies)]
@@ -104,9 +101,27 @@ class MujocoEngine(Engine):
     def close(self) -> None:
         """MuJoCo's memory goes with this object."""
 
+    def _frames(self, bodies: np.ndarray, roots: list[int], rows: Rows) -> LinkState:
+        bind = self._batch.bind
+        position, rotation, motion = (bind(field)[:, bodies][rows] for field in ("xpos", "xmat", "cvel"))
+        # MuJoCo gives each link's velocity at the whole tree's centre of mass.
+        spin, arm = motion[..., :3], position - bind("subtree_com")[rows].take(roots, axis=1)
+        return LinkState(
+            position, rotation.reshape(*position.shape, 3), motion[..., 3:] + cross(spin, arm), spin
+        )
+
+    def _place(self, body: int, copies: np.ndarray, position: np.ndarray, rotation: np.ndarray) -> None:
+        model, bind, orientation = self._model, self._batch.bind, to_quaternions(rotation)
+        if (bolt := model.body_mocapid[body]) >= 0:
+            bind("mocap_pos")[copies, bolt], bind("mocap_quat")[copies, bolt] = position, orientation
+        else:
+            first = model.jnt_qposadr[model.body_jntadr[body]]
+            bind("qpos")[copies, first : first + 7] = np.hstack((position, orientation))
+
     def _saved(self) -> dict[str, np.ndarray]:
         ground = {"tile": self.ground.tile, "corner": self.ground.corner} if self.ground else {}
-        return {name[1:]: getattr(self, name) for name in _SAVED} | ground
+        names = _SAVED + ("_object_position", "_object_rotation") * bool(self._objects)
+        return {name[1:]: getattr(self, name) for name in names} | ground
 
     def _bring_ground(self, rows: Rows) -> None:
         if self.ground:
@@ -121,7 +136,7 @@ class MujocoEngine(Engine):
         expand("body_mass")[copies, self._bodies] = model.body_mass[self._bodies] * factors
         expand("body_inertia")[copies, self._bodies] = model.body_inertia[self._bodies] * factors[..., None]
         friction = model.geom_friction[:, 0] * self._ground_friction[copies, None]
-        expand("geom_friction")[copies, :, 0] = np.maximum(friction, _MIN_FRICTION)
+        expand("geom_friction")[copies, :, 0] = np.maximum(friction, MIN_FRICTION)
         expand("actuator_biasprm")[copies, :, 1:3] = -np.stack((self._kp[copies], kd), axis=-1)
         expand("actuator_forcerange")[copies] = self._max_torque[copies, :, None] * (-1, 1)
         # This inertia makes damping implicit. MuJoCo's implicit integrators do the same, but hide it from the
@@ -137,12 +152,11 @@ class MujocoEngine(Engine):
 
     def _restart(self, copies: np.ndarray) -> None:
         self._batch.reset(copies, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        position, orientation = self._start_position[copies], to_quaternions(self._start_rotation[copies])
-        if self.body.fixed_base:
-            self._batch.bind("mocap_pos")[copies, 0] = position
-            self._batch.bind("mocap_quat")[copies, 0] = orientation
-        else:
-            self._batch.bind("qpos")[copies, :7] = np.hstack((position, orientation))
+        self._place(1, copies, self._start_position[copies], self._start_rotation[copies])
+        for number, body in enumerate(self._objects):
+            self._place(
+                body, copies, self._object_position[copies, number], self._object_rotation[copies, number]
+            )
         self._position[copies] = self._start_joints[copies]
         self._qvel[copies, self._dofs.stop] = CLOCK_SPEED
         self._bring_ground(copies)

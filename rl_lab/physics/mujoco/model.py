@@ -4,12 +4,13 @@ Parts are named by their index in the description. Link i is body i + 1. Each mo
 no gains yet. The body and the joint after the robot's are the clock of `_limit_speeds`.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from rl_lab.core.errors import UserError, import_extra
-from rl_lab.physics.description import Joint, Link, Shape
+from rl_lab.physics.description import Description, Joint, Link, Shape
 from rl_lab.physics.engine import DEFAULT_FRICTION, GROUND_REACH, Body, Physics, Scene
 from rl_lab.physics.ground import DEPTH, Ground
 
@@ -19,6 +20,7 @@ CLOCK_SPEED = 1e4
 """So fast that no joint's pull changes it."""
 TILE_SPACING = 4
 """In tiles' sides: how far apart along x they lie on the ground's one body."""
+MIN_FRICTION = 1e-5  # MuJoCo's own floor.
 _FAR = 1e9
 _PRIMITIVES, _MESHES = 2, 4
 _NET_FORCE = 3
@@ -39,20 +41,13 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
 
     if not scene.ground:
         _add_plane(spec)
-    parts = [spec.worldbody.add_body(name="0", mocap=body.fixed_base)]
-    if not body.fixed_base:
-        parts[0].add_freejoint(align=False)
-    for joint in description.joints:
-        parent = parts[description.link_index[joint.parent]]
-        parts.append(parent.add_body(name=str(len(parts)), pos=joint.origin.xyz, quat=joint.origin.wxyz))
-        if joint.kind != "fixed":
-            _add_joint(spec, parts[-1], joint, str(description.joint_index[joint.name]))
+    parts = _add_tree(spec, description, body.fixed_base, "", body.self_collision)
     for part, link in zip(parts, description.links, strict=True):
-        _fill_link(spec, part, link, body.self_collision)
         if link.collisions:
             _sense_contact(spec, "ground" if scene.ground else "world", part.name)
     _constrain(spec, body)
     _limit_speeds(spec, body)
+    _add_objects(spec, body, parts, scene)
     if scene.ground:
         _add_tiles(spec, scene.ground)
     try:
@@ -61,6 +56,42 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
         raise UserError(
             f"env.urdf: MuJoCo cannot build this robot ({error}). Try env/engine=bullet."
         ) from None
+
+
+def _add_tree(
+    spec: Any, description: Description, fixed: bool, prefix: str, self_collision: bool
+) -> list[Any]:
+    parts = [spec.worldbody.add_body(name=f"{prefix}0", mocap=fixed)]
+    if not fixed:
+        parts[0].add_freejoint(align=False)
+    for joint in description.joints:
+        parent, name = parts[description.link_index[joint.parent]], f"{prefix}{len(parts)}"
+        parts.append(parent.add_body(name=name, pos=joint.origin.xyz, quat=joint.origin.wxyz))
+        if joint.kind != "fixed":
+            _add_joint(spec, parts[-1], joint, str(description.joint_index[joint.name]))
+    for part, link in zip(parts, description.links, strict=True):
+        _fill_link(spec, part, link, self_collision)
+    return parts
+
+
+def _add_objects(spec: Any, body: Body, parts: list[Any], scene: Scene) -> None:
+    """They meet the robot and one another in explicit pairs, since MuJoCo would take the larger friction."""
+    bolted = [body.fixed_base and not moved.any() for moved in body.description.moves.T]
+    others = [(geom, fixed) for part, fixed in zip(parts, bolted, strict=True) for geom in part.geoms]
+    for number, prop in enumerate(scene.objects.values()):
+        own = [
+            (geom, prop.fixed)
+            for part in _add_tree(spec, *prop, f"object {number}.", False)
+            for geom in part.geoms
+        ]
+        for (geom, fixed), (other, other_fixed) in product(own, others):
+            if not (fixed and other_fixed):
+                friction = max(geom.friction[0] * other.friction[0], MIN_FRICTION)
+                pair = spec.add_pair(
+                    geomname1=geom.name, geomname2=other.name, solref=geom.solref, solimp=geom.solimp
+                )
+                pair.friction[:2] = friction
+        others += own
 
 
 def _spring(spec: Any) -> tuple[float, float]:
@@ -126,8 +157,9 @@ def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
 def _fill_link(spec: Any, part: Any, link: Link, self_collision: bool) -> None:
     part.explicitinertial, part.mass, part.inertia = True, link.inertial.mass, link.inertial.moments
     part.ipos, part.iquat = link.inertial.origin.xyz, link.inertial.origin.wxyz
-    for shape in link.collisions:
+    for number, shape in enumerate(link.collisions):
         part.add_geom(
+            name=f"{part.name}/{number}",
             **_geometry(spec, shape),
             pos=shape.origin.xyz,
             quat=shape.origin.wxyz,

@@ -1,0 +1,124 @@
+"""Boxes, balls and rigid URDFs around the robot, and where each episode puts them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Fraction, NonNegative, Positive
+from rl_lab.physics import mechanics
+from rl_lab.physics.description import Description, Frame, Inertial, Link, Shape, rotation_about
+from rl_lab.physics.engine import Prop
+from rl_lab.robots.randomisers import Randomiser
+from rl_lab.robots.robot import MODELS, Robot
+from rl_lab.robots.settings import Range
+from rl_lab.robots.simulation import Simulation
+from rl_lab.robots.streams import Streams
+from rl_lab.robots.urdf.reader import read_urdf
+
+MAX_OBJECTS = 32
+DENSITY = 1000.0
+Length = Annotated[float, Field(ge=1e-3, le=100)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Object:
+    """One of a box, a ball or a URDF.
+
+    box: Its three sides, in metres.
+    ball: Its radius.
+    urdf: A file with no movable joint: a path, or else a name in `pybullet_data`.
+    mass: In kg. Null takes the file's, or that of water.
+    friction: A contact's is this times the other body's. Null takes the file's, or 0.5.
+    colour: Red, green and blue. Null takes the file's, or orange.
+    position: The world's x and y, to stand on the ground; or x, y and z. Null is half the robot's size ahead.
+    spread: How far from there an episode may put it, either way along x and along y.
+    yaw: The range of its turn about the vertical, in radians.
+    fixed: Whether it is bolted down, as a URDF whose base has no mass always is.
+    """
+
+    box: tuple[Length, Length, Length] | None = None
+    ball: Length | None = None
+    urdf: Path | None = None
+    mass: Positive | None = None
+    friction: NonNegative | None = None
+    colour: tuple[Fraction, Fraction, Fraction] | None = None
+    position: Annotated[list[float], Field(min_length=2, max_length=3)] | None = None
+    spread: tuple[NonNegative, NonNegative] = (0.0, 0.0)
+    yaw: Range = (0.0, 0.0)
+    fixed: bool = False
+
+    def build(self, key: str) -> Prop:
+        if [self.box, self.ball, self.urdf].count(None) != 2:
+            raise UserError(
+                f"{key}: give just one of box=[X,Y,Z], ball=RADIUS and urdf=PATH, and null for others."
+            )
+        description = _read(self.urdf, key) if self.urdf else self._solid()
+        factor = (self.mass or description.mass) / description.mass
+        links = tuple(self._adjusted(link, factor) for link in description.links)
+        return Prop(replace(description, links=links), self.fixed or description.anchored)
+
+    def _solid(self) -> Description:
+        size = np.array(self.box or [self.ball])
+        volume = size.prod() if self.box else 4 / 3 * np.pi * size[0] ** 3
+        squared_radii = (size @ size - size**2) / 12 if self.box else np.full(3, 0.4 * size[0] ** 2)
+        shape = Shape("box" if self.box else "sphere", tuple(size.tolist()), rgba=(0.95, 0.6, 0.1, 1.0))
+        mass = DENSITY * float(volume)
+        link = Link("object", Inertial(mass, tuple((mass * squared_radii).tolist()), Frame()), (shape,))
+        return Description("object", (link,), ())
+
+    def _adjusted(self, link: Link, factor: float) -> Link:
+        x, y, z = (factor * moment for moment in link.inertial.moments)
+        link = replace(
+            link, inertial=replace(link.inertial, mass=factor * link.inertial.mass, moments=(x, y, z))
+        )
+        if self.friction is not None:
+            link = replace(link, contact={**link.contact, "lateral_friction": self.friction})
+        if self.colour:
+            shapes = link.visuals or link.collisions
+            link = replace(
+                link, visuals=tuple(replace(s, rgba=(*self.colour, 1.0), texture=None) for s in shapes)
+            )
+        return link
+
+
+class Objects(Randomiser):
+    """Builds the objects, and places them for each episode."""
+
+    def __init__(self, objects: Mapping[str, Object], robot: Robot) -> None:
+        if len(objects) > MAX_OBJECTS:
+            raise UserError(f"env.objects: there are {len(objects)}, and the limit is {MAX_OBJECTS}.")
+        self.props = {name: each.build(f"env.objects.{name}") for name, each in objects.items()}
+        ranges = []
+        for each, prop in zip(objects.values(), self.props.values(), strict=True):
+            standing = -mechanics.lowest_points(prop.description, np.zeros(0)).min()
+            place, spread = (
+                np.array([*(each.position or (robot.size / 2, 0)), standing][:3]),
+                (*each.spread, 0),
+            )
+            ranges.append([(*(place - spread), each.yaw[0]), (*(place + spread), each.yaw[1])])
+        self._low, self._high = np.swapaxes(ranges, 0, 1)
+
+    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+        drawn = streams.uniform(copies, self._low, self._high, *self._low.shape)
+        simulation.engine.set_objects(drawn[..., :3], rotation_about((0, 0, 1), drawn[..., 3]), copies)
+
+
+def _read(path: Path, key: str) -> Description:
+    path = path.expanduser()
+    try:
+        description = read_urdf(MODELS / path if not path.exists() and (MODELS / path).is_file() else path)
+    except UserError as error:
+        raise UserError(f"{key}.urdf: {str(error).removeprefix('env.urdf').lstrip(':= ')}") from None
+    if description.movable:
+        joint = description.movable[0].name
+        raise UserError(
+            f"{key}.urdf={path}: an object is rigid, but '{joint}' moves. Make its type \"fixed\"."
+        )
+    if not any(link.collisions for link in description.links):
+        raise UserError(f"{key}.urdf={path}: no link has a <collision> shape. Add one.")
+    return description

@@ -19,6 +19,7 @@ algorithm:
   normalize_rewards: true
   lr: 3.0e-4
   final_lr_fraction: 1.0
+  final_std_fraction: 1.0
   clip: 0.2
   value_weight: 0.5
   entropy_weight: 0.0

@@ -42,3 +42,4 @@ algorithm:
   epochs: 5
   lr: 1.2e-3
   final_lr_fraction: 0.05
+  final_std_fraction: 0.35  # Under strong noise, a shiver at rest would cost nothing.

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from rl_lab.agents.base import Agent, BatchSize, Parts
+from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import RolloutBatch, Transition
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.rollouts import Rollout
+from rl_lab.learners.base import Rate
 
 SHORT_ROLLOUT = 8
 """Fewer steps of each env than this draw a warning."""
@@ -75,14 +77,29 @@ class OnPolicyAgent(RolloutAgent):
 
     gae_lambda: 0 trusts the critic after one step, 1 never.
     normalize_rewards: Divide rewards by the running spread of the discounted return.
+    final_std_fraction: The policy's `fixed_std` falls linearly to this share of its value over the run.
     """
 
     saved = ("noise", "returns", "running_return")
 
     def __init__(
-        self, parts: Parts, *, gae_lambda: Fraction = 0.95, normalize_rewards: bool = True, **settings: Any
+        self,
+        parts: Parts,
+        *,
+        gae_lambda: Fraction = 0.95,
+        normalize_rewards: bool = True,
+        final_std_fraction: Rate = 1.0,
+        **settings: Any,
     ) -> None:
         super().__init__(parts, **settings)
+        self.final_std_fraction = final_std_fraction
+        if final_std_fraction < 1:
+            if (std := getattr(parts.actor.policy, "fixed_std", None)) is None:
+                raise UserError(
+                    f"algorithm.final_std_fraction={final_std_fraction}: this policy has no fixed_std. Set it "
+                    "to 1, or give a Gaussian policy model.policy.std=fixed and a model.policy.fixed_std."
+                )
+            self._first_std = std.item()
         self.gae_lambda = gae_lambda
         self.noise = parts.noise("acting")
         self.returns = Normalizer(1, normalize_rewards)
@@ -97,6 +114,11 @@ class OnPolicyAgent(RolloutAgent):
         return distribution.action(latent), latent
 
     def act(self, observation: np.ndarray) -> np.ndarray:
+        if self.final_std_fraction < 1:
+            # One value for a whole rollout and its updates, or the probability ratios would be wrong.
+            done = (self.step - self.rollout.filled * len(observation)) / self.parts.steps
+            std = self._first_std * (1 - (1 - self.final_std_fraction) * done)
+            self.parts.actor.policy.get_buffer("fixed_std").fill_(std)
         action, self._latent = self._sample(self._tensor(observation))
         return action.cpu().numpy()
 

@@ -191,6 +191,7 @@ def joystick(*more, env="a1"):
 def test_the_recipe_resumes_exactly_and_reports_against_standing_still(here, engine, caplog, capsys):
     terms = [f"+env.task.rewards.{n}._target_=rl_lab.robots.gait.{n}" for n in ("AirTime", "HardLanding")]
     settings = [engine, *terms, "env.task.standing=0", "algorithm.final_lr_fraction=1", "eval.every=20"]
+    settings += ["algorithm.final_std_fraction=1"]
     whole = rl_lab.train(joystick(*settings, "hydra.run.dir=whole"))
     assert "no better than standing still: eval/velocity_error" in caplog.text
     cut = rl_lab.train(joystick(*settings, "steps=40", "hydra.run.dir=cut"))
@@ -210,6 +211,16 @@ def test_the_recipe_resumes_exactly_and_reports_against_standing_still(here, eng
     ):
         assert float(summary[name]) == pytest.approx(last[f"eval/{name}"], abs=1e-4)
         assert f"rollout/{name}" not in last
+
+
+def test_exploration_falls_between_rollouts_and_never_within_one(here):
+    still = "algorithm.lr=1e-12", "log_every=32", "eval.every=1000", "algorithm.final_std_fraction=0.5"
+    logged = rows(rl_lab.train(joystick(*still, "steps=64")))
+    entropies = 12 * (np.log([0.25, 0.25 * 0.75]) + 0.5 * np.log(2 * np.pi * np.e))
+    assert [row["train/entropy"] for row in logged] == pytest.approx(entropies, abs=1e-4)
+    assert max(row["train/approx_kl"] for row in logged) < 1e-6
+    with pytest.raises(UserError, match="this policy has no fixed_std"):
+        rl_lab.train(tiny("algorithm.final_std_fraction=0.5", algorithm="ppo"))
 
 
 def test_the_recipe_takes_a_urdf_and_exports_its_clock(here):

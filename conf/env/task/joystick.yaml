@@ -8,14 +8,14 @@ standing: 0.1
 gait_frequency: null
 rewards:
   alive: {_target_: rl_lab.robots.terms.Alive, weight: 30.0}
-  velocity: {_target_: rl_lab.robots.terms.TrackVelocity, weight: 60.0, width: 0.45}
+  velocity: {_target_: rl_lab.robots.terms.TrackVelocity, weight: 80.0, width: 0.45}
   yaw_rate: {_target_: rl_lab.robots.terms.TrackYawRate, weight: 40.0, width: 0.5}
   swing_height: {_target_: rl_lab.robots.gait.SwingHeight, weight: -100.0, height: 0.13}
   gait_clock: {_target_: rl_lab.robots.gait.GaitClock, weight: 20.0}
   tilt: {_target_: rl_lab.robots.terms.Tilt, weight: -400.0}
-  base_height: {_target_: rl_lab.robots.gait.BaseHeight, weight: -600.0, share: 1.0}
+  base_height: {_target_: rl_lab.robots.gait.BaseHeight, weight: -400.0, share: 1.0}
   pose: {_target_: rl_lab.robots.gait.Pose, weight: -40.0}
-  motion_at_rest: {_target_: rl_lab.robots.gait.MotionAtRest, weight: -30.0}
+  motion_at_rest: {_target_: rl_lab.robots.gait.MotionAtRest, weight: -60.0}
   action_at_rest: {_target_: rl_lab.robots.gait.ActionAtRest, weight: -100.0}
   action_change: {_target_: rl_lab.robots.terms.ActionChange, weight: -25.0}
   body_contacts: {_target_: rl_lab.robots.terms.BodyContacts, weight: -2.0}

@@ -18,12 +18,13 @@ from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
-from rl_lab.core.specs import Goals, Spec, Transition
+from rl_lab.core.specs import Batch, Goals, Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.data.log import Log
 from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Controller
+from rl_lab.models.conv import ConvEncoder
 
 BatchSize = Annotated[int, Field(ge=1, le=2**20)]
 CALLS_TO_REPAY_COMPILING = 60_000
@@ -81,9 +82,15 @@ class Agent(Stateful, ABC):
         self.averages = Averages()
         self.step = 0
         self.updates = 0
+        encoder = getattr(parts.actor.policy, "encoder", None)
+        self.pictures = encoder if isinstance(encoder, ConvEncoder) else None
+        self.shift_noise = parts.noise("shifts")
         self.log = parts.log
         self.offline = bool(self.log and self.log.offline)
         """It takes no env step, and `step` counts its updates."""
+
+    def _saved_names(self) -> list[str]:
+        return super()._saved_names() + ["shift_noise"] * bool(self.pictures)
 
     @property
     def gamma(self) -> float:
@@ -129,11 +136,19 @@ class Agent(Stateful, ABC):
         def normalised(*columns: Tensor) -> dict[str, Tensor]:
             batch = batch_type(*columns)
             seen = {
-                name: self.normalizer(getattr(batch, name)) for name in batch._fields if "observation" in name
+                name: prepared(name, getattr(batch, name)) for name in batch._fields if "observation" in name
             }
             return {name: value.detach() for name, value in update(batch._replace(**seen)).items()}
 
-        return self.parts.compiler.wrap(normalised, self.learner, self.normalizer)
+        def prepared(name: str, observation: Tensor) -> Tensor:
+            if not self.pictures:
+                return self.normalizer(observation)
+            # Encoded here and once, as in DrQ-v2, and not by each network at each use.
+            shifted = self.pictures.augmented(observation, self.shift_noise, batch_type is Batch)
+            with torch.set_grad_enabled(name == "observation"):
+                return self.pictures.encode(self.normalizer(shifted))
+
+        return self.parts.compiler.wrap(normalised, self.learner, self.normalizer, self.shift_noise)
 
     def _record(self, results: Mapping[str, Tensor], prefix: str = "train/") -> None:
         scalars = {name: value.item() for name, value in results.items() if not value.dim()}

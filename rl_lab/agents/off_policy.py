@@ -22,6 +22,8 @@ from rl_lab.data.sources import BatchSource, Mixture
 DEFAULT_CAPACITY = 1_000_000
 MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
+MAX_NUMBERS = 2**23
+"""Of observations read from replay at once. It limits the batches where observations are pictures."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the learning rates."""
 OFFLINE_BURST = 10
@@ -70,6 +72,7 @@ class OffPolicyAgent(Agent):
             n_step=n_step,
             prioritization=prioritized,
             device=parts.compiler.device,
+            shares_frames=bool(self.pictures),
         )
         self.hindsight: Hindsight | None = None
         if hindsight and hindsight.enabled:
@@ -118,8 +121,12 @@ class OffPolicyAgent(Agent):
         if self.step <= self.warmup_steps:
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
-            fresh = self.replay.steps(self.replay.newest(self.step - self.refreshed))[0]
-            self.normalizer.update(self.hindsight.with_achieved_goals(fresh) if self.hindsight else fresh)
+            slots = self.replay.newest(self.step - self.refreshed)
+            for some in np.array_split(
+                slots, len(slots) * self.parts.spec.observation_size // MAX_NUMBERS + 1
+            ):
+                fresh = self.replay.steps(some)[0]
+                self.normalizer.update(self.hindsight.with_achieved_goals(fresh) if self.hindsight else fresh)
             self._decay_learning_rates()
             self.refreshed = self.step
         self.credit += self._updates_due()
@@ -136,10 +143,11 @@ class OffPolicyAgent(Agent):
 
     def update(self, count: int) -> None:
         """Make `count` updates from the sources as they are. This takes no env step."""
-        for done in range(0, count, MAX_BATCHES):
+        most = min(MAX_BATCHES, MAX_NUMBERS // (self.batch_size * self.parts.spec.observation_size) or 1)
+        for done in range(0, count, most):
             self.learner.follow_ramps(self.step)
             sources = self.hindsight.mixed_into(self._sources()) if self.hindsight else self._sources()
-            mixture = Mixture(sources, min(count - done, MAX_BATCHES), self.gamma)
+            mixture = Mixture(sources, min(count - done, most), self.gamma)
             for index, columns in enumerate(zip(*mixture.batches, strict=True)):
                 self.updates += 1
                 update = self._update_critic if self.updates % self.learner.policy_delay else self._update

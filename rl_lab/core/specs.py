@@ -1,5 +1,6 @@
 """The flat view of an environment that models, learners and agents work with."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
+
+MIN_PICTURE = 16
+
+
+class Picture(NamedTuple):
+    """The shape of an array of pixels. Its colours and earlier frames lie before its rows, or after."""
+
+    before: int
+    height: int
+    width: int
+    after: int
+
+    @property
+    def planes(self) -> int:
+        return self.before * self.after
 
 
 class ObservationPart(NamedTuple):
@@ -22,6 +38,15 @@ class ObservationPart(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def picture(self) -> Picture | None:
+        """Bytes are a picture if two neighbouring axes are long enough. Its rows are the longest such."""
+        sides = [min(pair) for pair in itertools.pairwise(self.shape)]
+        if self.dtype != "uint8" or max(sides, default=0) < MIN_PICTURE:
+            return None
+        at, shape = sides.index(max(sides)), self.shape
+        return Picture(math.prod(shape[:at]), shape[at], shape[at + 1], math.prod(shape[at + 2 :]))
 
 
 @dataclass(frozen=True, eq=False)

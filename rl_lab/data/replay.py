@@ -8,8 +8,9 @@ from torch import Tensor
 
 from rl_lab.core.machine import require_memory
 from rl_lab.core.schedules import value_at
-from rl_lab.core.specs import Batch, Spec, Transition
+from rl_lab.core.specs import Batch, ObservationPart, Spec, Transition
 from rl_lab.core.state import Stateful
+from rl_lab.data.frames import FrameStorage
 from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
 from rl_lab.data.storage import Storage
 
@@ -36,20 +37,24 @@ class Replay(Stateful):
         prioritization: Prioritization | None = None,
         device: torch.device | None = None,
         key: str = "algorithm.replay_capacity",
+        shares_frames: bool = False,
     ) -> None:
         self.capacity = capacity = -(-capacity // num_envs) * num_envs
         self.device = device = device or torch.device("cpu")
         self.prioritization = prioritization or Prioritization()
         parts = [(part.dtype, part.size) for part in spec.parts]
-        row_bytes = (
-            2 * sum(np.dtype(dtype).itemsize * size for dtype, size in parts) + 4 * spec.action_size + 5
-        )
+        row_bytes = sum(_bytes(part, shares_frames) for part in spec.parts) + 4 * spec.action_size + 5
         row_bytes += 5 * self.prioritization.enabled
         require_memory(capacity * row_bytes, f"{key}={capacity}: the replay buffer", device)
+        shared = FrameStorage(capacity, spec.parts, device, None) if shares_frames else None
         self.wide = {
-            "observation": Storage(capacity, parts, device),
+            "observation": shared or Storage(capacity, parts, device),
             "action": Storage(capacity, [("float32", spec.action_size)], device),
-            "next_observation": Storage(capacity, parts, device),
+            "next_observation": (
+                FrameStorage(capacity, spec.parts, device, shared)
+                if shared
+                else Storage(capacity, parts, device)
+            ),
         }
         self.reward = np.zeros(capacity, np.float32)
         self.done = np.zeros(capacity, np.uint8)
@@ -167,6 +172,13 @@ class Replay(Stateful):
             column[: len(self)] = state[name].numpy()
         if self.tree:
             self.tree.set(np.arange(0, len(self), FAN_OUT), self.tree.leaves[: len(self) : FAN_OUT])
+
+
+def _bytes(part: ObservationPart, shares_frames: bool) -> int:
+    """What a transition takes. Only the env knows how much of a picture is new; one RGB frame is assumed."""
+    if shares_frames and (picture := part.picture):
+        return picture.height * picture.width * min(picture.planes, 3) + 16 * picture.planes
+    return 2 * np.dtype(part.dtype).itemsize * part.size
 
 
 def first_observations(state: dict[str, Any], num_envs: int) -> np.ndarray:

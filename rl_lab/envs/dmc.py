@@ -1,19 +1,23 @@
 """The DeepMind Control Suite (Tassa et al., 2018) as Gymnasium envs."""
 
 import math
-from typing import Any
+from collections import deque
+from typing import Annotated, Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
+from pydantic import Field
 
 from rl_lab.core.errors import UserError, import_extra, suggest
 from rl_lab.core.opengl import choose_opengl, require_opengl
 from rl_lab.core.quiet import quiet
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.settings import Natural
+from rl_lab.core.specs import MIN_PICTURE
 
 VIDEO_SIZE = (240, 320)
+LUMA = np.array([[0.299], [0.587], [0.114]])
 
 
 class ControlSuite(gymnasium.Env[Any, np.ndarray]):
@@ -40,6 +44,7 @@ class ControlSuite(gymnasium.Env[Any, np.ndarray]):
         self._camera = 2 * (domain == "quadruped") if camera is None else camera
         if camera is not None and camera >= (cameras := self._env.physics.model.ncam):
             raise UserError(f"env.camera={camera}: {id} has cameras 0 to {cameras - 1}.")
+        self._cameras: dict[int, Any] = {}
         self.render_mode, self.dt = render_mode, self._env.control_timestep()
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / self.dt}
         actions = self._env.action_spec()
@@ -66,3 +71,50 @@ class ControlSuite(gymnasium.Env[Any, np.ndarray]):
 
     def close(self) -> None:
         self._env.physics.free()
+
+    def picture(self, size: int) -> np.ndarray:
+        """A square frame, without the shadows and reflections that take most of a CPU's time to draw."""
+        if size not in self._cameras:
+            require_opengl()
+            mujoco = import_extra("dm_control.mujoco", "dmc")
+            camera = self._cameras[size] = mujoco.Camera(self._env.physics, size, size, self._camera)
+            for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+                camera.scene.flags[flag] = False
+        return self._cameras[size].render()
+
+
+class Pixels(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Replaces a dm_control task's observation by its camera's latest frames, oldest first.
+
+    size: Height and width, in pixels.
+    frames: How many, one a decision.
+    grey: One plane a frame, and not three.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        *,
+        size: Annotated[int, Field(ge=MIN_PICTURE, le=480)] = 64,
+        frames: Annotated[int, Field(ge=1, le=16)] = 3,
+        grey: bool = True,
+    ) -> None:
+        super().__init__(env)
+        if not isinstance(suite := env.unwrapped, ControlSuite):
+            raise UserError("env.wrappers: Pixels needs env=dmc. A robot has env/sensors=[camera].")
+        self._suite, self._size, self._grey = suite, size, grey
+        self._frames: deque[np.ndarray] = deque(maxlen=frames)
+        self.observation_space = Box(0, 255, (size, size, frames * (1 if grey else 3)), np.uint8)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        _, info = self.env.reset(seed=seed, options=options)
+        return self._seen(self._frames.maxlen or 1), info
+
+    def step(self, action: Any) -> Any:
+        _, *rest = self.env.step(action)
+        return self._seen(1), *rest
+
+    def _seen(self, copies: int) -> np.ndarray:
+        frame = self._suite.picture(self._size)
+        self._frames.extend([(frame @ LUMA if self._grey else frame).astype(np.uint8)] * copies)
+        return np.concatenate(self._frames, -1)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from rl_lab.core.settings import Count
 from rl_lab.core.specs import Spec
+from rl_lab.models.conv import ConvEncoder
 from rl_lab.models.mlp import Network
 
 
@@ -46,4 +47,4 @@ class SharedEncoder(Network):
         return torch.cat([self.for_policy(observation), observation[..., self.visible :]], -1)
 
 
-AnyEncoder = Encoder | SharedEncoder
+AnyEncoder = Encoder | SharedEncoder | ConvEncoder

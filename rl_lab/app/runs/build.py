@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import torch
 from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
 from rl_lab.app.runs.schema import ModelSettings, Plan
 from rl_lab.core.compiler import Compiler
+from rl_lab.core.errors import UserError
 from rl_lab.core.machine import require_memory
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
@@ -21,6 +23,7 @@ from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
 from rl_lab.envs.log_codec import LogCodec
 from rl_lab.models.actor import Actor
+from rl_lab.models.conv import ConvEncoder
 from rl_lab.models.encoders import Encoder
 from rl_lab.runtime.execution import Execution, resolve
 from rl_lab.runtime.loop import Cadence, Training
@@ -38,7 +41,15 @@ NOT_REPRODUCIBLE = (
 def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | None]:
     """The actor and the critic."""
     encoder = (model.preprocessor or Encoder)(spec)
-    normalizer = Normalizer(spec.observation_size, model.normalize_observations)
+    pixels = None
+    if isinstance(encoder, ConvEncoder):  # Statistics of each pixel would not move with a shifted picture.
+        if model.dynamics:
+            raise UserError(
+                "model/preprocessor=conv: a learned model predicts observations, and cannot draw pictures. "
+                "Choose an algorithm without one, such as the default."
+            )
+        pixels = torch.cat([torch.full((part.size,), bool(part.picture)) for part in spec.parts])
+    normalizer = Normalizer(spec.observation_size, model.normalize_observations, pixels)
     return Actor(normalizer, model.policy(spec, encoder)), model.critic(spec, encoder)
 
 
@@ -94,6 +105,11 @@ def dry_run(plan: Plan, prepare: Callable[[Agent, Codec], object] | None = None)
             prepare(agent, env.codec)
         unsaved = env.vector.unsaved_state()
         warnings = agent.warnings() + ([] if env.is_reproducible() else [unsaved or NOT_REPRODUCIBLE])
+    if not agent.pictures and (pictures := [part.name for part in agent.parts.spec.parts if part.picture]):
+        warnings.append(
+            f"The observation {pictures[0]} is a picture, and an MLP takes each pixel as a separate input. "
+            "model/preprocessor=conv learns from pictures far better, in less memory."
+        )
     trained = {name: each.numel() for name, each in agent.learner.named_parameters() if each.requires_grad}
     units = sum(size for name, size in trained.items() if name.endswith("bias"))
     # Each unit keeps its input and its output, in float32, for the backward pass.

@@ -1,0 +1,14 @@
+# @package _global_
+# A dm_control task from pictures alone. env.id chooses another.
+defaults:
+  - override /env: dmc
+  - override /model/preprocessor: conv
+
+steps: 50_000
+eval:
+  every: 25_000
+env:
+  id: cartpole-swingup
+  repeat: 2
+  wrappers:
+    pixels: {_target_: rl_lab.envs.dmc.Pixels, size: 64, frames: 3, grey: true}

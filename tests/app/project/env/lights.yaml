@@ -1,0 +1,2 @@
+_target_: lights.Lights
+discrete: false

@@ -54,7 +54,7 @@ AREAS = {
     "Learners (`algorithm`)": ("learners",),
     "Exploration (`algorithm.exploration`)": ("agents.exploration",),
     "Networks (`model`)": ("models",),
-    "Sensors (`env.sensors`, `env.privileged`)": ("robots.sensor", "robots.sensors"),
+    "Sensors (`env.sensors`, `env.privileged`)": ("robots.sensor", "robots.sensors", "robots.camera"),
     "Tasks, rewards and terminations (`env.task`)": ("robots.tasks", "robots.terms"),
     "Randomisers (`env.randomisers`)": ("robots.randomisers",),
     "Wrappers (`env.wrappers`)": ("envs.wrappers",),

@@ -52,7 +52,8 @@ def goals_of(env: FlatEnv) -> Goals:
         terminated = None
         if env.vector.attribute("compute_terminated"):
             terminated = _on_rows(env, "compute_terminated", bool, achieved, examples)
-        _require_own_reward(env, rewards, reward(reached, aimed))
+        if not ask:  # A robot knows which of its terms depend on the goal.
+            _require_own_reward(env, rewards, reward(reached, aimed))
     return Goals(*columns, reward, terminated)
 
 

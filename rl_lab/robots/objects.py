@@ -39,6 +39,7 @@ class Object:
     spread: How far from there an episode may put it, either way along x and along y.
     yaw: The range of its turn about the vertical, in radians.
     fixed: Whether it is bolted down, as a URDF whose base has no mass always is.
+    inertia_from_file: Use a URDF's inertia tensors. False takes those of its collision shapes.
     """
 
     box: tuple[Length, Length, Length] | None = None
@@ -51,13 +52,14 @@ class Object:
     spread: tuple[NonNegative, NonNegative] = (0.0, 0.0)
     yaw: Range = (0.0, 0.0)
     fixed: bool = False
+    inertia_from_file: bool = True
 
     def build(self, key: str) -> Prop:
         if [self.box, self.ball, self.urdf].count(None) != 2:
             raise UserError(
                 f"{key}: give just one of box=[X,Y,Z], ball=RADIUS and urdf=PATH, and null for others."
             )
-        description = _read(self.urdf, key) if self.urdf else self._solid()
+        description = _read(self.urdf, self.inertia_from_file, key) if self.urdf else self._solid()
         factor = (self.mass or description.mass) / description.mass
         links = tuple(self._adjusted(link, factor) for link in description.links)
         return Prop(replace(description, links=links), self.fixed or description.anchored)
@@ -108,12 +110,13 @@ class Objects(Randomiser):
         simulation.engine.set_objects(drawn[..., :3], rotation_about((0, 0, 1), drawn[..., 3]), copies)
 
 
-def _read(path: Path, key: str) -> Description:
+def _read(path: Path, inertia_from_file: bool, key: str) -> Description:
     path = path.expanduser()
+    file = MODELS / path if not path.exists() and (MODELS / path).is_file() else path
     try:
-        description = read_urdf(MODELS / path if not path.exists() and (MODELS / path).is_file() else path)
+        description = read_urdf(file, inertia_from_file=inertia_from_file)
     except UserError as error:
-        raise UserError(f"{key}.urdf: {str(error).removeprefix('env.urdf').lstrip(':= ')}") from None
+        raise UserError(str(error).replace("env.urdf", f"{key}.urdf")) from None
     if description.movable:
         joint = description.movable[0].name
         raise UserError(
@@ -121,4 +124,4 @@ def _read(path: Path, key: str) -> Description:
         )
     if not any(link.collisions for link in description.links):
         raise UserError(f"{key}.urdf={path}: no link has a <collision> shape. Add one.")
-    return description
+    return replace(description, notes=tuple(note.replace("env.robot", key) for note in description.notes))

@@ -203,7 +203,10 @@ class Robot:
         return np.where(left, guessed, values)
 
     def report(self) -> None:
-        """Say what was repaired and guessed in a user's robot, once in a process."""
+        """Say what was repaired and guessed in a user's robot and objects, once in a process."""
+        for name, prop in self.scene.objects.items():
+            for note in prop.description.notes:
+                _say(self.path, logging.WARNING, f"env.objects.{name}: {note}")
         if self._packaged:
             return
         for note in self.description.notes:

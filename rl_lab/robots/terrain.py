@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -43,13 +43,15 @@ class Terrain:
     noise: Height | None = None
     slope: Height | None = None
     step: Height | None = None
-    odds: dict[str, Positive] = field(default_factory=dict)
+    odds: dict[Literal["rough", "slopes", "steps"], Positive] = field(default_factory=dict)
     scale: Annotated[float, Field(ge=0.05, le=20)] = 1.0
     seed: Natural = 0
 
     def __post_init__(self) -> None:
-        if absent := self.odds.keys() - self.kinds.keys():
-            raise UserError(f"env.terrain.odds.{min(absent)}: this terrain has no such kind. Remove it.")
+        if self.seed and self.noise is None:
+            raise UserError(f"env.terrain.seed={self.seed}: only rough ground is random. Remove it.")
+        if not self.kinds and self.scale != 1:
+            raise UserError(f"env.terrain.scale={self.scale:g}: this ground is flat. Remove it.")
 
     @property
     def kinds(self) -> dict[str, float]:
@@ -89,7 +91,8 @@ class Sites(Randomiser):
                 f"{robot.size:.3g} m. Set it to {2.1 * robot.size / CELLS / CELL:.2g} or more."
             )
         self.kinds, self._level_count = list(terrain.kinds), levels
-        self._odds = np.cumsum([terrain.odds.get(kind, 1.0) for kind in self.kinds])
+        odds = {str(kind): number for kind, number in terrain.odds.items()}
+        self._odds = np.cumsum([odds.get(kind, 1.0) for kind in self.kinds])
         tiles = [terrain.tile(kind, (level + 1) / levels) for kind in self.kinds for level in range(levels)]
         self.ground = Ground(tiles, size)
         self.levels, self.kind = np.full((count, len(self.kinds)), levels - 1), np.zeros(count, int)

@@ -58,11 +58,13 @@ def test_commands_change_more_often_in_training_only():
 
 def test_a_run_logs_its_ramps_and_evaluates_without_them(here):
     ramp = "+env.curriculum.rewards.alive={start:0,end:1,steps:340}"
-    rl_lab.train([*tiny(MUJOCO, ramp, env="a1", algorithm="ppo"), "hydra.run.dir=run"])
+    masses = "+env.curriculum.randomisers.mass=0.5"
+    rl_lab.train([*tiny(MUJOCO, ramp, masses, env="a1", algorithm="ppo"), "hydra.run.dir=run"])
     last = rows("run")[-1]
     assert rows("run")[1]["rollout/curriculum/rewards/alive"] == pytest.approx(17 / 340)
     assert last["eval/reward/alive"] == pytest.approx(5.0 * last["eval/seconds"])
     assert "eval/curriculum/rewards/alive" not in last
+    rl_lab.load_env("run", ["env.randomisers.mass=null"]).close()
 
 
 def training_env(*overrides, **settings):

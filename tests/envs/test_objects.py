@@ -113,13 +113,12 @@ def test_an_episode_with_objects_resumes_exactly(engine, pusher):
         ).all()
 
 
-def test_hindsight_gets_the_rewards_and_terminations_of_the_task(caplog):
+def test_hindsight_gets_the_rewards_and_terminations_of_the_task():
     reached = "+env.task.endings.done={_target_:rl_lab.robots.terms.Reached,weight:7,radius:0.01}"
     goals = goals_of(flat_env(ARM, MUJOCO, "env/task=sparse_reach", "env/sensors=[motors,goal]", reached))
     aimed = np.array([[0.06, 0, 0], [0, 0.04, 0], [0, 0, 0.005]], np.float32)
     assert goals.reward(0 * aimed, aimed) == pytest.approx([-1, 0, 7])
     assert goals.terminated(0 * aimed, aimed).tolist() == [False, False, True]
-    assert "compute_reward" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from robot_kit import ARM, on_each_engine, robots
 
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.core.errors import UserError
+from rl_lab.robots.gait import SwingHeight
 
 MUJOCO = "env/engine=mujoco"
 GRID = np.stack(np.meshgrid(*[np.arange(0.025, 4.8, 0.05)] * 2, indexing="ij"), -1)
@@ -98,6 +99,29 @@ def test_an_episode_on_terrain_depends_on_its_seed_alone(engine):
             alone, beside = fresh.step(action), used.step(np.repeat(action, 2, axis=0))
         assert alone[1][0] == beside[1][1]
         assert all((alone[0][name][0] == beside[0][name][1]).all() for name in alone[0])
+
+
+def test_feet_by_a_step_are_measured_from_the_ground_under_each():
+    """The robot faces up the stairs, with its front feet 5 cm short of the first step."""
+    scan = "env.sensors.height_scan={around:feet,rows:3,columns:1,length:0.3}"
+    env, _ = started(
+        1,
+        MUJOCO,
+        "env/terrain=steps",
+        "env/sensors=[height_scan]",
+        scan,
+        "env/task=joystick",
+        "env.task.standing=0",
+    )
+    env.engine.set_ground(0, (0.183 + 0.05 - 0.6, -2.4, 0))
+    env.engine.reset(env.robot.start, np.eye(3), env.robot.pose)
+    for _ in range(6):
+        seen = env.step(np.zeros((1, 12)))[0]["height_scan"].reshape(4, 3)
+    front, state = np.array([name.startswith("F") for name in env.robot.feet]), env._state
+    assert seen == pytest.approx(np.outer(front, (0.1, 0, 0)), abs=0.003)
+    assert state.swing[0, front].max() > 0.5
+    top = 0.15 * env.robot.legs.length
+    assert SwingHeight()(state) == pytest.approx((state.swing * (top + 0.1 * front)).mean() / top, abs=0.02)
 
 
 def test_terrain_is_drawn():

@@ -44,6 +44,10 @@ def _refuse_fixed(override: Override) -> None:
 
 def _variant(composer: Composer, config: dict[str, Any], overrides: list[Override]) -> Variant:
     tree = OmegaConf.create(escape({key: config[key] for key in ("env", "eval", "seed")}))
+    if str(config["env"].get("_target_")).startswith("rl_lab."):
+        tree.env.pop(
+            "curriculum", None
+        )  # Only training follows it, and it may name what an override removes.
     with explained(composer.config_loader):
         # Groups first, as in Hydra, so that a value can adjust what a group brings.
         for override in sorted(overrides, key=lambda override: "/" not in override.key_or_group):

@@ -96,8 +96,8 @@ class OnPolicyAgent(RolloutAgent):
         if final_std_fraction < 1:
             if (std := getattr(parts.actor.policy, "fixed_std", None)) is None:
                 raise UserError(
-                    f"algorithm.final_std_fraction={final_std_fraction}: this policy has no fixed_std. Set it "
-                    "to 1, or give a Gaussian policy model.policy.std=fixed and a model.policy.fixed_std."
+                    f"algorithm.final_std_fraction={final_std_fraction}: this policy has no fixed_std. Set "
+                    "it to 1, or give a Gaussian policy model.policy.std=fixed and a model.policy.fixed_std."
                 )
             self._first_std = std.item()
         self.gae_lambda = gae_lambda

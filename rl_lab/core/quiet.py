@@ -1,10 +1,12 @@
-"""Keeps PyBullet's banners, which it prints from C, off the user's terminal."""
+"""Keeps what simulators write from C off the user's terminal, and out of their folder."""
 
 import contextlib
 import ctypes
 import os
 import sys
 from collections.abc import Iterator
+
+from rl_lab.core.errors import import_extra
 
 
 @contextlib.contextmanager
@@ -29,3 +31,10 @@ def quiet() -> Iterator[None]:
         for descriptor, original in saved.items():
             os.dup2(original, descriptor)
             os.close(original)
+
+
+def quiet_mujoco(*, console: bool) -> None:
+    """Stop MuJoCo writing its warnings to MUJOCO_LOG.TXT, and printing them unless `console`."""
+    config = import_extra("mujoco", "mujoco").MjLogConfig.get()
+    config.logto_file, config.logto_console = False, console
+    config.set()

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError, import_extra, suggest
 from rl_lab.core.opengl import choose_opengl, require_opengl
-from rl_lab.core.quiet import quiet
+from rl_lab.core.quiet import quiet, quiet_mujoco
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.settings import Natural
 from rl_lab.core.specs import MIN_PICTURE
@@ -30,10 +30,11 @@ class ControlSuite(gymnasium.Env[Any, np.ndarray]):
     def __init__(self, render_mode: str | None = None, *, id: str, camera: Natural | None = None) -> None:
         if render_mode == "human":
             raise UserError("env=dmc opens no window. Film it with --video instead.")
-        (
-            require_opengl if render_mode or id == "quadruped-escape" else choose_opengl
-        )()  # It draws its hills.
+        choose_opengl()
+        if render_mode or id == "quadruped-escape":  # It draws its hills.
+            require_opengl()
         suite = import_extra("dm_control.suite", "dmc")
+        quiet_mujoco(console=True)
         tasks = {"-".join(pair): pair for pair in suite.ALL_TASKS}
         if id not in tasks:
             raise UserError(f"env.id={id}: dm_control has no such task. {suggest(id, tasks)}")

@@ -8,9 +8,9 @@ import gymnasium
 import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
 from gymnasium.envs.registration import find_highest_version, load_env_creator
 
-from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.opengl import require_opengl
-from rl_lab.core.quiet import quiet
+from rl_lab.core.quiet import quiet, quiet_mujoco
 
 
 def make(
@@ -24,7 +24,7 @@ def make(
     spec = _find(id)
     kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
-        import_extra("mujoco", "mujoco")
+        quiet_mujoco(console=True)
         if kwargs.get("render_mode"):
             require_opengl()
         with quiet():  # MuJoCo finds some of their models out of date.

@@ -111,3 +111,9 @@ def test_without_opengl_it_trains_and_a_video_says_what_to_install():
         [sys.executable, "-c", script], env=headless | no_driver, capture_output=True, text=True
     )
     assert "orientation" in done.stdout and "apt install libegl1" in done.stderr
+
+
+def test_mujoco_leaves_no_log_in_the_users_folder(here):
+    script = "from rl_lab.envs.gym import make; make(id='HalfCheetah-v5')"  # Its model draws a warning.
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert not (here / "MUJOCO_LOG.TXT").exists()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.errors import import_extra
 from rl_lab.core.machine import require_memory
+from rl_lab.core.quiet import quiet_mujoco
 from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,
@@ -40,7 +41,7 @@ class MujocoEngine(Engine):
     def __init__(
         self, body: Body, physics: Physics, num_copies: int, threads: int = 1, scene: Scene = FLAT
     ) -> None:
-        _silence()
+        quiet_mujoco(console=False)  # Our warnings come from its counters.
         self._model = model = build_model(body, physics, scene)
         require_memory(num_copies * 2048 * (model.nbody + model.ngeom), f"env.num_envs={num_copies}")
         super().__init__(body, physics, num_copies, threads, scene)
@@ -184,10 +185,3 @@ class MujocoEngine(Engine):
         if not self.body.fixed_base:
             diverged |= ~(np.abs(self._qvel[rows, :3]) < RUNAWAY_SPEED).all(axis=1)
         return diverged
-
-
-def _silence() -> None:
-    """MuJoCo prints its warnings and writes them to MUJOCO_LOG.TXT. Ours come from its counters instead."""
-    config = mujoco.MjLogConfig.get()
-    config.logto_console = config.logto_file = False
-    config.set()

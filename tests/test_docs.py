@@ -22,6 +22,7 @@ VERBS["eval"] = ["eval.episodes=1"]
 
 def shortened(words):
     if words and words[0] in VERBS:
+        words = [word for word in words if not word.startswith("eval.episodes=")]
         return [re.sub(r"^(steps|.*n_trials)=.*", shorter, word) for word in words] + VERBS[words[0]]
     flags = [word for word in words if "=" not in word]
     keys = dict(word.split("=", 1) for word in [*words, *SHORT] if "=" in word)
@@ -70,6 +71,7 @@ def test_a_pages_commands_and_programs_run(page, quick, monkeypatch):
                 assert cli.run(shortened(words)) == 0, words
             elif program == "python" and words[0].startswith("examples/"):
                 monkeypatch.setattr(sys, "argv", words)
+                monkeypatch.syspath_prepend(ROOT / words[0].rpartition("/")[0])
                 runpy.run_path(words[0], run_name="__main__")
             elif "/" in (script := words[0] if program == "python" else program):
                 assert (ROOT / script).is_file()

@@ -8,15 +8,14 @@ RUN is a run of that experiment, which gives the env and the seed.
 
 import argparse
 import dataclasses
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
 from gymnasium.spaces import Box
 from stable_baselines3 import PPO, SAC
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stage import Stage
 
 from rl_lab.app.runs.schema import plan_env
 from rl_lab.app.runs.stored import runnable_config
@@ -25,7 +24,7 @@ from rl_lab.envs.build import build_env, build_eval_env
 from rl_lab.runtime.evaluation import play, summarise
 
 COPIES = {"ppo": 128, "sac": 32}
-GAMMA = {"ppo": 0.93, "sac": 0.95}
+GAMMA = {"ppo": 0.94, "sac": 0.95}
 FIGURES = "mean_reward", "velocity_error", "yaw_rate_error", "fall_rate", "foot_clearance"
 
 
@@ -60,20 +59,6 @@ class Batched(VecEnv):
         return [False] * self.num_envs
 
     set_attr = env_method = close = None
-
-
-class Stage(BaseCallback):
-    """Ends training after some CPU seconds."""
-
-    def begin(self, seconds):
-        self.began, self.seconds = time.process_time(), seconds
-        return self
-
-    def left(self):
-        return 1 - (time.process_time() - self.began) / self.seconds
-
-    def _on_step(self):
-        return self.left() > 0
 
 
 def model_for(name, env, seed, stage):

@@ -81,9 +81,9 @@ def save(draw: Callable[[Any], None], stem: Path) -> bytes:
     return png.getvalue()
 
 
-def learning_curves(curves: Sequence[Curve], metric: str, figure: Any) -> None:
+def learning_curves(curves: Sequence[Curve], steps: str, metric: str, figure: Any) -> None:
     panels = figure.subplots(1, 2, sharey=True)
-    for index, (axes, name) in enumerate(zip(panels, ("Real steps", "Wall time (s)"), strict=True)):
+    for index, (axes, name) in enumerate(zip(panels, (steps, "Wall time (s)"), strict=True)):
         handles = [_line(axes, curve.xs[index], curve.y, curve.colour) for curve in curves]
         for curve in curves:
             for xs, y, running in curve.strays:
@@ -98,7 +98,7 @@ def learning_curves(curves: Sequence[Curve], metric: str, figure: Any) -> None:
     _legend(figure, handles, labels)
 
 
-def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
+def model_errors(curves: Mapping[str, Sequence[Curve]], steps: str, figure: Any) -> None:
     """One panel for each horizon."""
     panels = figure.subplots(1, len(curves), squeeze=False, sharey=True)[0]
     handles: dict[str, Any] = {}
@@ -106,7 +106,7 @@ def model_errors(curves: Mapping[str, Sequence[Curve]], figure: Any) -> None:
         handles |= {curve.label: _line(axes, curve.xs[0], curve.y, curve.colour) for curve in lines}
         axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
         axes.set_title(title)
-        _count_from_zero(axes, "Real steps")
+        _count_from_zero(axes, steps)
     panels[0].set(ylabel="Relative squared error", yscale="log")
     panels[0].yaxis.set_major_formatter("{x:g}")
     panels[0].yaxis.set_minor_locator(ticker.NullLocator())

@@ -227,8 +227,18 @@ def test_the_report_judges_an_offline_model_on_steps_that_it_was_not_fitted_to(l
     assert saved["truth"] == log["next_observations"][rows].tolist() and saved["ahead"]["5"]["count"] == 7
     [section, _] = sections(compare([run]))
     assert "count updates" in section.cautions[-1]
+    [curves] = (block for block in section.blocks if block.title == "Learning curves")
+    curves.figure[1](figure := figures.figures.Figure())
+    assert figure.axes[0].get_xlabel() == "Updates"
     (run / "model_against_log.json").write_text("{}")
     assert any("cannot be read" in block.note for block in sections(compare([run]))[0].blocks)
+
+
+def test_a_run_inside_another_runs_model_finds_it_from_any_folder(monkeypatch):
+    train(*OFFLINE, "data.updates=10", algorithm="dyna", folder="model")
+    run = train("env.run=model", "env.max_episode_steps=20", env="learned").absolute()
+    monkeypatch.chdir(run)
+    assert rl_lab.load_env(run).reset(seed=0)[0].shape == (3,)
 
 
 @pytest.mark.slow

@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 INTEGER = pydantic.TypeAdapter(int)
 PACKAGED = Path(str(resources.files("rl_lab.conf")))
+_LEARNED_ENV = "rl_lab.app.runs.load.learned_env"
 
 
 class Composer(Hydra):
@@ -149,14 +150,16 @@ class Composer(Hydra):
         for key, off in (("workers", 0), ("repeat", None)):  # Users' programs pass these to the env's class.
             if flatten(config).get(f"env.{key}", MISSING) == off:
                 del config["env"][key]
+        if flatten(config).get("env._target_") == _LEARNED_ENV and isinstance(config["env"].get("run"), str):
+            config["env"]["run"] = _absolute(config["env"]["run"])
         for key in ("init", "teacher"):
             if isinstance(run := config.get(key), str):
-                config[key] = str(Path(run).expanduser().absolute())
+                config[key] = _absolute(run)
             elif run is None:
                 config.pop(key, None)
         if isinstance(data := config.get("data"), dict):
             if isinstance(data.get("path"), str):
-                data["path"] = str(Path(data["path"]).expanduser().absolute())
+                data["path"] = _absolute(data["path"])
             elif data == dict.fromkeys(("path", "share", "updates")):  # As a run without a log always was.
                 del config["data"]
         return with_current_targets(config)
@@ -225,6 +228,11 @@ def escape(value: Any) -> Any:
     if isinstance(value, list):
         return [escape(item) for item in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _absolute(path: str) -> str:
+    """A run may be resumed from another folder."""
+    return str(Path(path).expanduser().absolute())
 
 
 def _job_keys(composed: DictConfig) -> list[str]:

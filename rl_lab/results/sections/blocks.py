@@ -61,6 +61,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def step_axis(env: EnvComparison) -> str:
+    offline = [group.settings.get("steps") == 0 for group in env.groups]
+    return "Updates" if all(offline) else "Real steps" + ", or updates at steps=0" * any(offline)
+
+
 def heading(name: str) -> str:
     """A logged metric's key stays as it is."""
     return name if "/" in name else name.capitalize()

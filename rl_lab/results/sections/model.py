@@ -10,7 +10,7 @@ import numpy as np
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
-from rl_lab.results.sections.blocks import Block, coloured, number, thinned
+from rl_lab.results.sections.blocks import Block, coloured, number, step_axis, thinned
 from rl_lab.results.statistics import Estimate
 
 MAX_CHANNELS = 12
@@ -35,7 +35,8 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
     if panels:
         note = "The median and the range over seeds, on transitions that the model was never fitted to. "
         note += 'At 1 it is no better than "nothing changes".'
-        yield Block("The model's error", note, ("model-error", partial(figures.model_errors, panels)))
+        draw = partial(figures.model_errors, panels, step_axis(env))
+        yield Block("The model's error", note, ("model-error", draw))
     yield from _predictions(best)
     if channels := list(dict.fromkeys(name.partition("/")[2] for name in errors if "/" in name)):
         cells = list(itertools.product(horizons, (errors, baselines)))

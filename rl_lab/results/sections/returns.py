@@ -23,6 +23,7 @@ from rl_lab.results.sections.blocks import (
     estimated,
     heading,
     number,
+    step_axis,
     thinned,
 )
 from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
@@ -128,7 +129,8 @@ def learning_curves(env: EnvComparison) -> Iterator[Block]:
         note += " Dotted lines are runs that stopped before their end." * (False in running)
         note += cut_note(len(figures.COLOURS), env.groups)
         name = "Evaluation return" if env.metric.key == RETURN else env.metric.key
-        yield Block("Learning curves", note, ("curves", partial(figures.learning_curves, curves, name)))
+        draw = partial(figures.learning_curves, curves, step_axis(env), name)
+        yield Block("Learning curves", note, ("curves", draw))
 
 
 def final_returns(env: EnvComparison) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 on panda-gym for given CPU minutes, as RL Baselines3 Zoo 2.9.2 sets it: TQC with hindsight.
+"""The RL Baselines3 Zoo's TQC with hindsight, as its 2.9.2 sets it, on panda-gym for given CPU minutes.
 
 pip install stable-baselines3==2.9.2 sb3-contrib==2.9.2 && pip install --no-deps panda-gym==3.0.7
 python benchmarks/panda.py PandaReach-v3 0.3 2
@@ -54,7 +54,9 @@ def main():
 
     print("minutes steps success_rate")
     for before, minutes in zip([0, *options.minutes], options.minutes, strict=False):
-        model.learn(10**9, Stage().begin(60 * (minutes - before)), log_interval=None, reset_num_timesteps=False)
+        model.learn(
+            10**9, Stage().begin(60 * (minutes - before)), log_interval=None, reset_num_timesteps=False
+        )
         print(minutes, model.num_timesteps, success_rate(model, options.task, options.episodes), flush=True)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -12,6 +13,13 @@ for name in ("WANDB_API_KEY", "WANDB_PROJECT", "SLURM_JOB_ID"):
     os.environ.pop(name, None)
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def nothing_said_yet():
+    """A process says each of a robot's guesses once."""
+    if robot := sys.modules.get("rl_lab.robots.robot"):
+        robot._say.cache_clear()
 
 
 @pytest.fixture

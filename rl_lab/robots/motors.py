@@ -94,8 +94,9 @@ class PdMotor(Motor):
         self.kp = robot.per_joint(f"{key}.kp", kp, gains.value.kp, gains.reason)
         usual_kd = gains.value.kd if kp is None else guesses.damping_for(*setting, self.kp)
         self.kd = robot.per_joint(f"{key}.kd", kd, usual_kd, gains.reason)
+        has_effort = np.isfinite([joint.effort for joint in robot.joints])
         self.max_torque = robot.per_joint(
-            f"{key}.max_torque", max_torque, gains.value.max_torque, gains.reason
+            f"{key}.max_torque", max_torque, gains.value.max_torque, gains.reason, has_effort
         )
         self._given_kp = kp
 

@@ -195,10 +195,13 @@ class Robot:
         self.guesses[key] = guess
         return guess.value
 
-    def per_joint(self, key: str, given: PerJoint, guessed: np.ndarray, reason: str) -> np.ndarray:
-        """A per-joint setting, with the guess for the joints that it leaves out."""
+    def per_joint(
+        self, key: str, given: PerJoint, guessed: np.ndarray, reason: str, in_file: np.ndarray | bool = False
+    ) -> np.ndarray:
+        """A per-joint setting, with `guessed` for the joints that it leaves out. `in_file` are no guesses."""
         values = per_joint(given, self.joint_names, np.full(len(guessed), np.nan), key)
-        if (left := np.isnan(values)).any():
+        left = np.isnan(values)
+        if (left & ~np.asarray(in_file)).any():
             self.adopt(key, Guess(np.where(left, guessed, values), reason))
         return np.where(left, guessed, values)
 
@@ -206,16 +209,16 @@ class Robot:
         """Say what was repaired and guessed in a user's robot and objects, once in a process."""
         for name, prop in self.scene.objects.items():
             for note in prop.description.notes:
-                _say(self.path, logging.WARNING, f"env.objects.{name}: {note}")
+                _say(self.path.name, logging.WARNING, f"env.objects.{name}: {note}")
         if self._packaged:
             return
         for note in self.description.notes:
-            _say(self.path, logging.WARNING, f"{self.path.name}: {note}")
+            _say(self.path.name, logging.WARNING, f"{self.path.name}: {note}")
         by_reason: dict[str, list[str]] = {}
         for key, guess in self.guesses.items():
             by_reason.setdefault(guess.reason, []).append(f"{key}={_brief(guess.value)}")
         for reason, settings in by_reason.items():
-            _say(self.path, logging.INFO, f"Guessed {', '.join(settings)}: {reason}")
+            _say(self.path.name, logging.INFO, f"Guessed {', '.join(settings)}: {reason}")
 
     def _choose_joints(self, patterns: list[str] | None) -> None:
         key, description = f"{_KEY}.joints", self.description
@@ -343,5 +346,6 @@ def _brief(value: Any) -> str:
 
 
 @functools.cache
-def _say(robot: Path, level: int, message: str) -> None:
+def _say(file_name: str, level: int, message: str) -> None:
+    """By name and not by path, so that a run's copy of a robot does not repeat what its original said."""
     log.log(level, "%s", message)

@@ -1,5 +1,7 @@
 """Users' own URDFs, as they really come."""
 
+import shutil
+
 import numpy as np
 import pytest
 from robot_kit import ARM, QUADRUPED, joint, link, on_each_engine, play, random_actions, robot, slider, urdf
@@ -150,6 +152,13 @@ def test_wheels_are_exported_as_velocity_targets():
     assert told["motor"]["wheels"] == told["joints"]
     with pytest.raises(UserError, match="'elbow' has limits"):
         robot(ARM, "env.robot.wheels=[elbow]")
+
+
+def test_a_torque_limit_from_the_file_is_no_guess_and_a_copy_repeats_nothing(tmp_path, caplog):
+    caplog.set_level("INFO", "rl_lab")
+    for path in (QUADRUPED, shutil.copyfile(QUADRUPED, tmp_path / QUADRUPED.name)):
+        robot(path)
+    assert caplog.text.count("motor.kp=") == 1 and "max_torque" not in caplog.text
 
 
 def test_each_guess_and_repair_is_said_once_and_a_given_key_is_not(tmp_path, caplog):

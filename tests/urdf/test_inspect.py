@@ -64,7 +64,7 @@ def test_the_experiment_file_is_the_robot_that_was_shown(inspect, tmp_path, path
     written, got = trajectory([folder], [f"experiment=my_{path.stem}"])
     np.testing.assert_array_equal(got, expected)
     assert type(written.engine) is type(shown.engine)
-    assert set(written.robot.guesses) <= {"env.robot.motor.max_torque"} < set(shown.robot.guesses)
+    assert shown.robot.guesses and not written.robot.guesses
     assert all(name in text for name in shown.robot.joint_names)
 
 

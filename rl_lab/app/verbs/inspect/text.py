@@ -33,8 +33,6 @@ def describe(robot: Robot) -> str:
             *(f"  {printable(note)}" for note in description.notes),
         ]
     guesses = [(key, _brief(guess.value), guess.reason) for key, guess in robot.guesses.items()]
-    if all(math.isfinite(joint.effort) for joint in robot.joints):
-        guesses = [row for row in guesses if not row[0].endswith(".max_torque")]
     if guesses:
         lines += [
             "",

@@ -141,12 +141,13 @@ class Agent(Stateful, ABC):
             return {name: value.detach() for name, value in update(batch._replace(**seen)).items()}
 
         def prepared(name: str, observation: Tensor) -> Tensor:
+            observation = self.normalizer(observation)
             if not self.pictures:
-                return self.normalizer(observation)
+                return observation
             # Encoded here and once, as in DrQ-v2, and not by each network at each use.
             shifted = self.pictures.augmented(observation, self.shift_noise, batch_type is Batch)
             with torch.set_grad_enabled(name == "observation"):
-                return self.pictures.encode(self.normalizer(shifted))
+                return self.pictures.encode(shifted)
 
         return self.parts.compiler.wrap(normalised, self.learner, self.normalizer, self.shift_noise)
 

@@ -22,7 +22,7 @@ from rl_lab.data.sources import BatchSource, Mixture
 DEFAULT_CAPACITY = 1_000_000
 MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
-MAX_NUMBERS = 2**23
+MAX_NUMBERS = 2**21
 """Of observations read from replay at once. It limits the batches where observations are pictures."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the learning rates."""

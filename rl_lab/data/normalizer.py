@@ -11,10 +11,10 @@ CONSTANT = 1e-6
 class Normalizer(nn.Module):
     """Standardises with the mean and variance of all that `update` has seen. Before that, does nothing."""
 
-    def __init__(self, size: int, enabled: bool = True, exempt: Tensor | None = None) -> None:
-        """`exempt` marks channels that pass as they are."""
+    def __init__(self, size: int, enabled: bool = True, pixels: Tensor | None = None) -> None:
+        """`pixels` marks channels that are only centred: a scale for each would not move with a shift."""
         super().__init__()
-        self.exempt = None if exempt is None else nn.Buffer(exempt, persistent=False)
+        self.pixels = None if pixels is None else nn.Buffer(pixels, persistent=False)
         self.enabled = enabled
         self.count = nn.Buffer(torch.zeros((), dtype=torch.float64))
         self.moments = nn.Buffer(torch.zeros(2, size, dtype=torch.float64))
@@ -40,8 +40,9 @@ class Normalizer(nn.Module):
         if not self.enabled:
             return x
         size = x.shape[-1]
-        standardised = ((x - self.mean[:size]) * self.scale[:size]).clamp(-CLIP, CLIP)
-        return standardised if self.exempt is None else torch.where(self.exempt[:size], x, standardised)
+        centred = x - self.mean[:size]
+        standardised = (centred * self.scale[:size]).clamp(-CLIP, CLIP)
+        return standardised if self.pixels is None else torch.where(self.pixels[:size], centred, standardised)
 
     def restore(self, standardised: Tensor) -> Tensor:
         return self.mean + standardised * self.std

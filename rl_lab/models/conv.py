@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
@@ -14,6 +15,10 @@ from rl_lab.core.specs import MIN_PICTURE, ObservationPart, Picture, Spec
 from rl_lab.models.mlp import LayerNorm, Linear
 
 Width = Annotated[int, Field(ge=1, le=1024)]
+GAIN = 8.0
+"""Pixels arrive less their mean over the run. One that is an eighth of the range away from it becomes 1."""
+CONTRAST = 4.0
+"""On what differs between a picture's planes, motion and colour, which is faint beside what they share."""
 
 
 class Tower(nn.Module):
@@ -22,30 +27,33 @@ class Tower(nn.Module):
     def __init__(self, picture: Picture, brightest: float, channels: Sequence[int], features: int) -> None:
         super().__init__()
         self.picture, self.brightest = picture, brightest
-        layers: list[nn.Module] = [nn.Conv2d(picture.planes, channels[0], 8, 4, 2), nn.ReLU()]
+        self.first = nn.Conv2d(picture.planes, channels[0], 8, 4, 2)
+        layers: list[nn.Module] = [nn.ReLU()]
         for pair in itertools.pairwise(channels):
             layers += [nn.Conv2d(*pair, 3, 2, 1), nn.ReLU()]
-        self.convolutions = nn.Sequential(*layers)
-        size = self.convolutions(torch.zeros(1, picture.planes, picture.height, picture.width)).numel()
+        self.rest = nn.Sequential(*layers)
+        size = self.rest(self.first(torch.zeros(1, picture.planes, picture.height, picture.width))).numel()
         self.output, self.norm = Linear(size, features, None, "uniform", 1.0), LayerNorm(features, None)
 
     def forward(self, pixels: Tensor) -> Tensor:
         # Planes last in memory, which the convolutions are quickest with.
         images = pixels.reshape(-1, *self.picture).permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
-        maps = self.convolutions(images * (4 / self.brightest) - 2)
+        # Gain and contrast are linear, so they go on the kernel, which is far smaller than a batch.
+        shared = self.first.weight.mean(1, keepdim=True)
+        kernel = (shared + CONTRAST * (self.first.weight - shared)) * (GAIN / self.brightest)
+        maps = self.rest(conv2d(images, kernel, self.first.bias, self.first.stride, self.first.padding))
         features = torch.tanh(self.norm(self.output(maps.permute(0, 2, 3, 1).flatten(1))))
         return features.float().reshape(*pixels.shape[:-1], -1)
 
     def shifted(self, pixels: Tensor, reach: int, noise: Noise) -> Tensor:
-        """Each of a batch moved by up to `reach` pixels each way, with its edge repeated."""
-        images = pixels.reshape(-1, *self.picture)
-        offsets = (noise.uniform((2, len(images), 1)) * (2 * reach + 1)).long() - reach
-        for axis, offset in zip((2, 3), offsets, strict=True):
-            size = images.shape[axis]
-            sources = (torch.arange(size, device=images.device) + offset).clamp(0, size - 1)
-            shape = [len(images), *(size if each == axis else 1 for each in range(1, 5))]
-            images = images.gather(axis, sources.view(shape).expand_as(images))
-        return images.flatten(1)
+        """Each of a batch moved by up to `reach` pixels each way, with zeros, the background, let in."""
+        before, height, width, after = self.picture
+        images = pixels.reshape(-1, before, height, width * after)
+        padded = pad(images, (reach * after, reach * after, reach, reach))
+        # Choosing among views copies whole rows, where a gather would look up each pixel.
+        windows = padded.unfold(2, height, 1).unfold(3, width * after, after)
+        down, across = (noise.uniform((2, len(images))) * (2 * reach + 1)).long()
+        return windows[torch.arange(len(images), device=images.device), :, down, across].flatten(1)
 
 
 class ConvEncoder(nn.Module):

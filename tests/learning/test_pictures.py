@@ -17,6 +17,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.opengl import choose_opengl
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import ObservationPart, Transition
+from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
@@ -52,11 +53,17 @@ def test_a_shift_moves_a_whole_picture_and_nothing_else():
     spec = codec_of(Dict(camera=Box(0, 255, (2, 20, 24, 3), np.uint8), speed=Box(-1, 1, (2,)))).spec()
     picture = np.random.default_rng(0).integers(256, size=(2, 20, 24, 3))
     row = torch.tensor([*picture.ravel(), 0.25, -0.5]).float().expand(300, -1)
-    padded = np.pad(picture, [(0, 0), (2, 2), (2, 2), (0, 0)], "edge")
+    padded = np.pad(picture, [(0, 0), (2, 2), (2, 2), (0, 0)])
     crops = {(*padded[:, y : y + 20, x : x + 24].ravel(), 0.25, -0.5) for y in range(5) for x in range(5)}
     shifted = ConvEncoder(spec, shift=2).augmented(row, Noise(0), True)
     assert set(map(tuple, shifted.tolist())) == crops
     assert ConvEncoder(spec).augmented(row, Noise(0), False).equal(row)
+
+
+def test_pixels_lose_their_background_and_keep_their_scale():
+    normalizer = Normalizer(3, pixels=torch.tensor([True, True, False]))
+    normalizer.update(torch.tensor([[200.0, 10, 1], [200, 50, 5]]))
+    assert normalizer(torch.tensor([200.0, 250, 7])).tolist() == [0, 220, 2]
 
 
 @pytest.mark.parametrize("stacked_first", [False, True])

@@ -42,7 +42,7 @@ def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | N
     """The actor and the critic."""
     encoder = (model.preprocessor or Encoder)(spec)
     pixels = None
-    if isinstance(encoder, ConvEncoder):  # Statistics of each pixel would not move with a shifted picture.
+    if isinstance(encoder, ConvEncoder):
         if model.dynamics:
             raise UserError(
                 "model/preprocessor=conv: a learned model predicts observations, and cannot draw pictures. "

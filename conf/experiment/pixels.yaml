@@ -12,3 +12,14 @@ env:
   repeat: 2
   wrappers:
     pixels: {_target_: rl_lab.envs.dmc.Pixels, size: 64, frames: 3, grey: true}
+
+# More and gentler updates than from a state, since the features move under the critic.
+algorithm:
+  batch_size: 64
+  updates_per_step: 1.0
+  n_step: 3
+  actor_lr: 7.0e-4
+  critic_lr: 7.0e-4
+model:
+  preprocessor:
+    shift: 1

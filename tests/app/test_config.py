@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hydra.core.config_store import ConfigStore
-from lab_kit import ROOT, result, tiny
+from lab_kit import PROJECT, ROOT, result, tiny
 
 from rl_lab import train
 from rl_lab.app import cli
@@ -37,12 +37,13 @@ def write(path, content):
 
 
 def steps(*overrides, **choices):
-    assert result(train(tiny("steps=48", *overrides, **choices)))["status"] == "finished"
+    assert result(train([*PROJECT, *tiny("steps=48", *overrides, **choices)]))["status"] == "finished"
 
 
 @pytest.mark.parametrize("env", options("env"))
 def test_every_env_steps(env):
     needs = {
+        "dmc": ["env.id=cartpole-swingup"],
         "gym": ["env.id=MountainCarContinuous-v0"],
         "urdf": [f"env.urdf='{URDF}'"],
         "learned": [f"env.run='{ROOT}/tests/formats/1/algorithm-dyna'"],
@@ -63,7 +64,7 @@ PAIRINGS = {
     ),
     "algorithm/learner": ("dyna", {"dqn": ("dyna", "cartpole")}),
     "model/dynamics": ("dyna", {}),
-    "model/preprocessor": ("ddpg", {}),
+    "model/preprocessor": ("ddpg", {"conv": ("ddpg", "lights")}),
     "model/critic": ("ddpg", {"policy": ("dqn", "cartpole"), "value": ("ppo", "pendulum")}),
     "model/policy": (
         "ppo",

@@ -10,12 +10,12 @@ class Verb(NamedTuple):
 
 
 VERBS = {
-    "train": Verb("train", "[KEY=VALUE...]", "train one run, or with -m a sweep; the verb may be left out"),
-    "inspect": Verb("inspect", "URDF|OVERRIDES", "show a robot, and what was guessed, before training"),
+    "train": Verb("train", "[KEY=VALUE...]", "one run, or a sweep with -m; the default verb"),
+    "inspect": Verb("inspect", "URDF|OVERRIDES", "show a robot, and what was guessed"),
     "resume": Verb("resume", "DIR [steps=N]", "finish a run or a sweep, or extend it"),
     "status": Verb("status", "DIR", "state, step and return of each run below DIR"),
     "eval": Verb("evaluate", "RUN [OVERRIDES]", "evaluate a checkpoint; record a video"),
-    "report": Verb("report", "DIR...", "write an HTML report, its figures and summary.csv"),
+    "report": Verb("report", "DIR...", "write an HTML report, figures and summary.csv"),
     "export": Verb("export", "RUN", "write the policy as ONNX"),
     "dashboard": Verb("dashboard", "DIR", "build a sweep's W&B workspace"),
 }

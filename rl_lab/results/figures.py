@@ -6,7 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from rl_lab.core.errors import import_extra
 from rl_lab.results.records import Metric
 from rl_lab.results.statistics import Estimate
 from rl_lab.results.tables import as_text, is_number
-from rl_lab.robots.state import RobotState
+
+if TYPE_CHECKING:  # It would import torch, which a report has no need of.
+    from rl_lab.robots.state import RobotState
 
 matplotlib = import_extra("matplotlib", "report")
 styles, figures, ticker = (import_extra(f"matplotlib.{m}", "report") for m in ("style", "figure", "ticker"))
@@ -219,7 +221,7 @@ def robustness(episodes: Sequence[Mapping[str, Any]], keys: Sequence[str], figur
         _legend(figure, list(handles.values()), list(handles))
 
 
-def footfalls(walks: Mapping[str, Sequence[RobotState]], figure: Any) -> None:
+def footfalls(walks: Mapping[str, Sequence["RobotState"]], figure: Any) -> None:
     """A row for each foot: a bar while it is down, and above that its height."""
     robot = next(iter(walks.values()))[0].robot
     spacing = round(25 * robot.legs.length) / 100 or 0.01

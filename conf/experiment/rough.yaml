@@ -6,7 +6,7 @@ defaults:
   - override /env/sensors:
       [motor_angle, motor_velocity, imu, projected_gravity, base_velocity, last_action, command, clock, height_scan]
 
-steps: 2_457_600
+steps: 4_915_200
 log_every: 102_400
 eval:
   every: 819_200

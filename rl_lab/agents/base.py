@@ -11,11 +11,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from rl_lab.agents.rules import DiscountRamp, discount
 from rl_lab.core.averages import Averages
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.optim import Adam
-from rl_lab.core.schedules import FractionSchedule, value_at
+from rl_lab.core.schedules import value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
 from rl_lab.core.specs import Batch, Goals, Spec, Transition
@@ -47,6 +48,8 @@ class Parts:
     log: Log | None = None
     pretrained: bool = False
     """Whether the policy comes from another run, and so is worth following from the first step."""
+    episode_length: int = 1000
+    """The env's time limit, in decisions."""
 
     def for_acting(self, function: Callable[..., Any], *modules: nn.Module) -> Callable[..., Any]:
         """`function`, which is called at each step, compiled if there are enough steps to repay that."""
@@ -69,14 +72,14 @@ class Agent(Stateful, ABC):
     batch_size: int
 
     def __init__(
-        self, parts: Parts, *, gamma: FractionSchedule = 0.99, final_lr_fraction: Fraction = 1.0
+        self, parts: Parts, *, gamma: Fraction | DiscountRamp = 0.99, final_lr_fraction: Fraction = 1.0
     ) -> None:
         self.parts = parts
         self.learner = parts.learner
         self.controller: Controller = parts.actor
         """What is evaluated."""
         self.normalizer = parts.actor.normalizer
-        self._gamma = gamma
+        self._gamma = discount(gamma, parts.episode_length)
         self.final_lr_fraction = final_lr_fraction
         self.rng = stream(parts.seed, "agent")
         self.averages = Averages()

@@ -6,9 +6,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rl_lab.agents import rules
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.agents.exploration import Exploration
 from rl_lab.core.errors import UserError
+from rl_lab.core.optim import Soap
 from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Count, Natural, NonNegative
@@ -18,14 +20,18 @@ from rl_lab.data.log import Log, apportioned
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource, Mixture
+from rl_lab.models.critics import QCritic
 
 DEFAULT_CAPACITY = 1_000_000
 MAX_BATCHES = 32
 """Sampled together, when that many updates are due at once."""
-MAX_NUMBERS = 2**21
-"""Of observations read from replay at once. It limits the batches where observations are pictures."""
+MAX_NUMBERS, MAX_PIXELS = 2**23, 2**21
+"""Of observations read from replay at once."""
 REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the learning rates."""
+RETUNE_EVERY = 256
+"""Updates between changes of a critic's scale and an optimiser's axes. At first they come sooner."""
+LONGEST_SURVEY = 500
 OFFLINE_BURST = 10
 
 
@@ -34,7 +40,8 @@ class OffPolicyAgent(Agent):
 
     batch_size: Transitions in each update.
     warmup_steps: Random steps before the first update.
-    updates_per_step: Updates for each real transition; may be a fraction.
+    updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 200,000
+        over `steps`, between 0.25 and 3.
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
@@ -49,7 +56,7 @@ class OffPolicyAgent(Agent):
         *,
         batch_size: BatchSize = 256,
         warmup_steps: Natural = 1000,
-        updates_per_step: NonNegative = 1.0,
+        updates_per_step: NonNegative | rules.Auto = 1.0,
         update_every: Count = 1,
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
         replay_capacity: Count | None = None,
@@ -61,7 +68,10 @@ class OffPolicyAgent(Agent):
         super().__init__(parts, **settings)
         self.batch_size = batch_size
         self.warmup_steps = warmup_steps
-        self.updates_per_step = updates_per_step
+        self.updates_per_step = (
+            rules.updates_per_step(parts.steps) if updates_per_step == "auto" else updates_per_step
+        )
+        self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
         self.exploration = exploration(parts)
         self.replay = Replay(
@@ -122,9 +132,8 @@ class OffPolicyAgent(Agent):
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
             slots = self.replay.newest(self.step - self.refreshed)
-            for some in np.array_split(
-                slots, len(slots) * self.parts.spec.observation_size // MAX_NUMBERS + 1
-            ):
+            numbers = len(slots) * self.parts.spec.observation_size
+            for some in np.array_split(slots, numbers // self._at_once + 1):
                 fresh = self.replay.steps(some)[0]
                 self.normalizer.update(self.hindsight.with_achieved_goals(fresh) if self.hindsight else fresh)
             self._decay_learning_rates()
@@ -143,18 +152,40 @@ class OffPolicyAgent(Agent):
 
     def update(self, count: int) -> None:
         """Make `count` updates from the sources as they are. This takes no env step."""
-        most = min(MAX_BATCHES, MAX_NUMBERS // (self.batch_size * self.parts.spec.observation_size) or 1)
+        most = min(MAX_BATCHES, self._at_once // (self.batch_size * self.parts.spec.observation_size) or 1)
         for done in range(0, count, most):
             self.learner.follow_ramps(self.step)
             sources = self.hindsight.mixed_into(self._sources()) if self.hindsight else self._sources()
             mixture = Mixture(sources, min(count - done, most), self.gamma)
             for index, columns in enumerate(zip(*mixture.batches, strict=True)):
+                if not self.updates % RETUNE_EVERY or self.updates in (8, 16, 32, 64, 128):
+                    self._retune(mixture.batches)
                 self.updates += 1
                 update = self._update_critic if self.updates % self.learner.policy_delay else self._update
                 results = update(*columns)
                 self._record(results)
                 if "td_error" in results:
                     mixture.reprioritize(index, results["td_error"])
+
+    def _retune(self, batches: Batch) -> None:
+        """What a compiled update cannot do for itself."""
+        modules = list(self.learner.modules())
+        scales = [each.scale for each in modules if isinstance(each, QCritic) and each.scale is not None]
+        largest = self._largest_return(batches) if scales else 0
+        for scale in scales:
+            scale.clamp_(min=largest)
+        for optimizer in modules:
+            if isinstance(optimizer, Soap):
+                optimizer.realign()
+
+    def _largest_return(self, batches: Batch) -> float:
+        horizon = 1 / max(1 - self.gamma, 1 / self.parts.episode_length)
+        reward = batches.reward.abs().max().item()
+        if self.offline or self.hindsight:  # What was earned is then no guide to what can be.
+            return reward * max(horizon / self.replay.n_step, 1)
+        steps = min(round(3 * horizon), LONGEST_SURVEY)
+        sources = [self.replay, *([self.log] if self.log and self.log.has_rewards and self.log.share else [])]
+        return max(reward, *(source.largest_return(self.gamma, steps) for source in sources))
 
     def _updates_due(self) -> float:
         return self.updates_per_step * self.parts.num_envs

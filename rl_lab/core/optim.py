@@ -18,6 +18,9 @@ def scalar(value: float) -> Tensor:
 class Adam(nn.Module):
     """Adam, with optional clipping of the gradients' joint norm and an L2 penalty that spares biases."""
 
+    square_rate = 0.001
+    """How far the mean of a gradient's square moves at each step."""
+
     def __init__(
         self,
         parameters: Iterable[tuple[str, Tensor]],
@@ -36,7 +39,7 @@ class Adam(nn.Module):
         self.max_grad_norm = None if max_grad_norm is None else scalar(max_grad_norm)
         self.l2 = scalar(l2) if l2 else None
         self.epsilon = epsilon
-        self.decays = nn.Buffer(torch.tensor([0.9, 0.999]), persistent=False)
+        self.decays = nn.Buffer(torch.tensor([0.9, 1 - self.square_rate]), persistent=False)
         self.remaining = nn.Buffer(torch.ones(2))
         """Each decay to the power of the steps made: the share of a moment that is still its initial zero."""
         for index, parameter in enumerate(self.trained):
@@ -47,8 +50,8 @@ class Adam(nn.Module):
         """One step down `loss`, for this optimiser's parameters alone."""
         with torch.autocast(loss.device.type, enabled=False):
             gradients = list(torch.autograd.grad(loss, self.trained, materialize_grads=True))
-        with torch.no_grad():
-            self._step(self._regularised(gradients))
+            with torch.no_grad():
+                self._step(self._regularised(gradients))
 
     def _regularised(self, gradients: list[Tensor]) -> list[Tensor]:
         if self.l2 is not None:
@@ -70,10 +73,64 @@ class Adam(nn.Module):
         rate = self.lr * self.lr_scale * correction / (1 - self.remaining[0])
         epsilon = self.epsilon * correction
         for index, (parameter, gradient) in enumerate(zip(self.trained, gradients, strict=True)):
-            mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")
-            mean.mul_(0.9).add_(gradient, alpha=0.1)
-            square.mul_(0.999).add_(gradient * gradient, alpha=0.001)
-            parameter.sub_(rate * mean / (square.sqrt() + epsilon))
+            parameter.sub_(self._change(index, gradient, rate, epsilon))
+
+    def _change(self, index: int, gradient: Tensor, rate: Tensor, epsilon: Tensor) -> Tensor:
+        mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")
+        mean.mul_(0.9).add_(gradient, alpha=0.1)
+        square.mul_(1 - self.square_rate).add_(gradient * gradient, alpha=self.square_rate)
+        return rate * mean / (square.sqrt() + epsilon)
+
+
+class Soap(Adam):
+    """Adam along the principal axes of each weight matrix's gradients: one-sided SOAP (Vyas et al., 2024).
+
+    A layer's inputs are strongly correlated, and Adam is slow to learn from what varies little among them,
+    such as an action given its state. Weights decay apart from the gradient, as in AdamW.
+    """
+
+    square_rate = 0.01
+    weight_decay = 0.05
+    max_inputs = 256
+    """A layer with more is left to Adam: turning its gradient would cost more than finding it."""
+
+    def __init__(self, parameters: Iterable[tuple[str, Tensor]], lr: float) -> None:
+        super().__init__(parameters, lr)
+        self.turned = [
+            index
+            for index, weight in enumerate(self.trained)
+            if self.penalised[index] and weight.dim() in (2, 3) and weight.shape[-2] <= self.max_inputs
+        ]
+        for index in self.turned:
+            *members, inputs, _ = (weight := self.trained[index]).shape
+            axes = torch.eye(inputs, device=weight.device).repeat(*members, 1, 1)
+            self.register_buffer(f"axes_{index}", axes)
+            self.register_buffer(f"scatter_{index}", torch.zeros_like(axes))
+
+    def _change(self, index: int, gradient: Tensor, rate: Tensor, epsilon: Tensor) -> Tensor:
+        if index not in self.turned:
+            change = super()._change(index, gradient, rate, epsilon)
+        else:
+            axes = getattr(self, f"axes_{index}")
+            gradient = axes.mT @ gradient
+            getattr(self, f"scatter_{index}").mul_(1 - self.square_rate).add_(gradient @ gradient.mT)
+            change = axes @ super()._change(index, gradient, rate, epsilon)
+        if not self.penalised[index]:
+            return change
+        return change + self.weight_decay * self.lr * self.lr_scale * self.trained[index]
+
+    def realign(self) -> None:
+        """Turn the axes to those of the recent gradients, and the moments with them. Not for a graph."""
+        for index in self.turned:
+            axes, scatter, mean, square = (
+                getattr(self, f"{name}_{index}") for name in ("axes", "scatter", "mean", "square")
+            )
+            variances, turn = torch.linalg.eigh(scatter.double().nan_to_num())
+            turn = turn.float()
+            axes.copy_(axes @ turn)
+            scatter.copy_(torch.diag_embed(variances))
+            mean.copy_(turn.mT @ mean)
+            square.copy_(turn.square().mT @ square)
 
 
 def frozen_copy(module: M) -> M:

@@ -15,6 +15,7 @@ from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
 from rl_lab.data.storage import Storage
 
 RUNNING, TRUNCATED, TERMINATED = 0, 1, 2
+SURVEYED = 512
 
 
 class Replay(Stateful):
@@ -96,7 +97,7 @@ class Replay(Stateful):
         else:
             slots = self.rng.integers(len(self), size=shape)
             weight = np.ones(shape, np.float32)
-        reward, discount, last = self._returns(slots, np.float32(gamma))
+        reward, discount, last = self._returns(slots, np.float32(gamma), self.n_step)
         batch = Batch(
             self.wide["observation"].read(slots),
             self.wide["action"].read(slots),
@@ -107,10 +108,17 @@ class Replay(Stateful):
         )
         return batch, slots
 
-    def _returns(self, slots: np.ndarray, gamma: np.float32) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def largest_return(self, gamma: float, steps: int) -> float:
+        """The largest size of a discounted return over so many steps, from slots spread evenly."""
+        slots = np.linspace(0, len(self) - 1, min(len(self), SURVEYED)).astype(int)
+        return float(np.abs(self._returns(slots, np.float32(gamma), steps)[0]).max(initial=0))
+
+    def _returns(
+        self, slots: np.ndarray, gamma: np.float32, steps: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         reward, last = self.reward.take(slots), slots
         discount = np.full(slots.shape, gamma)
-        for _ in range(self.n_step - 1):
+        for _ in range(steps - 1):
             next_slots, continues = self.next_slots(last)
             last = np.where(continues, next_slots, last)
             reward += discount * continues * self.reward.take(last)

@@ -79,6 +79,12 @@ def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
     return FlatEnv(vector, actions, math.inf if vector.truncates else time_limit)
 
 
+def episode_length(env: FlatEnv, settings: EnvSettings) -> int:
+    """The time limit, in decisions, of an env that was built from `settings` without workers."""
+    own = env.vector.attribute("_max_episode_steps") if env.vector.truncates else None  # Gymnasium's.
+    return settings.max_episode_steps or (-(-own // (settings.repeat or 1)) if own else DEFAULT_TIME_LIMIT)
+
+
 def _workers_share(factory: Factory, settings: EnvSettings, specs: dict[str, Any], count: int) -> VectorEnv:
     gymnasium.registry.update(specs)
     return _vector_env(factory, dataclasses.replace(settings, num_envs=count, workers=0))

@@ -7,28 +7,33 @@ import torch
 from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam, frozen_copy, polyak_update, scalar
+from rl_lab.core.optim import Adam, Soap, frozen_copy, polyak_update, scalar
 from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, Positive
 from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
-from rl_lab.learners.losses import quantile_loss, td_loss
+from rl_lab.learners.losses import histogram_loss, quantile_loss, td_loss
 from rl_lab.models.critics import QCritic
 from rl_lab.models.policies import DeterministicPolicy
+
+FIRST_TEMPERATURE, FIRST_RELATIVE_TEMPERATURE = 0.2, 0.002
 
 
 class SAC(Learner):
     """Soft actor-critic.
 
-    actor_lr: Adam's learning rate for the policy and the temperature.
-    critic_lr: Adam's learning rate for the critic.
+    optimizer: `soap` learns more from an update than `adam`, and takes about 40% longer over it.
+    actor_lr: The learning rate for the policy and the temperature.
+    critic_lr: The learning rate for the critic.
     tau: How far the target critic moves at each critic update.
     policy_delay: Critic updates for each policy update.
-    temperature: The weight of entropy; where tuned, its first value.
+    temperature: The weight of entropy; where tuned, its first value. With a critic that has bins, `auto`
+        begins at 0.002 of the largest return, and grows with that; otherwise it is 0.2.
     tune_temperature: Steer the temperature so that the policy's entropy meets `target_entropy`.
     target_entropy: `auto` is minus the number of action dimensions, or lower where a fixed standard
         deviation could not reach that.
+    entropy_per_action: What `target_entropy=auto` takes for each dimension, in place of -1.
     pessimism: Where between the mean of the Q networks (0) and their minimum (1) a value is taken; a
         number or a ramp.
     quantile_threshold: With a quantile critic, the error beyond which the loss is linear. Where it is small
@@ -42,13 +47,15 @@ class SAC(Learner):
         critic: nn.Module,
         noise: Noise,
         *,
+        optimizer: Literal["adam", "soap"] = "adam",
         actor_lr: Positive = 3e-4,
         critic_lr: Positive = 3e-4,
         tau: Rate = 0.005,
         policy_delay: Count = 1,
-        temperature: Positive = 1.0,
+        temperature: Positive | Literal["auto"] = 1.0,
         tune_temperature: bool = True,
         target_entropy: float | Literal["auto"] = "auto",
+        entropy_per_action: float = -1.0,
         pessimism: FractionSchedule = 1.0,
         quantile_threshold: Positive = 1.0,
     ) -> None:
@@ -59,19 +66,23 @@ class SAC(Learner):
         self.policy = policy
         self.critic = require(critic, QCritic, "SAC", "model/critic=q")
         self.target_critic = frozen_copy(self.critic)
+        self.relative = temperature == "auto" and self.critic.scale is not None
+        if temperature == "auto":
+            temperature = FIRST_RELATIVE_TEMPERATURE if self.relative else FIRST_TEMPERATURE
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)
         tuned = [("log_temperature", self.log_temperature)] if tune_temperature else []
-        self.actor_optimizer = Adam([*unshared(policy, critic), *tuned], actor_lr)
-        self.critic_optimizer = Adam(critic.named_parameters(), critic_lr)
+        make_optimizer = Soap if optimizer == "soap" else Adam
+        self.actor_optimizer = make_optimizer([*unshared(policy, critic), *tuned], actor_lr)
+        self.critic_optimizer = make_optimizer(critic.named_parameters(), critic_lr)
         self.noise = noise
         self.policy_delay = policy_delay
         self.tau = scalar(tau)
         self._pessimism = pessimism
         self.pessimism = scalar(value_at(pessimism, 0))
         self.quantile_threshold = scalar(quantile_threshold)
-        self.target_entropy = scalar(
-            _reachable_entropy(policy) * spec.action_size if target_entropy == "auto" else target_entropy
-        )
+        if target_entropy == "auto":
+            target_entropy = min(entropy_per_action, _reachable_entropy(policy)) * spec.action_size
+        self.target_entropy = scalar(target_entropy)
 
     def follow_ramps(self, step: int) -> None:
         self.pessimism.fill_(value_at(self._pessimism, step))
@@ -80,36 +91,50 @@ class SAC(Learner):
         with torch.no_grad():
             action, log_prob = self.policy(batch.next_observation).sample(self.noise)
             value = self._cautious(self.target_critic.quantiles(batch.next_observation, action))
-            soft_value = value - self.log_temperature.exp() * log_prob[:, None]
+            soft_value = value - self._temperature() * log_prob[:, None]
             target = batch.reward[:, None] + batch.discount[:, None] * soft_value
-        values = self.critic.quantiles(batch.observation, batch.action)
+        values, loss = self._critic_loss(batch, target)
         error = values.mean(-1) - target.mean(-1)
-        if values.shape[-1] == 1:
-            loss = td_loss(error, batch.weight)
-        else:
-            loss = quantile_loss(values, target, batch.weight, self.quantile_threshold)
         self.critic_optimizer.minimize(loss)
         polyak_update(self.target_critic, self.critic, self.tau)
         return {"critic_loss": loss, "q_mean": values.mean(), "td_error": error.abs().mean(0)}
 
+    def _critic_loss(self, batch: Batch, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The critic's quantiles, and their loss."""
+        critic = self.critic
+        if critic.bins is not None and critic.scale is not None:
+            logits = critic.logits(batch.observation, batch.action)
+            loss = histogram_loss(logits, critic.bins, target[:, 0] / critic.scale, batch.weight)
+            return critic.expectation(logits.detach())[..., None], loss
+        values = critic.quantiles(batch.observation, batch.action)
+        if values.shape[-1] == 1:
+            return values, td_loss(values.mean(-1) - target.mean(-1), batch.weight)
+        return values, quantile_loss(values, target, batch.weight, self.quantile_threshold)
+
     def update(self, batch: Batch) -> dict[str, Tensor]:
         metrics = self.update_critic(batch)
-        temperature = self.log_temperature.detach().exp()
+        temperature = self._temperature()
         action, log_prob = self.policy(batch.observation).sample(self.noise)
         loss = (temperature * log_prob - self._cautious(self.critic(batch.observation, action))).mean()
         entropy = -log_prob.detach().mean()
-        self.actor_optimizer.minimize(loss + self.log_temperature * (entropy - self.target_entropy))
+        # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
+        steady = loss if self.critic.scale is None else loss / self.critic.scale
+        self.actor_optimizer.minimize(steady + self.log_temperature * (entropy - self.target_entropy))
         return metrics | {"actor_loss": loss, "ent_coef": temperature, "entropy": entropy}
+
+    def _temperature(self) -> Tensor:
+        temperature = self.log_temperature.detach().exp()
+        return temperature * self.critic.scale if self.relative else temperature
 
     def _cautious(self, values: Tensor) -> Tensor:
         return values.mean(0).lerp(values.amin(0), self.pessimism)
 
 
 def _reachable_entropy(policy: nn.Module) -> float:
-    """The target for each dimension. Were it out of reach, the temperature would grow without end."""
+    """The highest target for a dimension. Beyond reach, the temperature would grow without end."""
     fixed_std = getattr(policy, "fixed_std", None)
     if fixed_std is None:
-        return -1.0
+        return math.inf
     std = float(fixed_std)
     # A wide Gaussian loses entropy to tanh: about twice its mean size, less log 4.
-    return min(-1.0, 0.5 * math.log(2 * math.pi * math.e * std**2) - max(1.0, 1.6 * std))
+    return 0.5 * math.log(2 * math.pi * math.e * std**2) - max(1.0, 1.6 * std)

@@ -17,7 +17,7 @@ from rl_lab.core.machine import require_memory
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
-from rl_lab.envs.build import build_env, build_eval_env, require_divisible
+from rl_lab.envs.build import build_env, build_eval_env, episode_length, require_divisible
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
@@ -82,6 +82,7 @@ def build_agent(
             goals,
             logged,
             bool(run.init),
+            episode_length(spare, plan.env) if spare else Parts.episode_length,
         )
     )
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.schedules import with_shares_in_steps
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
 from rl_lab.data.log import DEFAULT_UPDATES, DataSettings
 from rl_lab.envs.build import ActionSettings, EnvSettings
@@ -84,7 +85,7 @@ def plan(config: Mapping[str, Any]) -> Plan:
     env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
     run = _with_budget(RunSettings(**check(RunSettings, rest, "")))
-    checked = Plan(run, *plan_env(env), *_plan_algorithm(algorithm))
+    checked = Plan(run, *plan_env(env), *_plan_algorithm(with_shares_in_steps(algorithm, run.steps)))
     if run.data.path is not None and not issubclass(cast(type, checked.make_agent.func), OffPolicyAgent):
         raise UserError(
             f"data.path={run.data.path}: this algorithm learns only from its own latest steps. "

@@ -1,0 +1,6 @@
+defaults:
+  - twin_q
+  - _self_
+
+layer_norm: true
+bins: auto

@@ -1,0 +1,41 @@
+"""What an agent's `auto` settings come to, given the env and the budget."""
+
+import dataclasses
+import math
+from typing import Literal
+
+from rl_lab.core.schedules import FractionRamp, FractionSchedule
+from rl_lab.core.settings import Count, Fraction, Natural
+
+Auto = Literal["auto"]
+ONE_UPDATE_A_STEP = 200_000
+"""The length of the run that makes one."""
+FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DiscountRamp:
+    """A ramp whose ends may be `auto`: horizons of 2 and of 4 times the root of an episode's length."""
+
+    start: Fraction | Auto
+    end: Fraction | Auto
+    steps: Count
+    after: Natural = 0
+
+
+def discount(setting: FractionSchedule | DiscountRamp, episode_length: int) -> FractionSchedule:
+    """Short-sighted, an agent finds a gait, and does not just stand. Far-sighted, it learns not to fall."""
+    if not isinstance(setting, DiscountRamp):
+        return setting
+    near = 2 * math.sqrt(episode_length)
+    return FractionRamp(
+        start=1 - 1 / near if setting.start == "auto" else setting.start,
+        end=1 - 1 / (2 * near) if setting.end == "auto" else setting.end,
+        steps=setting.steps,
+        after=setting.after,
+    )
+
+
+def updates_per_step(steps: int) -> float:
+    """The fewer steps there are, the more each is used. A run's updates grow as the root of its steps."""
+    return min(max(math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_UPDATES)

@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - algorithm: brisk_sac
+  - algorithm: auto_sac
   - model/preprocessor: null
   - env: pendulum
   - logger: local

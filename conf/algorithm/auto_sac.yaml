@@ -13,11 +13,12 @@ policy_delay: 2
 warmup_steps: 1500
 n_step: 3
 tau: 0.03
-actor_lr: 4.0e-3
+actor_lr: 2.0e-3
 critic_lr: 4.0e-3
-final_lr_fraction: 0.1
+final_lr_fraction: 0.03
 temperature: auto
-entropy_per_action: -0.5
-quantile_threshold: 10.0
-gamma: {start: auto, end: auto, after: 20%, steps: 40%}
-pessimism: {start: 0.0, end: 0.5, after: 40%, steps: 40%}
+entropy_per_action: -0.75
+quantile_threshold: 10.0  # For model.critic.quantiles above 1, which take the place of the bins.
+# Short-sighted and bold, it finds a gait. Far-sighted and cautious, it then learns not to fall.
+gamma: {start: auto, end: auto, after: 0, steps: 70%}
+pessimism: {start: 0.0, end: 1.0, after: 50%, steps: 40%}

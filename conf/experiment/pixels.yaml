@@ -1,6 +1,7 @@
 # @package _global_
 # A dm_control task from pictures alone. env.id chooses another.
 defaults:
+  - override /algorithm: brisk_sac
   - override /env: dmc
   - override /model/preprocessor: conv
 

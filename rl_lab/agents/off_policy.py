@@ -40,7 +40,7 @@ class OffPolicyAgent(Agent):
 
     batch_size: Transitions in each update.
     warmup_steps: Random steps before the first update.
-    updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 200,000
+    updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 300,000
         over `steps`, between 0.25 and 3.
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.

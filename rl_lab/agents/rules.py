@@ -8,14 +8,14 @@ from rl_lab.core.schedules import FractionRamp, FractionSchedule
 from rl_lab.core.settings import Count, Fraction, Natural
 
 Auto = Literal["auto"]
-ONE_UPDATE_A_STEP = 200_000
+ONE_UPDATE_A_STEP = 300_000
 """The length of the run that makes one."""
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DiscountRamp:
-    """A ramp whose ends may be `auto`: horizons of 2 and of 4 times the root of an episode's length."""
+    """A ramp whose ends may be `auto`: horizons of 1.25 and of 4 times the root of an episode's length."""
 
     start: Fraction | Auto
     end: Fraction | Auto
@@ -24,13 +24,12 @@ class DiscountRamp:
 
 
 def discount(setting: FractionSchedule | DiscountRamp, episode_length: int) -> FractionSchedule:
-    """Short-sighted, an agent finds a gait, and does not just stand. Far-sighted, it learns not to fall."""
     if not isinstance(setting, DiscountRamp):
         return setting
-    near = 2 * math.sqrt(episode_length)
+    root = math.sqrt(episode_length)
     return FractionRamp(
-        start=1 - 1 / near if setting.start == "auto" else setting.start,
-        end=1 - 1 / (2 * near) if setting.end == "auto" else setting.end,
+        start=1 - 1 / (1.25 * root) if setting.start == "auto" else setting.start,
+        end=1 - 1 / (4 * root) if setting.end == "auto" else setting.end,
         steps=setting.steps,
         after=setting.after,
     )

@@ -1,5 +1,8 @@
 # @package _global_
-# The default algorithm on the packaged robots, on each engine.
+# brisk_sac on the packaged robots, on each engine.
+defaults:
+  - override /algorithm: brisk_sac
+
 hydra:
   mode: MULTIRUN
   sweeper:

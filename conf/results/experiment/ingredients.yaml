@@ -1,6 +1,7 @@
 # @package _global_
 # What each of brisk_sac's changes is worth early in a run: every arm but the first undoes one.
 defaults:
+  - override /algorithm: brisk_sac
   - override /env: reacher
 
 steps: 16_000

@@ -1,5 +1,5 @@
 # @package _global_
-# The default algorithm and lean_sac on the packaged robots.
+# brisk_sac and lean_sac on the packaged robots.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,8 +1,12 @@
 # @package _global_
 # The defaults on the PyBullet tasks of the RL Baselines3 Zoo.
+eval:
+  every: 100_000
+  episodes: 100
+
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
       env: reacher,hopper,halfcheetah,ant,walker2d
-      seed: 11,12,13
+      seed: 31,32,33

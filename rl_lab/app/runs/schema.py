@@ -154,7 +154,7 @@ def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
         if not issubclass(agent, wrapped):
             raise UserError(
                 f"{agent.__name__} cannot wrap {wrapped.__name__}. "
-                "Use algorithm/learner=lean_sac, brisk_sac, sac, td3, ddpg or dqn."
+                "Use algorithm/learner=auto_sac, lean_sac, brisk_sac, sac, td3, ddpg or dqn."
             )
     learner = locate(node.pop(TARGET, None), f"algorithm.{TARGET}")
     agent_names, (learner_names, takes_any) = schema(agent)[0], schema(learner)

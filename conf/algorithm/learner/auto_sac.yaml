@@ -1,0 +1,2 @@
+defaults:
+  - /algorithm/auto_sac@_here_

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - shared/actor_critic
+  - override /algorithm: auto_sac

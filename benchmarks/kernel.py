@@ -23,7 +23,7 @@ def sac(width, batch):
 
 WORK = {
     "SAC, 2x64, batch 128": sac(64, 128),
-    "The default, 2x128, batch 128": ["algorithm=brisk_sac"],
+    "brisk_sac, 2x128, batch 128": ["algorithm=brisk_sac"],
     "SAC, 2x256, batch 256": sac(256, 256),
 }
 

@@ -1,7 +1,7 @@
 """Stable-Baselines3's or SBX's SAC, at its defaults, on a dm_control task for given CPU minutes.
 
 pip install stable-baselines3==2.9.2 sbx-rl==0.28.0
-taskset -c 0 python benchmarks/peer_dmc.py sbx cheetah-run 10
+taskset -c 0 python benchmarks/peer_dmc.py sbx cheetah-run 8 >> docs/peers.csv
 """
 
 import argparse

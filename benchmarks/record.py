@@ -66,7 +66,7 @@ def main():
     runs.to_csv(TABLE, index=False)
     for name in CURVES:
         runs[name] = [np.array(curve.split(), float) for curve in runs[name]]
-    results_page.draw(runs, DOCS / "images")
+    results_page.draw(runs, pd.read_csv(DOCS / "peers.csv"), DOCS / "images")
     PAGE.write_text(
         re.sub(
             r"(<!-- (\w+) -->\n\n)(\|.*\n)+",

@@ -8,6 +8,29 @@ from rl_lab.results.figures import COLOURS
 from rl_lab.results.records import first_reaching
 from rl_lab.results.statistics import PairwiseTest, sample
 
+DEFAULT = "auto_sac"
+# At 100,000 env steps, from the result files of DAVIAN-Robotics/SimbaV2 and nicklashansen/tdmpc2.
+CONTROL_SUITE = {  # SimbaV2, TD-MPC2, SAC
+    "acrobot-swingup": (89, 179, 8),
+    "cartpole-swingup": (861, 839, 835),
+    "cheetah-run": (642, 519, 310),
+    "finger-spin": (727, 948, 762),
+    "finger-turn_hard": (386, 484, 62),
+    "fish-swim": (438, 205, 97),
+    "hopper-hop": (47, 14, 0),
+    "quadruped-walk": (804, 487, 55),
+    "quadruped-run": (474, 239, 51),
+    "reacher-hard": (919, 414, 161),
+    "walker-walk": (962, 962, 708),
+    "walker-run": (680, 723, 340),
+}
+GYMNASIUM = {  # SimbaV2, SAC
+    "HalfCheetah-v4": (7328, 6156),
+    "Hopper-v4": (2821, 1103),
+    "Walker2d-v4": (3023, 690),
+    "Ant-v4": (3881, 747),
+}
+PEERS = {"stable_baselines3": "Stable-Baselines3's SAC", "sbx": "SBX's SAC"}
 # SAC's mean over seeds in Stable-Baselines3's docs; SAC's and the best single seed in the Zoo's benchmark.md.
 ZOO = {
     "reacher": (None, 18.1, 18.3),
@@ -38,19 +61,9 @@ DYNA = {
 ENGINES = {"bullet": "PyBullet", "mujoco": "MuJoCo"}
 ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
-ABLATIONS = {
-    "brisk_sac": "Nothing",
-    "one_step": "Two-step returns",
-    "plain_critic": "The critic's quantiles and layer norm",
-    "plain_policy": "The policy's layer norm",
-    "pessimistic": "Early optimism",
-    "small_steps": "Larger learning rates and `tau`",
-    "constant_lr": "Learning rate decay",
-    "full_updates": "Fewer and cheaper updates",
-}
 
 
-def seeds(runs, env, arm="brisk_sac"):
+def seeds(runs, env, arm=DEFAULT):
     return runs[(runs.env == env) & (runs.arm == arm)]
 
 
@@ -88,15 +101,49 @@ def reaching(group, axis, level):
     return [first_reaching(x, y, level) for x, y in zip(group[axis], group.curve_returns, strict=True)]
 
 
+def minutes(group):
+    return spread(group.cpu_seconds / 60) if len(group) else ""
+
+
+def control_suite(runs):
+    yield "Task", "Return", "SimbaV2", "TD-MPC2", "SAC", "CPU minutes"
+    for env, published in CONTROL_SUITE.items():
+        group = seeds(runs, env)
+        yield f"`{env}`", spread(group["return"]), *published, minutes(group)
+    means = by_seed(runs, CONTROL_SUITE).mean()
+    theirs = np.mean(list(CONTROL_SUITE.values()), 0)
+    yield "**Mean**", f"**{spread(means)}**", *(f"{x:.0f}" for x in theirs), ""
+
+
+def gymnasium(runs):
+    yield "Task", "Return", "SimbaV2", "SAC", "CPU minutes"
+    for env, published in GYMNASIUM.items():
+        group = seeds(runs, env)
+        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), minutes(group)
+    simba, sac = np.transpose(list(GYMNASIUM.values()))
+    shares = 100 * by_seed(runs, GYMNASIUM).div(simba, axis=0).mean()
+    yield "**Mean % of SimbaV2's**", f"**{spread(shares)}**", 100, f"{100 * np.mean(sac / simba):.0f}", ""
+
+
+def by_seed(runs, envs):
+    """The default's returns: a row for each env, and a column for each seed that has them all."""
+    returns = runs[runs.arm == DEFAULT].pivot(index="env", columns="seed", values="return")
+    return returns.reindex(list(envs)).dropna(axis=1)
+
+
 def zoo(runs):
     theirs = "Zoo's SAC: mean", "Zoo's SAC: one seed", "Zoo's best: one seed"
-    yield "Task", "Return", "95% interval", *theirs, "Steps", "Minutes, by seed"
+    yield "Task", "Return", "Steps", "CPU minutes", "`brisk_sac`", "Its steps", *theirs
     for env, published in ZOO.items():
-        group = seeds(runs, env)
-        minutes = ", ".join(f"{seconds / 60:.1f}" for seconds in group.wall_seconds)
-        _, low, high = sample(group["return"]).estimate
-        ours = spread(group["return"]), f"{spread([low])} to {spread([high])}"
-        yield f"`{env}`", *ours, *(f"{x:,}" if x else "" for x in published), cost(group)[0], minutes
+        group, brisk = seeds(runs, env), seeds(runs, env, "brisk_sac")
+        ours = (
+            spread(group["return"]),
+            cost(group)[0],
+            minutes(group),
+            spread(brisk["return"]),
+            cost(brisk)[0],
+        )
+        yield f"`{env}`", *ours, *(f"{x:,}" if x else "" for x in published)
 
 
 def walking(runs):
@@ -131,14 +178,6 @@ def small(runs):
             yield f"`{env}`", f"`{arm}`", cell, *cost(seeds(runs, env, arm))
 
 
-def ablations(runs):
-    yield "Undone", "Return", "Seconds"
-    groups = {undone: seeds(runs, "reacher", f"ingredients/{arm}") for arm, undone in ABLATIONS.items()}
-    for undone, cell in compared({undone: group["return"] for undone, group in groups.items()}).items():
-        # The least, because the first seed may have had to compile.
-        yield undone, cell, groups[undone].wall_seconds.min()
-
-
 def everywhere(runs):
     yield "Env", "Random", "DDPG", "After steps", "Dyna", "After steps"
     for env in (env for env in RANDOM if env != "acrobot"):
@@ -157,14 +196,16 @@ def precision(runs):
 
 
 def table(name, runs):
-    tables = {f.__name__: f for f in (zoo, ablations, walking, dyna, small, everywhere, precision)}
+    tables = {
+        f.__name__: f for f in (control_suite, gymnasium, zoo, walking, dyna, small, everywhere, precision)
+    }
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 
 def panels(envs, label):
     figure = Figure(figsize=(11, 2.7), layout="constrained")
-    axes = dict(zip(envs, figure.subplots(1, len(envs)), strict=True))
+    axes = dict(zip(envs, figure.subplots(1, len(envs), squeeze=False)[0], strict=True))
     for env, panel in axes.items():
         panel.set(title=env, xlabel=label)
         panel.spines[["top", "right"]].set_visible(False)
@@ -172,13 +213,18 @@ def panels(envs, label):
     return figure, axes
 
 
-def draw(runs, folder):
-    figure, axes = panels(ZOO, "Minutes")
+def draw(runs, peers, folder):
+    figure, axes = panels(peers.task.unique(), "Minutes")
+    lines = {}
     for env, panel in axes.items():
-        panel.axhline(ZOO[env][0] or ZOO[env][1], color="grey", linestyle="--", linewidth=1)
         for run in seeds(runs, env).itertuples():
-            panel.plot(run.curve_seconds / 60, run.curve_returns, color=COLOURS[0], linewidth=1)
-    figure.savefig(folder / "zoo.png", dpi=100)
+            (lines["rl-lab"],) = panel.plot(run.curve_seconds / 60, run.curve_returns, color=COLOURS[0])
+        for (library, _), run in peers[peers.task == env].groupby(["library", "seed"]):
+            colour = COLOURS[1 + list(PEERS).index(library)]
+            (lines[PEERS[library]],) = panel.plot(run.minutes, run["return"], color=colour)
+        panel.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(folder / "peers.png", dpi=100)
 
     figure, axes = panels(DYNA, "Real steps")
     lines = {}

@@ -80,6 +80,11 @@ class Agent(Stateful, ABC):
         """What is evaluated."""
         self.normalizer = parts.actor.normalizer
         self._gamma = discount(gamma, parts.episode_length)
+        self.chosen: list[str] = []
+        """What its `auto` settings came to."""
+        if isinstance(gamma, DiscountRamp) and "auto" in (gamma.start, gamma.end):
+            first, last = (value_at(self._gamma, step) for step in (0, parts.steps))
+            self.chosen.append(f"a discount that goes from {first:.3f} to {last:.3f}")
         self.final_lr_fraction = final_lr_fraction
         self.rng = stream(parts.seed, "agent")
         self.averages = Averages()

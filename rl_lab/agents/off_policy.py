@@ -71,6 +71,8 @@ class OffPolicyAgent(Agent):
         self.updates_per_step = (
             rules.updates_per_step(parts.steps) if updates_per_step == "auto" else updates_per_step
         )
+        if updates_per_step == "auto" and not self.offline:
+            self.chosen.append(f"{self.updates_per_step:.2g} updates a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
         self.exploration = exploration(parts)
@@ -170,10 +172,12 @@ class OffPolicyAgent(Agent):
     def _retune(self, batches: Batch) -> None:
         """What a compiled update cannot do for itself."""
         modules = list(self.learner.modules())
-        scales = [each.scale for each in modules if isinstance(each, QCritic) and each.scale is not None]
-        largest = self._largest_return(batches) if scales else 0
-        for scale in scales:
-            scale.clamp_(min=largest)
+        critics = [each for each in modules if isinstance(each, QCritic)]
+        if scales := [critic.value_scale for critic in critics if critic.value_scale is not None]:
+            largest = self._largest_return(batches)
+            for scale in scales:
+                scale.clamp_(min=largest)
+            self._record({"value_scale": scales[0]})
         for optimizer in modules:
             if isinstance(optimizer, Soap):
                 optimizer.realign()

@@ -66,9 +66,9 @@ class SAC(Learner):
         self.policy = policy
         self.critic = require(critic, QCritic, "SAC", "model/critic=q")
         self.target_critic = frozen_copy(self.critic)
-        self.relative = temperature == "auto" and self.critic.scale is not None
+        self.temperature_unit = self.critic.value_scale if temperature == "auto" else None
         if temperature == "auto":
-            temperature = FIRST_RELATIVE_TEMPERATURE if self.relative else FIRST_TEMPERATURE
+            temperature = FIRST_TEMPERATURE if self.temperature_unit is None else FIRST_RELATIVE_TEMPERATURE
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)
         tuned = [("log_temperature", self.log_temperature)] if tune_temperature else []
         make_optimizer = Soap if optimizer == "soap" else Adam
@@ -102,9 +102,9 @@ class SAC(Learner):
     def _critic_loss(self, batch: Batch, target: Tensor) -> tuple[Tensor, Tensor]:
         """The critic's quantiles, and their loss."""
         critic = self.critic
-        if critic.bins is not None and critic.scale is not None:
+        if critic.value_bins is not None and critic.value_scale is not None:
             logits = critic.logits(batch.observation, batch.action)
-            loss = histogram_loss(logits, critic.bins, target[:, 0] / critic.scale, batch.weight)
+            loss = histogram_loss(logits, critic.value_bins, target[:, 0] / critic.value_scale, batch.weight)
             return critic.expectation(logits.detach())[..., None], loss
         values = critic.quantiles(batch.observation, batch.action)
         if values.shape[-1] == 1:
@@ -118,13 +118,13 @@ class SAC(Learner):
         loss = (temperature * log_prob - self._cautious(self.critic(batch.observation, action))).mean()
         entropy = -log_prob.detach().mean()
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
-        steady = loss if self.critic.scale is None else loss / self.critic.scale
+        steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale
         self.actor_optimizer.minimize(steady + self.log_temperature * (entropy - self.target_entropy))
         return metrics | {"actor_loss": loss, "ent_coef": temperature, "entropy": entropy}
 
     def _temperature(self) -> Tensor:
         temperature = self.log_temperature.detach().exp()
-        return temperature * self.critic.scale if self.relative else temperature
+        return temperature if self.temperature_unit is None else temperature * self.temperature_unit
 
     def _cautious(self, values: Tensor) -> Tensor:
         return values.mean(0).lerp(values.amin(0), self.pessimism)

@@ -45,9 +45,9 @@ class QCritic(Network):
             raise UserError(f"model.critic.bins={bins} contradicts quantiles={quantiles}. Set bins=null.")
         super().__init__(encoder.critic_size + spec.action_size, bins or quantiles, members, **network)
         self.encoder = encoder
-        self.bins = nn.Buffer(torch.linspace(-MARGIN, MARGIN, bins), persistent=False) if bins else None
-        self.scale = nn.Buffer(torch.tensor(1e-6)) if bins else None
-        """What `bins` are multiples of. The agent raises it."""
+        self.value_bins = nn.Buffer(torch.linspace(-MARGIN, MARGIN, bins), persistent=False) if bins else None
+        self.value_scale = nn.Buffer(torch.tensor(1e-6)) if bins else None
+        """What `value_bins` are multiples of. The agent raises it."""
 
     def forward(self, observation: Tensor, action: Tensor, members: int | None = None) -> Tensor:
         """With `members`, only the first so many are evaluated."""
@@ -56,14 +56,14 @@ class QCritic(Network):
     def quantiles(self, observation: Tensor, action: Tensor, members: int | None = None) -> Tensor:
         """Shaped (members, batch, quantiles), lowest first. With bins, there is only their mean."""
         outputs = self.logits(observation, action, members)
-        return outputs if self.bins is None else self.expectation(outputs)[..., None]
+        return outputs if self.value_bins is None else self.expectation(outputs)[..., None]
 
     def logits(self, observation: Tensor, action: Tensor, members: int | None = None) -> Tensor:
         return self.mlp(torch.cat([self.encoder.for_critic(observation), action], -1), members)
 
     def expectation(self, logits: Tensor) -> Tensor:
-        assert self.bins is not None and self.scale is not None
-        return (logits.softmax(-1) * self.bins).sum(-1) * self.scale
+        assert self.value_bins is not None and self.value_scale is not None
+        return (logits.softmax(-1) * self.value_bins).sum(-1) * self.value_scale
 
 
 class ValueCritic(Network):

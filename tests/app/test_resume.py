@@ -31,6 +31,7 @@ CASES = {
         ),
         ("ddpg", "pendulum", "algorithm/exploration=parameter"),
         ("lean_sac", "pendulum"),
+        ("auto_sac", "pendulum", "algorithm.updates_per_step=3"),
         ("brisk_sac", "pendulum", "algorithm.pessimism.after=50", "algorithm.pessimism.steps=50"),
         ("td3", "pendulum", *PRIORITIZED, "env.num_envs=3", "algorithm.replay_capacity=50"),
         ("dqn", "cartpole", *PRIORITIZED, "algorithm.target_every=7"),

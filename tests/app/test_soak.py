@@ -19,7 +19,7 @@ CASES = [
     ("ppo", "a1"),
     ("td3", "hopper"),
     ("ddpg", "pendulum"),
-    ("brisk_sac", "ant"),
+    ("auto_sac", "ant"),
     ("mbpo", "swingup"),
     ("ppo", "acrobot"),
     ("lean_sac", "halfcheetah"),

@@ -12,7 +12,7 @@ from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Batch, RolloutBatch
 from rl_lab.learners.ddpg import DDPG
 from rl_lab.learners.dqn import DQN
-from rl_lab.learners.losses import quantile_loss
+from rl_lab.learners.losses import histogram_loss, quantile_loss
 from rl_lab.learners.ppo import PPO
 from rl_lab.learners.sac import SAC
 from rl_lab.models.critics import QCritic, ValueCritic
@@ -230,3 +230,12 @@ def test_a_rare_fall_counts_in_full_only_within_the_quantile_threshold(threshold
     samples, middle = torch.tensor([[0.0]] + [[10.0]] * 19), torch.tensor(expected, requires_grad=True)
     quantile_loss(middle.expand(1, 20, 1), samples, torch.ones(20), torch.tensor(threshold)).backward()
     assert middle.grad.item() == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(("targets", "mean"), [([4.3], 4.3), ([8.0] * 19 + [2.0], 7.7), ([99.0], 13.5)])
+def test_the_best_histogram_has_the_mean_of_its_targets_as_far_as_the_bins_reach(targets, mean):
+    """At even logits, the gradient is the even distribution less the best one."""
+    logits, bins = torch.zeros(16, requires_grad=True), torch.arange(16.0)
+    rows = len(targets)
+    histogram_loss(logits.expand(1, rows, 16), bins, torch.tensor(targets), torch.ones(rows)).backward()
+    assert ((1 / 16 - logits.grad) @ bins).item() == pytest.approx(mean, abs=0.02)

@@ -9,7 +9,7 @@ from rl_lab.core import machine, native
 
 ALGORITHMS = {
     **dict.fromkeys(
-        ("sac", "brisk_sac", "lean_sac", "ddpg", "td3", "ppo", "dyna", "mbpo", "mpc"), "pendulum"
+        ("sac", "auto_sac", "brisk_sac", "lean_sac", "ddpg", "td3", "ppo", "dyna", "mbpo", "mpc"), "pendulum"
     ),
     "dqn": "cartpole",
 }

@@ -145,6 +145,8 @@ def assemble(plan: Plan, execution: Execution) -> Training:
         env.follow_curriculum()
         env.start(stream(run.seed, "env"))
         on_failure.pop_all()
+    if agent.chosen:
+        log.info("For this env and budget it takes %s.", " and ".join(agent.chosen))
     if agent.log:
         log.log(logging.WARNING if agent.log.notes else logging.INFO, "The log holds %s", agent.log.summary())
     cadence = Cadence(

@@ -63,6 +63,10 @@ def _load(
     if difference := _difference("critic", ours, theirs) if saved else "that run holds only a policy":
         notes.append(f"The critic starts afresh: {difference}.")
         found = {key: value for key, value in found.items() if "critic" not in key.partition(".")[0]}
+    if ("temperature_unit" in found) != ("temperature_unit" in agent.learner.state_dict()):
+        found.pop("log_temperature", None)  # It is in other units.
+    if "critic.value_scale" not in found:
+        found.pop("temperature_unit", None)
     agent.learner.load_state_dict(dict(_weights(agent.learner, found, old, new)), strict=False)
 
     statistics = agent.normalizer.state_dict()

@@ -1,0 +1,109 @@
+"""The default sets itself from the env and the budget, and takes every key that brisk_sac takes."""
+
+import contextlib
+import logging
+import math
+
+import pytest
+import toys
+from gymnasium.wrappers import TransformReward
+from lab_kit import checkpoint, rows, tiny
+
+from rl_lab import train
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.build import build_agent
+from rl_lab.app.runs.schema import plan
+from rl_lab.core.compiler import Compiler
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import flatten
+from rl_lab.envs.build import build_eval_env
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def resolved(*overrides):
+    composer = Composer(())
+    return composer.resolve(composer.compose(overrides))
+
+
+def built(*overrides):
+    checked = plan(resolved(*overrides))
+    with contextlib.closing(build_eval_env(checked.make_env, checked.env)) as env:
+        return build_agent(checked, env.codec.spec(), 1, Compiler(), env)
+
+
+def gamma_at(agent, step):
+    agent.step = step
+    return agent.gamma
+
+
+@pytest.mark.parametrize(
+    ("env", "root"),
+    [
+        (["env=pendulum", "env.repeat=2"], 10),
+        (["env=pendulum", "env.repeat=2", "env.max_episode_steps=64"], 8),
+        (["env=dmc", "env.id=cartpole-swingup", "env.repeat=10"], 10),
+        (["env=a1"], 20),
+    ],
+)
+def test_the_horizon_grows_from_five_quarters_to_four_times_the_root_of_an_episodes_decisions(env, root):
+    agent = built(*env, "steps=1000")
+    horizons = [1 / (1 - gamma_at(agent, step)) for step in (0, 700, 1000)]
+    assert horizons == pytest.approx([1.25 * root, 4 * root, 4 * root])
+
+
+@pytest.mark.parametrize(("steps", "updates"), [(1000, 3), (75_000, 2), (1_200_000, 0.5), (10**8, 0.25)])
+def test_fewer_steps_get_more_updates_each(steps, updates):
+    assert built(f"steps={steps}").updates_per_step == pytest.approx(updates)
+
+
+def test_a_ramp_in_shares_is_stretched_over_the_run():
+    agent = built("steps=2000", "algorithm.gamma={start:0.5,end:0.9,after:12.5%,steps:50%}")
+    assert [gamma_at(agent, step) for step in (250, 750, 1250)] == pytest.approx([0.5, 0.7, 0.9])
+    with pytest.raises(UserError, match=r"algorithm\.gamma\.steps=-5%"):
+        built("algorithm.gamma.steps=-5%")
+
+
+def test_every_key_of_brisk_sac_can_be_set_and_gives_its_networks():
+    brisk = flatten(resolved("algorithm=brisk_sac"))
+    keys = [key for key in brisk if key.startswith(("algorithm.", "model."))]
+    agent = built(*(f"{key}={brisk[key]}".replace("None", "null").replace(" ", "") for key in keys))
+    assert agent.learner.critic.output.bias.shape == (2, 1, 16)
+    assert (agent.gamma, agent.updates_per_step, agent.replay.capacity) == (0.98, 0.5, 100_000)
+    assert agent.learner._temperature().item() == pytest.approx(0.2)
+
+
+def test_bins_and_quantiles_that_are_both_asked_for_are_refused():
+    with pytest.raises(UserError, match="bins=32 contradicts quantiles=8"):
+        built("model.critic.bins=32", "model.critic.quantiles=8")
+
+
+def test_it_says_what_it_chose(caplog):
+    with caplog.at_level(logging.INFO):
+        train(tiny("algorithm.updates_per_step=auto", "steps=45", algorithm="auto_sac"))
+    assert "a discount that goes from 0.806 to 0.939 and 3 updates a step" in caplog.text
+
+
+def with_rewards_times(factor):
+    env = toys.batched(lambda: TransformReward(toys.Constant(), lambda reward: factor * reward))
+    quick = ("gamma=0.9", "updates_per_step=1", "tau=0.3", "critic_lr=0.03")
+    checked = plan(resolved(*tiny(*(f"algorithm.{key}" for key in quick), "steps=400", algorithm="auto_sac")))
+    return toys.run(build_agent(checked, env.codec.spec(), 1, Compiler()), env, 400)
+
+
+@pytest.mark.parametrize("factor", [2.0**-10, 1.0, -(2.0**14)])
+def test_values_of_any_size_are_learnt_in_the_rewards_own_units(factor):
+    """A reward at every step, discounted by 0.9, is worth ten of them."""
+    agent = with_rewards_times(factor)
+    observation = agent.normalizer(agent.replay.steps(agent.replay.newest(1))[0])
+    value = agent.learner.critic(observation, agent.learner.policy(observation).mode)
+    assert value.mean().item() == pytest.approx(10 * factor, rel=0.05)
+
+
+@pytest.mark.parametrize(("first", "second"), [("brisk_sac", "auto_sac"), ("auto_sac", "brisk_sac")])
+def test_init_does_not_take_a_temperature_in_other_units(first, second):
+    source = train(tiny(algorithm=first))
+    run = train(tiny(f"init={source}", "steps=44", algorithm=second))
+    assert rows(run)[-1]["train/n_updates"] == 1  # Of the critic alone.
+    temperature = math.exp(float(checkpoint(run)["/training/agent/learner/log_temperature"]))
+    assert temperature == pytest.approx({"auto_sac": 0.002, "brisk_sac": 0.2}[second])

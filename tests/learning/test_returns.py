@@ -14,7 +14,7 @@ LEARNT = {"pendulum": -300, "cartpole": 200}
 @pytest.mark.parametrize(
     ("algorithm", "env", "steps"),
     [
-        ("auto_sac", "pendulum", 4000),
+        ("auto_sac", "pendulum", 3000),
         ("brisk_sac", "pendulum", 8000),
         ("ddpg", "pendulum", 8000),
         ("td3", "pendulum", 10_000),

@@ -1,4 +1,4 @@
 # @package _global_
-steps: 4000
+steps: 3000
 eval:
   every: 1000

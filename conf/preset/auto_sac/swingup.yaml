@@ -1,2 +1,2 @@
 # @package _global_
-steps: 10_000
+steps: 20_000

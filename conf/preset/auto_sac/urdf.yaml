@@ -1,2 +1,2 @@
 # @package _global_
-steps: 25_000
+steps: 50_000

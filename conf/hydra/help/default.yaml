@@ -10,7 +10,6 @@ template: |
   hydra/launcher: basic, joblib, submitit_slurm
 
   Keys, set as KEY=VALUE, or swept with -m as KEY=A,B:
-    seed, steps, name, device, eval.every, eval.episodes, env.num_envs,
-    algorithm.gamma, algorithm.batch_size, model.policy.hidden and many more.
+    seed, steps, eval.every, env.num_envs, algorithm.gamma and many more.
 
   ${hydra.help.footer}

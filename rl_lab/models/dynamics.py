@@ -135,17 +135,20 @@ class Dynamics(Network):
             next_observation = self._discrete(
                 self._restored(observation, drawn), self._restored(observation, mean), noise
             )
+        reward, chance = self.score(observation, action, next_observation)
+        terminated = chance > (0.5 if noise is None else noise.uniform(chance.shape))
+        return Prediction(next_observation, reward, terminated, disagreement)
+
+    def score(self, observation: Tensor, action: Tensor, next_observation: Tensor) -> tuple[Tensor, Tensor]:
+        """A step's reward, and the chance that it terminates."""
         gaussian, logits = self.outcome(observation, action, next_observation)
         reward = self.rewards.restore(gaussian.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
-        chance = logits[self.elites].sigmoid().mean(0)
-        terminated = self.can_terminate & (chance > (0.5 if noise is None else noise.uniform(chance.shape)))
+        chance = self.can_terminate * logits[self.elites].sigmoid().mean(0)
         if self.reward_rule:
             reward = self.reward_rule(observation, action, next_observation).reshape(reward.shape).float()
         if self.termination_rule:
-            terminated = (
-                self.termination_rule(observation, action, next_observation).reshape(reward.shape).bool()
-            )
-        return Prediction(next_observation, reward, terminated, disagreement)
+            chance = self.termination_rule(observation, action, next_observation).reshape(reward.shape).bool()
+        return reward, chance.float()
 
     def shifted(self, observation: Tensor, deviations: Tensor) -> Tensor:
         """Valid observations, their continuous channels moved by so many standard deviations."""

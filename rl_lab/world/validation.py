@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rl_lab.core.seeding import Noise, draw_seed
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics
 from rl_lab.world.rollout import open_loop
@@ -37,9 +38,9 @@ def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Valid
     _, distinct = np.unique(slots, return_index=True)
     termination_error = _termination_error(predicted.terminated[distinct], terminated[distinct].bool())
     relative = max(
-        termination_error,
+        _miscounted_terminations(model, replay, slots[distinct], rng),
         _mean_ratio(error, torch.minimum(unchanged, next_observation.var(0))),
-        _mean_ratio(reward_error[None], reward.var()[None]),
+        _relative_reward_error(predicted.reward, reward, terminated.bool() | predicted.terminated),
     )
     metrics = {
         "relative_error": relative,
@@ -65,6 +66,28 @@ def _mean_ratio(error: Tensor, baseline: Tensor) -> float:
     """Over the channels that vary. Each counts as 2 at most, so that one cannot drown the others."""
     varies = baseline > 1e-12
     return (error[varies] / baseline[varies]).clamp(max=2).mean().item() if varies.any() else 0.0
+
+
+def _relative_reward_error(predicted: Tensor, real: Tensor, ends: Tensor) -> float:
+    """Without the steps that end an episode, where one penalty for a fall would outweigh all the rest."""
+    if ends.float().mean() < 0.5:
+        predicted, real = predicted[~ends], real[~ends]
+    return _mean_ratio((predicted - real).square().mean()[None], real.var()[None])
+
+
+def _miscounted_terminations(
+    model: Dynamics, replay: Replay, slots: np.ndarray, rng: np.random.Generator
+) -> float:
+    """How far imagined steps end more or less often than real ones, beyond chance, from 0 to 1.
+
+    The sensors often cannot tell at which step a robot falls. The learner needs only the odds.
+    """
+    observation, action, _, _, terminated = replay.steps(slots)
+    drawn = model.predict(observation, action, Noise(draw_seed(rng), observation.device)).next_observation
+    _, chance = model.score(observation, action, drawn)
+    expected, real = chance.sum().item(), terminated.sum().item()
+    excess = abs(expected - real) - 2 * expected**0.5
+    return max(excess, 0) / (max(expected, real) + EXCUSED_TERMINATIONS)
 
 
 def _per_channel(model: Dynamics, steps: int, error: Tensor, unchanged: Tensor) -> dict[str, float]:

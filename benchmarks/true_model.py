@@ -61,7 +61,7 @@ class TrueModel(DynaAgent):
 
     def _imagine(self, steps):
         now = self.simulator.save()
-        self.rollouts_due += self.rollout.per_step * steps
+        self.rollouts_due += self.rollouts_per_step * steps
         while self.rollouts_due >= 1:
             self.rollouts_due -= 1
             self._branch(*self.starts[self.rng.integers(len(self.starts))])

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 
+from rl_lab.agents import rules
 from rl_lab.agents.base import Parts
 from rl_lab.agents.off_policy import OFFLINE_BURST, OffPolicyAgent
 from rl_lab.core.errors import UserError
@@ -28,7 +29,7 @@ class RolloutSettings:
     """How experience is imagined.
 
     length: The most steps in a rollout; a number or a ramp.
-    per_step: Rollouts started for each real step.
+    per_step: Rollouts started for each real step. `auto` is five for each update.
     capacity: Imagined transitions kept; the oldest go first.
     start_noise: Move each rollout's first state by up to so many standard deviations of each channel. It
         gives the learner situations, such as goals, that the few real episodes lack.
@@ -38,7 +39,7 @@ class RolloutSettings:
     """
 
     length: Schedule = 1
-    per_step: Positive = 100
+    per_step: Positive | rules.Auto = 100
     capacity: Count = 100_000
     start_noise: NonNegative = 0.0
     action_noise: NonNegative = 0.0
@@ -78,7 +79,12 @@ class DynaAgent(OffPolicyAgent):
         if not isinstance(parts.dynamics, Dynamics):
             raise UserError("Dyna needs a model of the env. Use model/dynamics=ensemble or mlp.")
         self.real_ratio, self.adaptive = real_ratio, adaptive
-        self.rollout = rollout or RolloutSettings()
+        self.rollout, fit = rollout or RolloutSettings(), fit or FitSettings()
+        self.fit_every = rules.steps_between_fits(self.updates_per_step) if fit.every == "auto" else fit.every
+        starts = self.rollout.per_step
+        self.rollouts_per_step = (
+            rules.ROLLOUTS_AN_UPDATE * self.updates_per_step if starts == "auto" else starts
+        )
         fitting, imagining = self.rng.spawn(2)
         if self.log and not self.log.share and real_ratio == 1:
             raise UserError(
@@ -92,7 +98,7 @@ class DynaAgent(OffPolicyAgent):
                 raise UserError(
                     f"{key}=1: the log has no rewards, so it can only help fit a model. Lower it."
                 )
-        self.trainer = ModelTrainer(parts.dynamics, fit or FitSettings(), parts.compiler, fitting, self.log)
+        self.trainer = ModelTrainer(parts.dynamics, fit, parts.compiler, fitting, self.log)
         self.imagination_noise = parts.noise("imagination")
         self.imagination = Imagination(
             parts.dynamics, parts.actor, self.imagination_noise, self.rollout.action_noise, parts.compiler
@@ -110,10 +116,13 @@ class DynaAgent(OffPolicyAgent):
         self.max_disagreement = math.inf
         self.rollouts_due = float(ROLLOUT_BATCH)
 
+    def _auto_updates(self) -> float:
+        return rules.dyna_updates_per_step(self.parts.steps)
+
     def _updates_due(self) -> float:
         if self.real_ratio == 1:
             return super()._updates_due()
-        if not self.fitted or self.step - self.fitted >= self.trainer.settings.every:
+        if not self.fitted or self.step - self.fitted >= self.fit_every:
             self._refit()
         if self.trust and self.updates_per_step:
             self._imagine(self.parts.num_envs)
@@ -133,7 +142,7 @@ class DynaAgent(OffPolicyAgent):
             self._refit(count)
             return
         if self.real_ratio < 1:
-            if not self.fitted or self.step - self.fitted >= fit.every * self.updates_per_step:
+            if not self.fitted or self.step - self.fitted >= self.fit_every * self.updates_per_step:
                 self._refit()
             if self.trust:
                 self._imagine(OFFLINE_BURST / self.updates_per_step)
@@ -152,7 +161,7 @@ class DynaAgent(OffPolicyAgent):
         self.fitted = max(self.step, 1)  # Offline, the first fit comes before the first step.
 
     def _imagine(self, steps: float) -> None:
-        self.rollouts_due += self.rollout.per_step * steps
+        self.rollouts_due += self.rollouts_per_step * steps
         length = max(int(value_at(self.rollout.length, self.step)), 1)
         while self.rollouts_due >= ROLLOUT_BATCH:
             self.rollouts_due -= ROLLOUT_BATCH
@@ -189,7 +198,7 @@ class DynaAgent(OffPolicyAgent):
         if self.offline and self._only_fits:
             return self.parts.steps / 2
         steps = self.parts.steps / (self.updates_per_step or 1) if self.offline else self.parts.steps
-        return super().planned_updates() + steps / fit.every * fit.max_updates / 2
+        return super().planned_updates() + steps / self.fit_every * fit.max_updates / 2
 
     def warnings(self) -> list[str]:
         if self.offline and self.log and not self.log.has_rewards:

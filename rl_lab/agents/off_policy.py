@@ -41,7 +41,7 @@ class OffPolicyAgent(Agent):
     batch_size: Transitions in each update.
     warmup_steps: Random steps before the first update.
     updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 300,000
-        over `steps`, between 0.25 and 3.
+        over `steps`, between 0.25 and 3. For Dyna it is 1.5 times that root, up to 25.
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
@@ -68,9 +68,7 @@ class OffPolicyAgent(Agent):
         super().__init__(parts, **settings)
         self.batch_size = batch_size
         self.warmup_steps = warmup_steps
-        self.updates_per_step = (
-            rules.updates_per_step(parts.steps) if updates_per_step == "auto" else updates_per_step
-        )
+        self.updates_per_step = self._auto_updates() if updates_per_step == "auto" else updates_per_step
         if updates_per_step == "auto" and not self.offline:
             self.chosen.append(f"{self.updates_per_step:.2g} updates a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
@@ -97,6 +95,9 @@ class OffPolicyAgent(Agent):
         self.refreshed = 0
         self._update = self._compiled(self.learner.update, Batch)
         self._update_critic = self._compiled(self.learner.update_critic, Batch)
+
+    def _auto_updates(self) -> float:
+        return rules.updates_per_step(self.parts.steps)
 
     def _saved_names(self) -> list[str]:
         return super()._saved_names() + ["hindsight"] * bool(self.hindsight) + ["log"] * bool(self.log)

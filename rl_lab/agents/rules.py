@@ -11,6 +11,8 @@ Auto = Literal["auto"]
 ONE_UPDATE_A_STEP = 300_000
 """The length of the run that makes one."""
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
+MOST_DYNA_UPDATES = 25.0
+UPDATES_BETWEEN_FITS, ROLLOUTS_AN_UPDATE = 2500, 5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,3 +40,13 @@ def discount(setting: FractionSchedule | DiscountRamp, episode_length: int) -> F
 def updates_per_step(steps: int) -> float:
     """The fewer steps there are, the more each is used. A run's updates grow as the root of its steps."""
     return min(max(math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_UPDATES)
+
+
+def dyna_updates_per_step(steps: int) -> float:
+    """Half as many again, and far more in a short run: imagined steps keep the critic from overfitting."""
+    return min(max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_DYNA_UPDATES)
+
+
+def steps_between_fits(updates_per_step: float) -> int:
+    """So that the model keeps up with the policy, at a steady share of the run's time."""
+    return round(UPDATES_BETWEEN_FITS / min(max(updates_per_step, 5), MOST_DYNA_UPDATES))

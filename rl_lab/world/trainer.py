@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ ROUND = 50
 class FitSettings:
     """How the dynamics are fitted.
 
-    every: Real steps between fits.
+    every: Real steps between fits. `auto` is those of 2,500 updates, between 100 and 500.
     batch_size: Rows for each member in a gradient step.
     lr: Adam's learning rate.
     l2: Penalty on the squared weights.
@@ -44,7 +45,7 @@ class FitSettings:
     patience: A fit stops after so many rounds of 50 steps in which the held-out error fell less than 1%.
     """
 
-    every: Count = 250
+    every: Count | Literal["auto"] = 250
     batch_size: Count = 128
     lr: Positive = 3e-3
     l2: NonNegative = 0.0

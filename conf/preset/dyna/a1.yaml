@@ -1,8 +1,5 @@
 # @package _global_
-defaults:
-  - minitaur
-  - _self_
-
-steps: 10_000
-algorithm:
-  gamma: 0.96
+steps: 5000
+eval:
+  every: 500
+  episodes: 5

@@ -2,5 +2,3 @@
 steps: 8000
 eval:
   every: 500
-algorithm:
-  gamma: 0.99

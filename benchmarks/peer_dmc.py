@@ -8,17 +8,17 @@ import argparse
 import importlib
 
 import torch
-from gymnasium.wrappers import FlattenObservation, TimeLimit
+from gymnasium.wrappers import FlattenObservation
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stage import Stage
 
+from rl_lab.envs.build import EnvSettings, build_gym_env
 from rl_lab.envs.dmc import ControlSuite
-from rl_lab.envs.repeat import ActionRepeat
 
 
 def make(task, seed):
-    env = Monitor(ActionRepeat(TimeLimit(FlattenObservation(ControlSuite(id=task)), 1000), 2))
+    env = Monitor(FlattenObservation(build_gym_env(lambda: ControlSuite(id=task), EnvSettings(repeat=2))))
     env.reset(seed=seed)
     return env
 

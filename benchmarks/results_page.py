@@ -154,7 +154,7 @@ def walking(runs):
             group = seeds(runs, env, f"engines/{engine}")
             metres = (spread(group[f"distance_{each}"]) for each in ENGINES)
             falls = ", ".join(f"{group[f'falls_{each}'].mean():.0%}" for each in ENGINES)
-            yield f"`{env}`", name, *metres, falls, cost(group)[0], spread(group.cpu_seconds / 60)
+            yield f"`{env}`", name, *metres, falls, cost(group)[0], minutes(group)
 
 
 def dyna(runs):

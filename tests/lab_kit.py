@@ -12,6 +12,8 @@ from pathlib import Path
 
 import torch
 
+from rl_lab.app.hydra.composer import Composer
+
 ROOT = Path(__file__).parent.parent
 RL_LAB = str(Path(sys.executable).with_name("rl-lab"))
 PROJECT = ["--config-dir", str(ROOT / "tests/app/project")]
@@ -44,6 +46,11 @@ def tiny(*more, algorithm="sac", env="pendulum"):
     )
     overrides = [f"env={env}", f"algorithm={algorithm}", *SHORT, *own, *map(str, more)]
     return list({override.partition("=")[0]: override for override in overrides}.values())
+
+
+def resolved(*overrides, folders=()):
+    composer = Composer(folders)
+    return composer.resolve(composer.compose(overrides))
 
 
 def faulty(fault, *more, at=75, **choices):

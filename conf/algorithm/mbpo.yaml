@@ -19,5 +19,5 @@ algorithm:
   real_ratio: 0.0
   adaptive: false
   fit: {every: 250, batch_size: 256, lr: 1.0e-3, max_updates: 5000, patience: 5}
-  rollout: {length: 1, per_step: 400, capacity: 400_000, action_noise: 0.0, max_disagreement: null}
+  rollout: {length: 1, per_step: 400, capacity: 400_000, start_noise: 0.0, action_noise: 0.0, max_disagreement: null}
   tau: 0.005

@@ -12,4 +12,5 @@ eval:
 algorithm:
   warmup_steps: 1000
   updates_per_step: 0
+  fit: {every: 250, max_updates: 1000}
   exploration: {epsilon: 1.0}

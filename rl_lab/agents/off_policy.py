@@ -189,17 +189,17 @@ class OffPolicyAgent(Agent):
         if self.offline or self.hindsight:  # What was earned is then no guide to what can be.
             return reward * max(horizon / self.replay.n_step, 1)
         steps = min(round(3 * horizon), LONGEST_SURVEY)
-        sources = [self.replay, *([self.log] if self.log and self.log.has_rewards and self.log.share else [])]
-        return max(reward, *(source.largest_return(self.gamma, steps) for source in sources))
+        sources = self._real(self.batch_size)
+        return max(reward, *(source.largest_return(self.gamma, steps) for source, _ in sources))
 
     def _updates_due(self) -> float:
         return self.updates_per_step * self.parts.num_envs
 
     def _sources(self) -> list[tuple[BatchSource, int]]:
         """Each with its rows of a batch."""
-        return self._real(self.batch_size)
+        return [*self._real(self.batch_size)]
 
-    def _real(self, rows: int) -> list[tuple[BatchSource, int]]:
+    def _real(self, rows: int) -> list[tuple[Replay, int]]:
         return [*apportioned(self.replay, self.log if self.log and self.log.has_rewards else None, rows)]
 
     def cut_episode(self, env_index: int) -> None:

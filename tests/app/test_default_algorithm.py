@@ -7,10 +7,10 @@ import math
 import pytest
 import toys
 from gymnasium.wrappers import TransformReward
-from lab_kit import checkpoint, rows, tiny
+from lab_kit import ROOT, checkpoint, resolved, rows, tiny
+from omegaconf import OmegaConf
 
 from rl_lab import train
-from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.build import build_agent
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.compiler import Compiler
@@ -19,11 +19,6 @@ from rl_lab.core.settings import flatten
 from rl_lab.envs.build import build_eval_env
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-def resolved(*overrides):
-    composer = Composer(())
-    return composer.resolve(composer.compose(overrides))
 
 
 def built(*overrides):
@@ -55,6 +50,38 @@ def test_the_horizon_grows_from_five_quarters_to_four_times_the_root_of_an_episo
 @pytest.mark.parametrize(("steps", "updates"), [(1000, 3), (75_000, 2), (1_200_000, 0.5), (10**8, 0.25)])
 def test_fewer_steps_get_more_updates_each(steps, updates):
     assert built(f"steps={steps}").updates_per_step == pytest.approx(updates)
+
+
+@pytest.mark.parametrize(
+    ("settings", "chosen"),
+    [
+        (["steps=500"], (25, 100, 125)),
+        (["steps=3000"], (15, 167, 75)),
+        (["steps=300000"], (1.5, 500, 7.5)),
+        (["algorithm.updates_per_step=10"], (10, 250, 50)),
+        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (15, 7, 9)),
+    ],
+)
+def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):
+    agent = built("algorithm=dyna", *settings)
+    assert (agent.updates_per_step, agent.fit_every, agent.rollouts_per_step) == pytest.approx(chosen)
+
+
+@pytest.mark.parametrize("algorithm", ["auto_sac", "dyna", "mpc"])
+def test_a_preset_is_only_a_budget(algorithm):
+    presets = [OmegaConf.load(file) for file in (ROOT / "conf/preset" / algorithm).glob("*.yaml")]
+    assert "steps" in (keys := set().union(*presets))
+    assert keys <= {"defaults", "steps", "eval", "log_every"}
+
+
+def test_dyna_takes_every_key_that_it_had_with_lean_sac():
+    lean = flatten(resolved("algorithm=dyna", "algorithm/learner=lean_sac"))
+    keys = [key for key in lean if key.startswith(("algorithm.", "model."))]
+    agent = built(
+        "algorithm=dyna", *(f"{key}={lean[key]}".replace("None", "null").replace(" ", "") for key in keys)
+    )
+    assert agent.learner.critic.output.bias.shape == (2, 1, 16)
+    assert (agent.gamma, agent.learner.pessimism.item()) == pytest.approx((0.98, 0.3))
 
 
 def test_a_ramp_in_shares_is_stretched_over_the_run():

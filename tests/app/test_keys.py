@@ -4,10 +4,9 @@ import dataclasses
 import functools
 
 import pytest
-from lab_kit import ROOT, checkpoint, rows, tiny
+from lab_kit import ROOT, checkpoint, resolved, rows, tiny
 
 from rl_lab import train
-from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
@@ -20,11 +19,6 @@ LEARNERS = [
     ["algorithm=dyna", f"algorithm/learner={file.stem}"]
     for file in sorted((ROOT / "conf/algorithm/learner").glob("*.yaml"))
 ]
-
-
-def resolved(*overrides, folders=()):
-    composer = Composer(folders)
-    return composer.resolve(composer.compose(overrides))
 
 
 def changes(config):

@@ -4,6 +4,7 @@ import torch
 import toys
 from gymnasium import spaces
 
+from rl_lab.agents.dyna import NO_TRUST
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
@@ -186,6 +187,27 @@ def test_a_model_that_misses_terminations_earns_no_trust_however_well_it_moves(e
     validation = validate(model, replay, np.random.default_rng(0))
     assert validation.metrics["error_1"] < 0.01
     assert validation.relative_error == pytest.approx(error, abs=0.01)
+
+
+class Tripping(toys.Counting):
+    """It is paid its age, but falls at one step in 25, which nothing foretells, and pays dearly."""
+
+    def step(self, action):
+        observation, *_ = super().step(action)
+        fell = self.np_random.random() < 0.04
+        return observation, -1000.0 if fell else float(self.age), fell, False, {}
+
+
+@pytest.mark.parametrize("always_falls", [False, True])
+def test_a_model_that_knows_the_odds_of_a_fall_is_trusted_though_it_foresees_none(always_falls):
+    env = toys.batched(Tripping, max_episode_steps=20)
+    replay = gathered(env, 4400)
+    rules = {"reward": lambda *step: step[2][:, 0]}
+    rules |= {"termination": lambda *step: step[2][:, 0] > 0} if always_falls else {}
+    validation = validate(fitted(env.codec.spec(), replay, 400, **rules), replay, np.random.default_rng(0))
+    assert validation.metrics["termination_error"] > 0.8
+    assert validation.metrics["reward_error"] > 0.9 * validation.metrics["reward_baseline"]
+    assert validation.relative_error > NO_TRUST if always_falls else validation.relative_error < 0.1
 
 
 def imagined(max_disagreement=np.inf, **rules):

@@ -1,5 +1,5 @@
 # @package _global_
-steps: 5000
+steps: 10_000
 eval:
-  every: 500
+  every: 1000
   episodes: 5

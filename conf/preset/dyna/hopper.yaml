@@ -1,5 +1,5 @@
 # @package _global_
-steps: 10_000
+steps: 40_000
 eval:
-  every: 1000
+  every: 2000
   episodes: 5

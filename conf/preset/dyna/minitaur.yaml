@@ -1,5 +1,5 @@
 # @package _global_
-steps: 8000
+steps: 15_000
 eval:
-  every: 1000
+  every: 1500
   episodes: 5

@@ -1,4 +1,4 @@
 # @package _global_
-steps: 1000
+steps: 2000
 eval:
   every: 250

@@ -1,4 +1,5 @@
 # @package _global_
-steps: 6000
+steps: 8000
 eval:
   every: 1000
+  episodes: 50  # Each shows one goal.

@@ -5,9 +5,10 @@ defaults:
 
 agent: rl_lab.agents.dyna.DynaAgent
 batch_size: 128
-warmup_steps: 250
+warmup_steps: auto
 updates_per_step: auto
 update_every: 8
+init_lr_fraction: 0.25
 real_ratio: 0.3
 adaptive: true
 fit: {every: auto, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 500, patience: 5}

@@ -16,6 +16,7 @@ algorithm:
   batch_size: 256
   warmup_steps: 5000
   updates_per_step: 20
+  init_lr_fraction: 1.0
   real_ratio: 0.0
   adaptive: false
   fit: {every: 250, batch_size: 256, lr: 1.0e-3, max_updates: 5000, patience: 5}

@@ -66,26 +66,34 @@ class Agent(Stateful, ABC):
 
     gamma: The discount; a number or a ramp.
     final_lr_fraction: Learning rates fall linearly to this share of their value over the run; 1 keeps them.
+    init_lr_fraction: With `init=RUN`, learning rates are only this share of their value, so that the first
+        few steps do not wipe out what that run learnt.
     """
 
     saved: ClassVar[tuple[str, ...]] = ("step", "updates", "learner", "normalizer", "averages", "rng")
     batch_size: int
 
     def __init__(
-        self, parts: Parts, *, gamma: Fraction | DiscountRamp = 0.99, final_lr_fraction: Fraction = 1.0
+        self,
+        parts: Parts,
+        *,
+        gamma: Fraction | DiscountRamp = 0.99,
+        final_lr_fraction: Fraction = 1.0,
+        init_lr_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0,
     ) -> None:
         self.parts = parts
         self.learner = parts.learner
         self.controller: Controller = parts.actor
         """What is evaluated."""
         self.normalizer = parts.actor.normalizer
-        self._gamma = discount(gamma, parts.episode_length)
+        self._gamma = discount(gamma, parts.episode_length, parts.pretrained)
         self.chosen: list[str] = []
         """What its `auto` settings came to."""
         if isinstance(gamma, DiscountRamp) and "auto" in (gamma.start, gamma.end):
             first, last = (value_at(self._gamma, step) for step in (0, parts.steps))
             self.chosen.append(f"a discount that goes from {first:.3f} to {last:.3f}")
         self.final_lr_fraction = final_lr_fraction
+        self._lr_fraction = init_lr_fraction if parts.pretrained else 1.0
         self.rng = stream(parts.seed, "agent")
         self.averages = Averages()
         self.step = 0
@@ -170,7 +178,7 @@ class Agent(Stateful, ABC):
         scale = 1 - (1 - self.final_lr_fraction) * min(self.step / self.parts.steps, 1)
         for module in self.learner.modules():
             if isinstance(module, Adam):
-                module.lr_scale.fill_(scale)
+                module.lr_scale.fill_(self._lr_fraction * scale)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.parts.compiler.device)

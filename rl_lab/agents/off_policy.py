@@ -39,7 +39,8 @@ class OffPolicyAgent(Agent):
     """Acts at random for a while, then explores with its policy and learns from replay.
 
     batch_size: Transitions in each update.
-    warmup_steps: Random steps before the first update.
+    warmup_steps: Steps before the first update: random ones, or after `init` the policy's. `auto` is 250,
+        or 1,000 after `init`.
     updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 300,000
         over `steps`, between 0.25 and 3. For Dyna it is 1.5 times that root, up to 25.
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
@@ -55,7 +56,7 @@ class OffPolicyAgent(Agent):
         parts: Parts,
         *,
         batch_size: BatchSize = 256,
-        warmup_steps: Natural = 1000,
+        warmup_steps: Natural | rules.Auto = 1000,
         updates_per_step: NonNegative | rules.Auto = 1.0,
         update_every: Count = 1,
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
@@ -67,7 +68,7 @@ class OffPolicyAgent(Agent):
     ) -> None:
         super().__init__(parts, **settings)
         self.batch_size = batch_size
-        self.warmup_steps = warmup_steps
+        self.warmup_steps = rules.warmup_steps(parts.pretrained) if warmup_steps == "auto" else warmup_steps
         self.updates_per_step = self._auto_updates() if updates_per_step == "auto" else updates_per_step
         if updates_per_step == "auto" and not self.offline:
             self.chosen.append(f"{self.updates_per_step:.2g} updates a step")

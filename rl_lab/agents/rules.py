@@ -17,7 +17,7 @@ UPDATES_BETWEEN_FITS, ROLLOUTS_AN_UPDATE = 2500, 5
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DiscountRamp:
-    """A ramp whose ends may be `auto`: horizons of 1.25 and of 4 times the root of an episode's length."""
+    """A ramp whose ends may be `auto`: horizons of 1.25 (2.5 after `init`) and 4 roots of the time limit."""
 
     start: Fraction | Auto
     end: Fraction | Auto
@@ -25,12 +25,15 @@ class DiscountRamp:
     after: Natural = 0
 
 
-def discount(setting: FractionSchedule | DiscountRamp, episode_length: int) -> FractionSchedule:
+def discount(
+    setting: FractionSchedule | DiscountRamp, episode_length: int, pretrained: bool
+) -> FractionSchedule:
     if not isinstance(setting, DiscountRamp):
         return setting
     root = math.sqrt(episode_length)
+    first = 2.5 if pretrained else 1.25  # A short horizon is for finding a gait.
     return FractionRamp(
-        start=1 - 1 / (1.25 * root) if setting.start == "auto" else setting.start,
+        start=1 - 1 / (first * root) if setting.start == "auto" else setting.start,
         end=1 - 1 / (4 * root) if setting.end == "auto" else setting.end,
         steps=setting.steps,
         after=setting.after,
@@ -50,3 +53,8 @@ def dyna_updates_per_step(steps: int) -> float:
 def steps_between_fits(updates_per_step: float) -> int:
     """So that the model keeps up with the policy, at a steady share of the run's time."""
     return round(UPDATES_BETWEEN_FITS / min(max(updates_per_step, 5), MOST_DYNA_UPDATES))
+
+
+def warmup_steps(pretrained: bool) -> int:
+    """A policy that is worth following has more to lose from updates on a handful of steps."""
+    return 1000 if pretrained else 250

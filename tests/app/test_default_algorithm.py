@@ -84,6 +84,17 @@ def test_dyna_takes_every_key_that_it_had_with_lean_sac():
     assert (agent.gamma, agent.learner.pessimism.item()) == pytest.approx((0.98, 0.3))
 
 
+@pytest.mark.parametrize(
+    ("init", "share", "horizon", "warmup"), [("null", 1, 25, 250), ("some/run", 0.25, 50, 1000)]
+)
+def test_dyna_goes_gently_with_what_another_run_learnt(init, share, horizon, warmup):
+    agent = built("algorithm=dyna", "env.max_episode_steps=400", f"init={init}")
+    agent._decay_learning_rates()
+    optimizers = agent.learner.actor_optimizer, agent.learner.critic_optimizer
+    assert [optimizer.lr_scale.item() for optimizer in optimizers] == [share, share]
+    assert (1 / (1 - agent.gamma), agent.warmup_steps) == pytest.approx((horizon, warmup))
+
+
 def test_a_ramp_in_shares_is_stretched_over_the_run():
     agent = built("steps=2000", "algorithm.gamma={start:0.5,end:0.9,after:12.5%,steps:50%}")
     assert [gamma_at(agent, step) for step in (250, 750, 1250)] == pytest.approx([0.5, 0.7, 0.9])

@@ -116,4 +116,4 @@ def test_every_key_changes_the_run(algorithm):
                 idle.append(key)
         except UserError as refusal:
             assert key.rpartition(".")[2] in str(refusal)
-    assert set(idle) <= {"hindsight.share"}, " ".join(idle)  # It needs an env with goals.
+    assert set(idle) <= {"hindsight.share", "init_lr_fraction"}, " ".join(idle)  # They need goals, and init.

@@ -26,7 +26,7 @@ def arm(run):
     if experiment == "engines":
         return f"{experiment}/{run.chosen['env/engine']}"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
-    if experiment == "ingredients":
+    if experiment in ("ingredients", "dyna_transfer"):
         return f"{experiment}/{name}"
     return {"alone": "lean_sac"}.get(name, name)
 

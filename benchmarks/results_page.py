@@ -51,15 +51,10 @@ RANDOM = {
     "walker2d": 18.6,
     "minitaur": -40.8,
     "a1": -96.5,
-    "acrobot": -500,
 }
-# The learner alone, Dyna, and the control.
-DYNA = {
-    **dict.fromkeys(("swingup", "reacher", "hopper"), ("lean_sac", "dyna", "control")),
-    "acrobot": ("dqn", "dyna_q", "dyna_q_control"),
-}
+LEGGED = ("hopper", "walker2d", "minitaur", "a1")
+DYNA_ARMS = {"dyna": "Dyna", "control": "As many updates, no model"}
 ENGINES = {"bullet": "PyBullet", "mujoco": "MuJoCo"}
-ROLES = ("The learner alone", "Dyna", "As many updates, no model")
 SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
 
 
@@ -94,7 +89,7 @@ def cost(group):
 
 
 def target(runs, env):
-    return default_target(RANDOM[env], seeds(runs, env, DYNA[env][0])["return"].mean())
+    return default_target(RANDOM[env], seeds(runs, env, "lean_sac")["return"].mean())
 
 
 def reaching(group, axis, level):
@@ -157,18 +152,34 @@ def walking(runs):
             yield f"`{env}`", name, *metres, falls, cost(group)[0], minutes(group)
 
 
-def dyna(runs):
-    to_target = "Steps to the target", "Seconds to it"
-    yield "Task and target", "Arm", *to_target, "At Dyna's last step", "Final return", "After steps"
-    for env, arms in DYNA.items():
-        level, last = target(runs, env), seeds(runs, env, arms[1]).steps.max()
-        early = compared({arm: returns_at(seeds(runs, env, arm), last) for arm in arms})
-        final = compared({arm: seeds(runs, env, arm)["return"] for arm in arms})
-        for role, arm in zip(ROLES, arms, strict=True):
-            group = seeds(runs, env, arm)
-            reached = (spread(reaching(group, x, level), np.median) for x in ("curve_steps", "curve_seconds"))
-            task = f"`{env}`, {level:.1f}" if arm == arms[0] else ""
-            yield task, role, *reached, early[arm], final[arm], cost(group)[0]
+def dyna_legged(runs):
+    yield "Task", "Random", "Dyna", "No model", "Dyna's steps to that", "CPU minutes", "With no model"
+    for env in LEGGED:
+        dyna, control = (seeds(runs, env, arm) for arm in DYNA_ARMS)
+        final = compared({"dyna": dyna["return"], "control": control["return"]})
+        steps = spread(reaching(dyna, "curve_steps", control["return"].mean()), np.median)
+        yield f"`{env}`", spread([RANDOM[env]]), *final.values(), steps, minutes(dyna), minutes(control)
+
+
+def dyna_gain(runs):
+    yield "Task and target", "Arm", "Steps to the target", "Final return", "After steps"
+    for env in ("swingup", "reacher"):
+        level = target(runs, env)
+        for arm, role in ({"lean_sac": "`lean_sac`"} | DYNA_ARMS).items():
+            if len(group := seeds(runs, env, arm)):
+                steps = spread(reaching(group, "curve_steps", level), np.median)
+                task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
+                yield task, role, steps, spread(group["return"]), cost(group)[0]
+
+
+def dyna_transfer(runs):
+    yield "Arm", "In simulation", "Before", "After 100 s", "After 300 s", "% won back", "CPU minutes"
+    for arm, role in DYNA_ARMS.items():
+        group = seeds(runs, "a1", f"dyna_transfer/{arm}")
+        simulated = seeds(runs, "a1").set_index("seed")["return"][group.seed].to_numpy()
+        before, early, last = (np.array(returns_at(group, step)) for step in (1000, 2000, 6000))
+        regained = 100 * (last - before) / (simulated - before)
+        yield role, *map(spread, (simulated, before, early, last, regained)), minutes(group)
 
 
 def small(runs):
@@ -179,11 +190,10 @@ def small(runs):
 
 
 def everywhere(runs):
-    yield "Env", "Random", "DDPG", "After steps", "Dyna", "After steps"
-    for env in (env for env in RANDOM if env != "acrobot"):
-        groups = (seeds(runs[runs.seed == 11], env, arm) for arm in ("ddpg", "dyna"))
-        cells = (cell for group in groups for cell in (spread(group["return"]), cost(group)[0]))
-        yield f"`{env}`", spread([RANDOM[env]]), *cells
+    yield "Env", "Random", "DDPG", "After steps"
+    for env, random in RANDOM.items():
+        group = seeds(runs[runs.seed == 11], env, "ddpg")
+        yield f"`{env}`", spread([random]), spread(group["return"]), cost(group)[0]
 
 
 def precision(runs):
@@ -196,9 +206,8 @@ def precision(runs):
 
 
 def table(name, runs):
-    tables = {
-        f.__name__: f for f in (control_suite, gymnasium, zoo, walking, dyna, small, everywhere, precision)
-    }
+    default, dyna = (control_suite, gymnasium, zoo), (dyna_legged, dyna_gain, dyna_transfer)
+    tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
@@ -226,13 +235,11 @@ def draw(runs, peers, folder):
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(folder / "peers.png", dpi=100)
 
-    figure, axes = panels(DYNA, "Real steps")
+    figure, axes = panels(LEGGED, "Real steps")
     lines = {}
     for env, panel in axes.items():
-        panel.axhline(target(runs, env), color="grey", linestyle="--", linewidth=1)
-        panel.set_xscale("log")
-        for role, arm, colour in zip(ROLES, DYNA[env], COLOURS, strict=False):
+        for (arm, role), colour in zip(DYNA_ARMS.items(), COLOURS, strict=False):
             for run in seeds(runs, env, arm).itertuples():
                 (lines[role],) = panel.plot(run.curve_steps, run.curve_returns, color=colour, linewidth=1)
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(folder / "dyna.png", dpi=100)

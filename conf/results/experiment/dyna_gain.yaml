@@ -1,9 +1,9 @@
 # @package _global_
-# What the model is worth: the learner alone, Dyna, and as many updates with no model.
+# What the model is worth: lean_sac, Dyna, and as many updates with no model.
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: swingup,reacher,hopper
+      env: swingup,reacher
       +experiment/arm: alone,dyna,control
-      seed: 11,12,13
+      seed: 41,42,43

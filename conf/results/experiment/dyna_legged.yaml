@@ -1,13 +1,13 @@
 # @package _global_
-# The start of Dyna's run on the legged envs that dyna_gain leaves out.
-defaults:
-  - override /algorithm: dyna
-
-seed: 11
-steps: 10_000
+# What the model is worth where there is contact: Dyna, and as many updates with no model.
+steps: 6000
+eval:
+  every: 1000
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: halfcheetah,ant,walker2d,minitaur,a1
+      env: hopper,walker2d,minitaur,a1
+      +experiment/arm: dyna,control
+      seed: 41,42,43

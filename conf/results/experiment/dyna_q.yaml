@@ -1,5 +1,5 @@
 # @package _global_
-# The same question as dyna_gain, for DQN.
+# What the model is worth to DQN.
 defaults:
   - override /env: acrobot
 

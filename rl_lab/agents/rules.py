@@ -11,7 +11,7 @@ Auto = Literal["auto"]
 ONE_UPDATE_A_STEP = 300_000
 """The length of the run that makes one."""
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
-MOST_DYNA_UPDATES = 25.0
+FEWEST_IN_A_DYNA_RUN, MOST_DYNA_UPDATES = 60_000, 60.0
 UPDATES_BETWEEN_FITS, ROLLOUTS_AN_UPDATE = 2500, 5
 
 
@@ -47,12 +47,13 @@ def updates_per_step(steps: int) -> float:
 
 def dyna_updates_per_step(steps: int) -> float:
     """Half as many again, and far more in a short run: imagined steps keep the critic from overfitting."""
-    return min(max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_DYNA_UPDATES)
+    wanted = max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_IN_A_DYNA_RUN / steps)
+    return min(max(wanted, FEWEST_UPDATES), MOST_DYNA_UPDATES)
 
 
 def steps_between_fits(updates_per_step: float) -> int:
     """So that the model keeps up with the policy, at a steady share of the run's time."""
-    return round(UPDATES_BETWEEN_FITS / min(max(updates_per_step, 5), MOST_DYNA_UPDATES))
+    return max(round(UPDATES_BETWEEN_FITS / max(updates_per_step, 5)), 100)
 
 
 def warmup_steps(pretrained: bool) -> int:

@@ -55,11 +55,11 @@ def test_fewer_steps_get_more_updates_each(steps, updates):
 @pytest.mark.parametrize(
     ("settings", "chosen"),
     [
-        (["steps=500"], (25, 100, 125)),
-        (["steps=3000"], (15, 167, 75)),
+        (["steps=500"], (60, 100, 300)),
+        (["steps=3000"], (20, 125, 100)),
         (["steps=300000"], (1.5, 500, 7.5)),
         (["algorithm.updates_per_step=10"], (10, 250, 50)),
-        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (15, 7, 9)),
+        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (20, 7, 9)),
     ],
 )
 def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):

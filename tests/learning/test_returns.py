@@ -18,7 +18,7 @@ LEARNT = {"pendulum": -300, "cartpole": 200}
         ("brisk_sac", "pendulum", 8000),
         ("ddpg", "pendulum", 8000),
         ("td3", "pendulum", 10_000),
-        ("dyna", "pendulum", 2000),
+        ("dyna", "pendulum", 1000),
         ("dqn", "cartpole", 20_000),
         ("ppo", "cartpole", 20_000),
     ],

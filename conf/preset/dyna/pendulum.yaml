@@ -1,4 +1,4 @@
 # @package _global_
-steps: 2000
+steps: 1000
 eval:
   every: 250

@@ -108,7 +108,8 @@ def test_a_guided_run_resumes_exactly_within_an_episode_and_is_evaluated_as_it_w
 
 def test_a_planner_alone_loads_and_says_why_it_cannot_be_exported(here):
     unsaturated = "algorithm.plan.std=0.1"
-    policy, observation = rl_lab.load_policy(mpc("algorithm.updates_per_step=0", unsaturated)), np.float32([1, 0, 0])
+    policy = rl_lab.load_policy(mpc("algorithm.updates_per_step=0", unsaturated))
+    observation = np.float32([1, 0, 0])
     first = policy(observation)
     assert policy(observation) != first
     policy.reset()

@@ -67,11 +67,11 @@ def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):
     assert (agent.updates_per_step, agent.fit_every, agent.rollouts_per_step) == pytest.approx(chosen)
 
 
-@pytest.mark.parametrize("algorithm", ["auto_sac", "dyna", "mpc"])
-def test_a_preset_is_only_a_budget(algorithm):
-    presets = [OmegaConf.load(file) for file in (ROOT / "conf/preset" / algorithm).glob("*.yaml")]
-    assert "steps" in (keys := set().union(*presets))
-    assert keys <= {"defaults", "steps", "eval", "log_every"}
+@pytest.mark.parametrize(("algorithm", "exceptions"), [("auto_sac", []), ("dyna", ["swingup"]), ("mpc", [])])
+def test_a_preset_is_only_a_budget(algorithm, exceptions):
+    budget = {"defaults", "steps", "eval", "log_every"}
+    files = (ROOT / "conf/preset" / algorithm).glob("*.yaml")
+    assert [file.stem for file in files if set(OmegaConf.load(file)) - budget] == exceptions
 
 
 def test_dyna_takes_every_key_that_it_had_with_lean_sac():

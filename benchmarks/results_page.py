@@ -55,7 +55,7 @@ RANDOM = {
 LEGGED = ("hopper", "walker2d", "minitaur", "a1")
 DYNA_ARMS = {"dyna": "Dyna", "control": "As many updates, no model"}
 ENGINES = {"bullet": "PyBullet", "mujoco": "MuJoCo"}
-SMALL = {"pendulum": ("dyna", "ppo"), "cartpole": ("dqn", "ppo"), "gusts": ("lean_sac", "dyna")}
+SMALL = {"pendulum": ("ppo",), "cartpole": ("dqn", "ppo")}
 
 
 def seeds(runs, env, arm=DEFAULT):

@@ -6,4 +6,4 @@ hydra:
     params:
       env: swingup,reacher
       +experiment/arm: alone,dyna,control
-      seed: 41,42,43
+      seed: 44,45,46

@@ -48,24 +48,25 @@ class TrueModel(DynaAgent):
 
     def __init__(self, parts, **settings):
         super().__init__(parts, **settings)
-        self.starts, self.rollouts_due = [], 0
-
-    def act(self, observation):
+        self.starts, self.rollouts_due, self.now = [], 0, None
         vector = self.env.vector
         self.simulator = Robot(vector) if vector.exact_state else Walker(vector)
-        self.starts.append((self.simulator.save(), observation))
+
+    def act(self, observation):
+        self.starts.append((self.now or self.simulator.save(), observation))
+        self.now = None
         return super().act(observation)
 
     def _refit(self, max_updates=None):
         self.trust, self.fitted = 1.0, self.step
 
     def _imagine(self, steps):
-        now = self.simulator.save()
+        self.now = self.simulator.save()  # The next start too.
         self.rollouts_due += self.rollouts_per_step * steps
         while self.rollouts_due >= 1:
             self.rollouts_due -= 1
             self._branch(*self.starts[self.rng.integers(len(self.starts))])
-        self.simulator.restore(now)
+        self.simulator.restore(self.now)
 
     @torch.no_grad()
     def _branch(self, state, observation):

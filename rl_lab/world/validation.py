@@ -36,15 +36,15 @@ def validate(model: Dynamics, replay: Replay, rng: np.random.Generator) -> Valid
     unchanged = (observation - next_observation).square().mean(0)
     reward_error = (predicted.reward - reward).square().mean()
     _, distinct = np.unique(slots, return_index=True)
-    termination_error = _termination_error(predicted.terminated[distinct], terminated[distinct].bool())
+    ends = terminated[distinct].bool()
     relative = max(
-        _miscounted_terminations(model, replay, slots[distinct], rng),
+        _miscounted_terminations(model, observation[distinct], action[distinct], ends, rng),
         _mean_ratio(error, torch.minimum(unchanged, next_observation.var(0))),
         _relative_reward_error(predicted.reward, reward, terminated.bool() | predicted.terminated),
     )
     metrics = {
         "relative_error": relative,
-        "termination_error": termination_error,
+        "termination_error": _termination_error(predicted.terminated[distinct], ends),
         "reward_error": reward_error.sqrt().item(),
         "reward_baseline": reward.std().item(),
         "disagreement": predicted.disagreement.mean().item(),
@@ -76,13 +76,12 @@ def _relative_reward_error(predicted: Tensor, real: Tensor, ends: Tensor) -> flo
 
 
 def _miscounted_terminations(
-    model: Dynamics, replay: Replay, slots: np.ndarray, rng: np.random.Generator
+    model: Dynamics, observation: Tensor, action: Tensor, terminated: Tensor, rng: np.random.Generator
 ) -> float:
     """How far imagined steps end more or less often than real ones, beyond chance, from 0 to 1.
 
     The sensors often cannot tell at which step a robot falls. The learner needs only the odds.
     """
-    observation, action, _, _, terminated = replay.steps(slots)
     drawn = model.predict(observation, action, Noise(draw_seed(rng), observation.device)).next_observation
     _, chance = model.score(observation, action, drawn)
     expected, real = chance.sum().item(), terminated.sum().item()

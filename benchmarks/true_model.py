@@ -14,7 +14,6 @@ import torch
 import rl_lab
 from rl_lab.agents.dyna import DynaAgent
 from rl_lab.app.runs import build
-from rl_lab.core.schedules import value_at
 from rl_lab.core.specs import Transition
 from rl_lab.envs.build import build_env
 
@@ -72,7 +71,7 @@ class TrueModel(DynaAgent):
     def _branch(self, state, observation):
         self.simulator.restore(state)
         codec, steps = self.env.codec, []
-        for left in reversed(range(int(value_at(self.rollout.length, self.step)))):
+        for left in reversed(range(self.rollout_length)):
             action = self.exploration.act(observation, self.step)
             action = np.clip(action + self.rollout.action_noise * self.rng.normal(size=action.shape), -1, 1)
             seen, reward, terminated, diverged = self.simulator.step(codec.actions.decode(action))

@@ -29,7 +29,7 @@ class RolloutSettings:
     """How experience is imagined.
 
     length: The most steps in a rollout; a number or a ramp.
-    per_step: Rollouts started for each real step. `auto` is five for each update.
+    per_step: Rollouts started for each real step. `auto` is as many as imagine 25 steps for each update.
     capacity: Imagined transitions kept; the oldest go first.
     start_noise: Move each rollout's first state by up to so many standard deviations of each channel. It
         gives the learner situations, such as goals, that the few real episodes lack.
@@ -81,10 +81,6 @@ class DynaAgent(OffPolicyAgent):
         self.real_ratio, self.adaptive = real_ratio, adaptive
         self.rollout, fit = rollout or RolloutSettings(), fit or FitSettings()
         self.fit_every = rules.steps_between_fits(self.updates_per_step) if fit.every == "auto" else fit.every
-        starts = self.rollout.per_step
-        self.rollouts_per_step = (
-            rules.ROLLOUTS_AN_UPDATE * self.updates_per_step if starts == "auto" else starts
-        )
         fitting, imagining = self.rng.spawn(2)
         if self.log and not self.log.share and real_ratio == 1:
             raise UserError(
@@ -115,6 +111,16 @@ class DynaAgent(OffPolicyAgent):
         self.trust = 0.0
         self.max_disagreement = math.inf
         self.rollouts_due = float(ROLLOUT_BATCH)
+
+    @property
+    def rollout_length(self) -> int:
+        return max(int(value_at(self.rollout.length, self.step)), 1)
+
+    @property
+    def rollouts_per_step(self) -> float:
+        if self.rollout.per_step == "auto":
+            return rules.IMAGINED_STEPS_AN_UPDATE / self.rollout_length * self.updates_per_step
+        return self.rollout.per_step
 
     def _auto_updates(self) -> float:
         return rules.dyna_updates_per_step(self.parts.steps)
@@ -162,7 +168,7 @@ class DynaAgent(OffPolicyAgent):
 
     def _imagine(self, steps: float) -> None:
         self.rollouts_due += self.rollouts_per_step * steps
-        length = max(int(value_at(self.rollout.length, self.step)), 1)
+        length = self.rollout_length
         while self.rollouts_due >= ROLLOUT_BATCH:
             self.rollouts_due -= ROLLOUT_BATCH
             reached = self.imagination.roll_out(self._starts(), length, self.max_disagreement, self.imagined)

@@ -59,6 +59,7 @@ def test_fewer_steps_get_more_updates_each(steps, updates):
         (["steps=3000"], (20, 125, 100)),
         (["steps=300000"], (1.5, 500, 7.5)),
         (["algorithm.updates_per_step=10"], (10, 250, 50)),
+        (["algorithm.updates_per_step=10", "algorithm.rollout.length=50"], (10, 250, 5)),
         (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (20, 7, 9)),
     ],
 )

@@ -6,6 +6,7 @@ It takes rl-lab's overrides, for one copy of a PyBullet walker, or of a robot wi
 """
 
 import sys
+from functools import cached_property
 from unittest import mock
 
 import numpy as np
@@ -48,8 +49,11 @@ class TrueModel(DynaAgent):
     def __init__(self, parts, **settings):
         super().__init__(parts, **settings)
         self.starts, self.rollouts_due, self.now = [], 0, None
-        vector = self.env.vector
-        self.simulator = Robot(vector) if vector.exact_state else Walker(vector)
+
+    @cached_property
+    def simulator(self):
+        vector = self.env.vector  # A dry run builds the agent before there is one.
+        return Robot(vector) if vector.exact_state else Walker(vector)
 
     def act(self, observation):
         self.starts.append((self.now or self.simulator.save(), observation))

@@ -30,6 +30,7 @@ DELIMITERS = ",;\t|"
 HEADER_LINES = 50
 """The header may follow a title or comments, up to this line."""
 CHUNK_CELLS = 20_000
+NUMBER = re.compile(r"[-+.,]*\d[-+.,\deE]*\s*")
 WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0} | dict.fromkeys(
     ("", "na", "n/a", "#n/a", "null", "none"), math.nan
 )
@@ -135,8 +136,10 @@ def _rows(reader: Any, width: int) -> Iterator[tuple[int, list[str]]]:
     filled = ((reader.line_num, row) for row in reader if row and (row[0].strip() or "".join(row).strip()))
     for line, row in filled:
         if row[0].startswith("#"):
-            continue
-        if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+            # A step that was commented out, or begins with a spreadsheet's #N/A, leaves a hole.
+            if len(row) >= width and any(map(NUMBER.fullmatch, row[1:])):
+                yield line, [""] * width
+        elif len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
             yield line, row
         elif len(row) < width and next(filled, None) is None:  # The logger was stopped within its last line.
             yield line, [""] * width

@@ -120,6 +120,14 @@ def test_gaps_and_nans_cut_episodes_and_are_counted():
     assert log.sample((1, 200), 1.0)[0].reward.max() == 2
 
 
+@pytest.mark.parametrize("third", ["#N/A,0,1", "#DIV/0!,-0.5,1e-3", "# 2,0,1"])
+def test_a_step_behind_a_hash_is_not_bridged(third):
+    rows = ["0,0,1", "# a note, no step, 3 cells", "#,,", "1,0,1", third, "3,0,1", "4,0,1"]
+    log = from_text("\n".join(["observation.0,action.0,reward", *rows]))
+    assert [(row[0], row[3]) for row in held(log)] == [(0, 1), (3, 4)]
+    assert "value: 1 row, from line 6" in log.summary()
+
+
 @pytest.mark.parametrize("clock", ["{}", "1700000000.{:02}", "2026-01-01T10:00:{:02}"])
 def test_a_clock_shows_the_gaps_where_there_is_no_next_observation(clock):
     rows = [f"{clock.format(at)},{'' if at == 3 else at},0" for at in (0, 1, 2, 3, 4, 5, 8, 9)]

@@ -162,14 +162,22 @@ def dyna_legged(runs):
 
 
 def dyna_gain(runs):
-    yield "Task and target", "Arm", "Steps to the target", "Final return", "After steps"
+    yield "Task and target", "Arm", "Steps to the target", "Final return", "After steps", "CPU minutes"
     for env in ("swingup", "reacher"):
         level = target(runs, env)
         for arm, role in ({"lean_sac": "`lean_sac`"} | DYNA_ARMS).items():
-            if len(group := seeds(runs, env, arm)):
-                steps = spread(reaching(group, "curve_steps", level), np.median)
-                task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
-                yield task, role, steps, spread(group["return"]), cost(group)[0]
+            group = seeds(runs, env, arm)
+            steps = spread(reaching(group, "curve_steps", level), np.median)
+            task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
+            yield task, role, steps, spread(group["return"]), cost(group)[0], minutes(group)
+
+
+def planning(runs):
+    yield "Task", "Arm", "Return", "CPU minutes"
+    for env, arms in {"pendulum": DYNA_ARMS, "swingup": {}}.items():
+        for arm, role in ({"mpc": "`mpc`"} | arms).items():
+            group = seeds(runs, env, arm)
+            yield f"`{env}`" if arm == "mpc" else "", role, spread(group["return"]), minutes(group)
 
 
 def dyna_transfer(runs):
@@ -206,7 +214,7 @@ def precision(runs):
 
 
 def table(name, runs):
-    default, dyna = (control_suite, gymnasium, zoo), (dyna_legged, dyna_gain, dyna_transfer)
+    default, dyna = (control_suite, gymnasium, zoo), (dyna_legged, dyna_gain, planning, dyna_transfer)
     tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))

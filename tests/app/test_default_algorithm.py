@@ -72,7 +72,9 @@ def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):
 def test_a_preset_is_only_a_budget(algorithm, exceptions):
     budget = {"defaults", "steps", "eval", "log_every"}
     files = (ROOT / "conf/preset" / algorithm).glob("*.yaml")
-    assert [file.stem for file in files if set(OmegaConf.load(file)) - budget] == exceptions
+    presets = {file.stem: set(OmegaConf.load(file)) for file in files}
+    assert any("steps" in keys for keys in presets.values())
+    assert [env for env, keys in presets.items() if keys - budget] == exceptions
 
 
 def test_dyna_takes_every_key_that_it_had_with_lean_sac():

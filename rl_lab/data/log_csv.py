@@ -134,12 +134,15 @@ def _empty_table(places: dict[str, list[int]], rows: int) -> Table:
 def _rows(reader: Any, width: int) -> Iterator[tuple[int, list[str]]]:
     """Those that are neither blank nor a comment, each with its line."""
     filled = ((reader.line_num, row) for row in reader if row and (row[0].strip() or "".join(row).strip()))
+    hashed = plain = False
     for line, row in filled:
         if row[0].startswith("#"):
             # A step that was commented out, or begins with a spreadsheet's #N/A, leaves a hole.
             if len(row) >= width and any(map(NUMBER.fullmatch, row[1:])):
+                hashed = True
                 yield line, [""] * width
         elif len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+            plain = True
             yield line, row
         elif len(row) < width and next(filled, None) is None:  # The logger was stopped within its last line.
             yield line, [""] * width
@@ -147,6 +150,8 @@ def _rows(reader: Any, width: int) -> Iterator[tuple[int, list[str]]]:
             raise UserError(
                 f"line {line:,} has {len(row)} cells, and the header has {width}. Mend or remove that line."
             )
+    if hashed and not plain:
+        raise UserError("every row begins with #, which marks a comment. Put another column first.")
 
 
 def _fill(

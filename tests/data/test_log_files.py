@@ -128,6 +128,12 @@ def test_a_step_behind_a_hash_is_not_bridged(third):
     assert "value: 1 row, from line 6" in log.summary()
 
 
+def test_labels_that_look_like_comments_are_named_as_the_cause():
+    with pytest.raises(UserError, match="every row begins with #"):
+        from_text("episode,observation.0,action.0\n#1,0,0\n#1,1,0\n#1,2,0\n")
+    assert len(from_text("observation.0,episode,action.0\n0,#1,0\n1,#1,0\n2,#1,0\n")) == 2
+
+
 @pytest.mark.parametrize("clock", ["{}", "1700000000.{:02}", "2026-01-01T10:00:{:02}"])
 def test_a_clock_shows_the_gaps_where_there_is_no_next_observation(clock):
     rows = [f"{clock.format(at)},{'' if at == 3 else at},0" for at in (0, 1, 2, 3, 4, 5, 8, 9)]

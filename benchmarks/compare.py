@@ -32,6 +32,7 @@ ROWS = {
     "td3": (work("td3", 256, 256), ["auto"], [SB3, SBX]),
     "sac-small": (work("sac", 64, 128), ["auto"], [SB3, SBX]),
     "sac-zoo": (work("sac", 400, 256) | {"hidden": [400, 300]}, [], [SB3]),
+    "default": (work("auto_sac", 128, 128), ["auto"], []),
     "dqn": (work("dqn", 128, 128, "CartPole-v1"), ["auto"], [SB3]),
     "ppo": (work("ppo", 64, 64), ["auto"], [SB3]),
     "ppo-cartpole": (work("ppo", 64, 64, "CartPole-v1"), ["auto"], [SB3]),

@@ -1,7 +1,7 @@
-"""Adds finished runs to docs/results.csv, and redraws what docs/results.md shows of it: record.py DIR..."""
+"""Adds finished runs to docs/results.csv, and redraws what docs/results.md shows of it."""
 
+import argparse
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,7 @@ def on_each_engine(run):
     return found.distance.round(2).add_prefix("distance_").to_dict() | fell.add_prefix("falls_").to_dict()
 
 
-def row(run):
+def row(run, step_ms):
     last = run.evaluations[-1]
     return {
         "env": run.config["env"]["name"],
@@ -51,6 +51,7 @@ def row(run):
         "return": round(run.result["eval_return"], 2),
         "wall_seconds": round(run.result["wall_seconds"]),
         "cpu_seconds": round(run.result["cpu_seconds"]),
+        "zoo_step_ms": step_ms,
         "distance": round(last.get("eval/distance", np.nan), 2),
         "episode_seconds": round(last.get("eval/seconds", np.nan), 2),
         **on_each_engine(run),
@@ -59,9 +60,17 @@ def row(run):
 
 
 def main():
-    found = read_records(map(Path, sys.argv[1:])) if sys.argv[1:] else []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--step-ms",
+        type=float,
+        help="a step of `scripts/benchmark sac-zoo` where they ran, for standard minutes",
+    )
+    options = parser.parse_args()
+    found = read_records(options.folders) if options.folders else []
     known = pd.read_csv(TABLE, dtype=dict.fromkeys(CURVES, str)).to_dict("records")
-    runs = pd.DataFrame([*known, *(row(run) for run in found if run.finished)])
+    runs = pd.DataFrame([*known, *(row(run, options.step_ms) for run in found if run.finished)])
     runs = runs.drop_duplicates(KEY, keep="last").sort_values(KEY)
     runs.to_csv(TABLE, index=False)
     for name in CURVES:

@@ -9,6 +9,8 @@ from rl_lab.results.records import first_reaching
 from rl_lab.results.statistics import PairwiseTest, sample
 
 DEFAULT = "auto_sac"
+STANDARD_STEP_MS = 27
+"""A standard minute is one of a core on which Stable-Baselines3's SAC takes so long a step."""
 # At 100,000 env steps, from the result files of DAVIAN-Robotics/SimbaV2 and nicklashansen/tdmpc2.
 CONTROL_SUITE = {  # SimbaV2, TD-MPC2, SAC
     "acrobot-swingup": (89, 179, 8),
@@ -29,6 +31,13 @@ GYMNASIUM = {  # SimbaV2, SAC
     "Hopper-v4": (2821, 1103),
     "Walker2d-v4": (3023, 690),
     "Ant-v4": (3881, 747),
+}
+ABLATION = {
+    DEFAULT: "The default",
+    "adam": "Adam in place of SOAP",
+    "scalar_critic": "A critic without bins",
+    "fixed_discount": "A discount of 0.99 throughout",
+    "pessimistic": "The critics' minimum throughout",
 }
 PEERS = {"stable_baselines3": "Stable-Baselines3's SAC", "sbx": "SBX's SAC"}
 # SAC's mean over seeds in Stable-Baselines3's docs; SAC's and the best single seed in the Zoo's benchmark.md.
@@ -80,8 +89,18 @@ def compared(arms):
     return {arm: f"*{spread(x)}*" if test.behind[arm] else spread(x) for arm, x in arms.items()}
 
 
+def final_returns(runs, env, arms):
+    return compared({arm: seeds(runs, env, arm)["return"] for arm in arms})
+
+
 def returns_at(group, step):
     return [y[x == step].item() for x, y in zip(group.curve_steps, group.curve_returns, strict=True)]
+
+
+def by_mark(groups, marks):
+    """A row for each group: its name, and its returns at each mark as compared with the others'."""
+    columns = [compared({name: returns_at(group, mark) for name, group in groups.items()}) for mark in marks]
+    return [(name, *(column[name] for column in columns)) for name in groups]
 
 
 def cost(group):
@@ -100,24 +119,44 @@ def minutes(group):
     return spread(group.cpu_seconds / 60) if len(group) else ""
 
 
+def speed(runs):
+    return STANDARD_STEP_MS / runs.zoo_step_ms
+
+
+def standard_minutes(group):
+    if group.zoo_step_ms.isna().any():
+        return "unknown: record with --step-ms"
+    return spread(speed(group) * group.cpu_seconds / 60) if len(group) else ""
+
+
 def control_suite(runs):
-    yield "Task", "Return", "SimbaV2", "TD-MPC2", "SAC", "CPU minutes"
+    yield "Task", "Return", "SimbaV2", "TD-MPC2", "SAC", "Minutes"
     for env, published in CONTROL_SUITE.items():
         group = seeds(runs, env)
-        yield f"`{env}`", spread(group["return"]), *published, minutes(group)
+        yield f"`{env}`", spread(group["return"]), *published, standard_minutes(group)
     means = by_seed(runs, CONTROL_SUITE).mean()
     theirs = np.mean(list(CONTROL_SUITE.values()), 0)
     yield "**Mean**", f"**{spread(means)}**", *(f"{x:.0f}" for x in theirs), ""
 
 
 def gymnasium(runs):
-    yield "Task", "Return", "SimbaV2", "SAC", "CPU minutes"
+    yield "Task", "Return", "SimbaV2", "SAC", "Minutes"
     for env, published in GYMNASIUM.items():
         group = seeds(runs, env)
-        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), minutes(group)
+        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), standard_minutes(group)
     simba, sac = np.transpose(list(GYMNASIUM.values()))
     shares = 100 * by_seed(runs, GYMNASIUM).div(simba, axis=0).mean()
     yield "**Mean % of SimbaV2's**", f"**{spread(shares)}**", 100, f"{100 * np.mean(sac / simba):.0f}", ""
+
+
+def ablation(runs):
+    marks = (10_000, 30_000, 50_000)
+    yield "Arm", *(f"After {mark:,}" for mark in marks), "Minutes"
+    groups = {
+        label: group for arm, label in ABLATION.items() if len(group := seeds(runs, "cheetah-run", arm))
+    }
+    for label, *cells in by_mark(groups, marks):
+        yield label, *cells, standard_minutes(groups[label])
 
 
 def by_seed(runs, envs):
@@ -128,13 +167,13 @@ def by_seed(runs, envs):
 
 def zoo(runs):
     theirs = "Zoo's SAC: mean", "Zoo's SAC: one seed", "Zoo's best: one seed"
-    yield "Task", "Return", "Steps", "CPU minutes", "`brisk_sac`", "Its steps", *theirs
+    yield "Task", "Return", "Steps", "Minutes", "`brisk_sac`", "Its steps", *theirs
     for env, published in ZOO.items():
         group, brisk = seeds(runs, env), seeds(runs, env, "brisk_sac")
         ours = (
             spread(group["return"]),
             cost(group)[0],
-            minutes(group),
+            standard_minutes(group),
             spread(brisk["return"]),
             cost(brisk)[0],
         )
@@ -156,7 +195,7 @@ def dyna_legged(runs):
     yield "Task", "Random", "Dyna", "No model", "Dyna's steps to that", "CPU minutes", "With no model"
     for env in LEGGED:
         dyna, control = (seeds(runs, env, arm) for arm in DYNA_ARMS)
-        final = compared({"dyna": dyna["return"], "control": control["return"]})
+        final = final_returns(runs, env, DYNA_ARMS)
         steps = spread(reaching(dyna, "curve_steps", control["return"].mean()), np.median)
         yield f"`{env}`", spread([RANDOM[env]]), *final.values(), steps, minutes(dyna), minutes(control)
 
@@ -164,20 +203,21 @@ def dyna_legged(runs):
 def dyna_gain(runs):
     yield "Task and target", "Arm", "Steps to the target", "Final return", "After steps", "CPU minutes"
     for env in ("swingup", "reacher"):
-        level = target(runs, env)
-        for arm, role in ({"lean_sac": "`lean_sac`"} | DYNA_ARMS).items():
+        level, arms = target(runs, env), {"lean_sac": "`lean_sac`"} | DYNA_ARMS
+        final = final_returns(runs, env, arms)
+        for arm, role in arms.items():
             group = seeds(runs, env, arm)
             steps = spread(reaching(group, "curve_steps", level), np.median)
             task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
-            yield task, role, steps, spread(group["return"]), cost(group)[0], minutes(group)
+            yield task, role, steps, final[arm], cost(group)[0], minutes(group)
 
 
 def planning(runs):
     yield "Task", "Arm", "Return", "CPU minutes"
-    for env, arms in {"pendulum": DYNA_ARMS, "swingup": {}}.items():
-        for arm, role in ({"mpc": "`mpc`"} | arms).items():
-            group = seeds(runs, env, arm)
-            yield f"`{env}`" if arm == "mpc" else "", role, spread(group["return"]), minutes(group)
+    planner = {"mpc": "`mpc`"}
+    for env, arms in {"pendulum": planner | DYNA_ARMS, "swingup": planner}.items():
+        for arm, cell in final_returns(runs, env, arms).items():
+            yield f"`{env}`" if arm == "mpc" else "", arms[arm], cell, minutes(seeds(runs, env, arm))
 
 
 def dyna_transfer(runs):
@@ -193,7 +233,7 @@ def dyna_transfer(runs):
 def small(runs):
     yield "Task", "Algorithm", "Return", "Steps", "Minutes"
     for env, arms in SMALL.items():
-        for arm, cell in compared({arm: seeds(runs, env, arm)["return"] for arm in arms}).items():
+        for arm, cell in final_returns(runs, env, arms).items():
             yield f"`{env}`", f"`{arm}`", cell, *cost(seeds(runs, env, arm))
 
 
@@ -208,13 +248,14 @@ def precision(runs):
     marks = (10_000, 20_000, 30_000, 40_000)
     yield "Products", *(f"After {mark:,}" for mark in marks)
     groups = {name: seeds(runs, "reacher", f"precision/{name}") for name in ("float32", "bfloat16")}
-    columns = [compared({name: returns_at(group, mark) for name, group in groups.items()}) for mark in marks]
-    for name in groups:
-        yield name, *(column[name] for column in columns)
+    yield from by_mark(groups, marks)
 
 
 def table(name, runs):
-    default, dyna = (control_suite, gymnasium, zoo), (dyna_legged, dyna_gain, planning, dyna_transfer)
+    default, dyna = (
+        (control_suite, gymnasium, zoo, ablation),
+        (dyna_legged, dyna_gain, planning, dyna_transfer),
+    )
     tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
@@ -231,14 +272,15 @@ def panels(envs, label):
 
 
 def draw(runs, peers, folder):
-    figure, axes = panels(peers.task.unique(), "Minutes")
+    figure, axes = panels(peers.task.unique(), "Standard minutes")
     lines = {}
     for env, panel in axes.items():
         for run in seeds(runs, env).itertuples():
-            (lines["rl-lab"],) = panel.plot(run.curve_seconds / 60, run.curve_returns, color=COLOURS[0])
+            elapsed = speed(run) * run.curve_seconds / 60
+            (lines["rl-lab"],) = panel.plot(elapsed, run.curve_returns, color=COLOURS[0])
         for (library, _), run in peers[peers.task == env].groupby(["library", "seed"]):
             colour = COLOURS[1 + list(PEERS).index(library)]
-            (lines[PEERS[library]],) = panel.plot(run.minutes, run["return"], color=colour)
+            (lines[PEERS[library]],) = panel.plot(speed(run) * run.minutes, run["return"], color=colour)
         panel.set(xlim=(0, None), ylim=(0, None))
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(folder / "peers.png", dpi=100)

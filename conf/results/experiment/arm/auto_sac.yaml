@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - override /algorithm: auto_sac

@@ -1,0 +1,3 @@
+# @package _global_
+algorithm:
+  gamma: 0.99

@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  critic: {bins: null}

@@ -72,7 +72,8 @@ class OffPolicyAgent(Agent):
         self.warmup_steps = rules.warmup_steps(parts.pretrained) if warmup_steps == "auto" else warmup_steps
         self.updates_per_step = self._auto_updates() if updates_per_step == "auto" else updates_per_step
         if updates_per_step == "auto" and not self.offline:
-            self.chosen.append(f"{self.updates_per_step:.2g} updates a step")
+            rate = f"{self.updates_per_step:.2g}"
+            self.chosen.append(f"{rate} update{'s' * (rate != '1')} a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
         self.exploration = exploration(parts)

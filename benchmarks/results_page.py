@@ -115,8 +115,8 @@ def reaching(group, axis, level):
     return [first_reaching(x, y, level) for x, y in zip(group[axis], group.curve_returns, strict=True)]
 
 
-def minutes(group):
-    return spread(group.cpu_seconds / 60) if len(group) else ""
+def minutes(group, scale=1):
+    return spread(scale * group.cpu_seconds / 60) if len(group) else ""
 
 
 def speed(runs):
@@ -126,7 +126,7 @@ def speed(runs):
 def standard_minutes(group):
     if group.zoo_step_ms.isna().any():
         return "unknown: record with --step-ms"
-    return spread(speed(group) * group.cpu_seconds / 60) if len(group) else ""
+    return minutes(group, speed(group))
 
 
 def control_suite(runs):
@@ -252,10 +252,8 @@ def precision(runs):
 
 
 def table(name, runs):
-    default, dyna = (
-        (control_suite, gymnasium, zoo, ablation),
-        (dyna_legged, dyna_gain, planning, dyna_transfer),
-    )
+    default = control_suite, gymnasium, zoo, ablation
+    dyna = dyna_legged, dyna_gain, planning, dyna_transfer
     tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))

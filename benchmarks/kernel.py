@@ -50,6 +50,14 @@ def milliseconds(agent):
     return (time.process_time() - began) / STEPS * 1e3
 
 
+def race(agent, other):
+    """Each one's time, and how many times as fast the first is, with the quartiles."""
+    rounds = [(milliseconds(agent), milliseconds(other)) for _ in range(ROUNDS)]
+    low, gain, high = statistics.quantiles(theirs / ours for ours, theirs in rounds)
+    ours, theirs = np.median(rounds, 0)
+    return f"{ours:.2f} and {theirs:.2f} ms; {gain:.2f} ({low:.2f} to {high:.2f})"
+
+
 def main(precision="float32"):
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -59,13 +67,7 @@ def main(precision="float32"):
         ours = compiled_agent([*overrides, f"precision={precision}"])
         with mock.patch.object(products, "supported_dtypes", list):
             theirs = compiled_agent([*overrides, f"precision={precision}"])
-        rounds = [(milliseconds(ours), milliseconds(theirs)) for _ in range(ROUNDS)]
-        low, gain, high = statistics.quantiles(without / with_it for with_it, without in rounds)
-        with_it, without = np.median(rounds, 0)
-        print(
-            f"{name}: {with_it:.2f} ms with, {without:.2f} without; {gain:.2f} ({low:.2f} to {high:.2f})",
-            flush=True,
-        )
+        print(f"{name}, with and without: {race(ours, theirs)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 UPDATES_TO_REPAY_COMPILING = 12_000
 BFLOAT16_WORK = 4e6
 """Parameters times batch rows, below which bfloat16's casts cost more than its products save."""
+AMX_BFLOAT16_WORK = 1.5e7
+"""The same on Intel's AMX, where oneDNN also sets each product up."""
 WORK_FOR_A_THREAD = 1e8
 """Parameters times batch rows that one more thread needs in order to pay."""
 GPU_WORK = 1e8
@@ -86,8 +88,7 @@ def resolve(
         log.warning("Updates run eagerly and slower, since compiling needs %s.", missing)
         compile = False
     if precision == "auto":
-        native = machine.has_native_bfloat16(torch.device(device))
-        precision = "bfloat16" if native and work >= BFLOAT16_WORK else "float32"
+        precision = "bfloat16" if _bfloat16_pays(device, work) else "float32"
     if threads == "auto":
         threads = max(1, min(machine.core_share(parallel_jobs), int(work / WORK_FOR_A_THREAD)))
     return Execution(device, precision, compile, threads)
@@ -98,6 +99,12 @@ def require_device(device: str) -> None:
         raise UserError(
             f"device=cuda: {_why_no_gpu()}. Use device=cpu, or install a build of torch for this GPU."
         )
+
+
+def _bfloat16_pays(device: str, work: float) -> bool:
+    amx = device == "cpu" and torch.cpu.get_capabilities().get("amx_bf16")
+    enough = AMX_BFLOAT16_WORK if amx else BFLOAT16_WORK
+    return machine.has_native_bfloat16(torch.device(device)) and work >= enough
 
 
 def _auto_device(work: float, compile: bool) -> Literal["cpu", "cuda"]:

@@ -75,6 +75,15 @@ def test_bfloat16_is_taken_only_where_it_is_native(monkeypatch, native, expected
     assert resolve("cpu", "auto", False, 1, updates=1, work=1e8).precision == expected
 
 
+@pytest.mark.parametrize(
+    ("amx", "work", "expected"),
+    [(False, 1e6, "float32"), (False, 1e7, "bfloat16"), (True, 1e7, "float32"), (True, 3e7, "bfloat16")],
+)
+def test_bfloat16_needs_larger_networks_on_amx(monkeypatch, amx, work, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True, "amx_bf16": amx})
+    assert resolve("cpu", "auto", False, 1, updates=1, work=work).precision == expected
+
+
 def test_only_a_long_run_compiles(monkeypatch):
     monkeypatch.setenv("CXX", "true")
     assert [resolve("cpu", "auto", "auto", 1, updates=n, work=1).compile for n in (100, 1e6)] == [False, True]

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import torch._inductor.config  # Deterministic mode would import it, and take the made-up Triton for real.
 
 from rl_lab.core import machine
 from rl_lab.core.errors import UserError

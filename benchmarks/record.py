@@ -24,7 +24,7 @@ def arm(run):
     if experiment == "precision":
         return f"{experiment}/{run.config['precision']}"
     if experiment == "engines":
-        return f"{experiment}/{run.chosen['env/engine']}"
+        return f"{experiment}/{run.chosen['algorithm']}/{run.chosen['env/engine']}"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     if experiment in ("ingredients", "dyna_transfer"):
         return f"{experiment}/{name}"

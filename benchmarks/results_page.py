@@ -182,13 +182,14 @@ def zoo(runs):
 
 def walking(runs):
     distances = (f"Metres on {name}" for name in ENGINES.values())
-    yield "Robot", "Trained on", *distances, "Falls on each", "Steps", "CPU minutes"
+    yield "Robot", "Trained on", *distances, "Falls on each", "Steps", "Minutes", "`brisk_sac`'s metres"
     for env in ("a1", "minitaur"):
         for engine, name in ENGINES.items():
-            group = seeds(runs, env, f"engines/{engine}")
+            group, brisk = (seeds(runs, env, f"engines/{arm}/{engine}") for arm in (DEFAULT, "brisk_sac"))
             metres = (spread(group[f"distance_{each}"]) for each in ENGINES)
             falls = ", ".join(f"{group[f'falls_{each}'].mean():.0%}" for each in ENGINES)
-            yield f"`{env}`", name, *metres, falls, cost(group)[0], minutes(group)
+            spent = cost(group)[0], standard_minutes(group)
+            yield f"`{env}`", name, *metres, falls, *spent, spread(brisk[f"distance_{engine}"])
 
 
 def dyna_legged(runs):

@@ -1,12 +1,9 @@
 # @package _global_
-# brisk_sac on the packaged robots, on each engine.
-defaults:
-  - override /algorithm: brisk_sac
-
+# The default on the packaged robots, on each engine.
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
       env: a1,minitaur
       env/engine: bullet,mujoco
-      seed: 11,12,13
+      seed: 31,32,33

@@ -3,9 +3,12 @@
 1: `rl-lab -m env=pendulum algorithm=dyna,ppo`, with the small sizes that its configs show.
 1-project: A user's project, with its runs, a sweep and a search. Each origin.json has the command.
 2: An A1 on MuJoCo, an arm whose URDF is gone, and Dyna.
-`rl-lab export` was run on all but the sweep and the search. The folders have since moved.
+2-project: The default, brisk_sac, a joystick run on a URDF and its student, rough terrain, a planner, a run
+    with a log, one with an env of the user's own, and a search. The URDF and the log are gone.
+`rl-lab export` was run on all but the sweep and the searches. The folders have since moved.
 """
 
+import csv
 import json
 import shutil
 import sys
@@ -36,7 +39,8 @@ def stored(here, monkeypatch):
 
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield copy
-    sys.modules.pop("mine", None)
+    for module in ("mine", "walled"):
+        sys.modules.pop(module, None)
 
 
 def manifest(run):
@@ -55,10 +59,10 @@ def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
     run = stored(path)
     (inputs, actions), before = exported_actions(run), manifest(run)
     policy = rl_lab.load_policy(run)
-    for row, action in enumerate(actions):
+    for row, action in enumerate(actions if "planner" not in path else []):  # Its export does not plan.
         observation = {name: values[row] for name, values in inputs.items()}
         assert policy(observation.get("observation", observation)) == pytest.approx(action, abs=1e-5)
-    if path.endswith(("a1", "minitaur", "arm")):  # Their manifests hold the map from actions to joints.
+    if path.endswith(("a1", "minitaur", "arm")) or path.startswith("2-project"):
         assert cli.run(["export", str(run)]) == 0
         assert exported_actions(run)[1] == pytest.approx(actions, abs=1e-5)
         before = json.loads(json.dumps(before).replace("rl_lab.envs.bullet.", "rl_lab.robots."))
@@ -88,6 +92,22 @@ def test_a_run_goes_on_from_where_it_was(path, stored):
     assert rows(run)[-1]["train/n_updates"] > earlier[-1]["train/n_updates"]
 
 
+@pytest.mark.parametrize("name", ["default", "brisk", "planner", "logged", "walled"])
+def test_a_run_earns_what_it_did(name, stored):
+    run = stored(f"2-project/runs/{name}")
+    assert cli.run(["eval", str(run)]) == 0
+    [summary] = csv.DictReader((run / "eval/summary.csv").read_text().splitlines())
+    assert float(summary["mean_reward"]) == pytest.approx(result(run)["eval_return"], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["joystick", "rough", "student"])
+def test_a_robots_run_is_evaluated(name, stored):
+    run = stored(f"2-project/runs/{name}")
+    assert cli.run(["eval", str(run)]) == 0
+    [summary] = csv.DictReader((run / "eval/summary.csv").read_text().splitlines())
+    assert float(summary["mean_reward"]) == pytest.approx(result(run)["eval_return"], rel=0.1)
+
+
 def test_the_model_loads(stored):
     model = rl_lab.load_dynamics(stored("1/algorithm-dyna"))
     model.reset(seed=0)
@@ -115,8 +135,9 @@ def test_a_sweep_grows_by_the_command_that_made_it(stored):
     assert list(rl_lab.summary(sweep)["seeds"]) == [3]
 
 
-def test_a_search_goes_on(stored):
-    search = stored("1-project/search")
+@pytest.mark.parametrize("path", ["1-project/search", "2-project/search"])
+def test_a_search_goes_on(path, stored):
+    search = stored(path)
     assert cli.run(["resume", str(search), "hydra.sweeper.n_trials=3"]) == 0
     assert [result(trial)["segments"] for trial in sorted(search.glob("trial-*"))] == [1, 1, 1]
 

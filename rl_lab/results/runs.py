@@ -38,7 +38,7 @@ def find_runs(root: Path) -> list[Run]:
     for folder, children, files in os.walk(root):
         if len({CONFIG, ORIGIN, RESULT}.intersection(files)) > 1:  # One may be missing.
             folders.append(Path(folder))
-            children[:] = set(children) - {"wandb"}  # It holds copies of the run's own files.
+            children[:] = set(children) - {"wandb", "kept"}  # They hold copies of runs' files.
         children[:] = [name for name in children if not name.startswith(".")]
     return [read_run(folder) for folder in sorted(folders)]
 

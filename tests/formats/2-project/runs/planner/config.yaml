@@ -1,0 +1,129 @@
+# rl-lab format 2
+name: pendulum-mpc
+seed: 0
+steps: 60
+device: auto
+threads: auto
+compile: false
+precision: float32
+log_every: 20
+eval:
+  every: 2000
+  episodes: 1
+checkpoint:
+  every: auto
+env:
+  name: pendulum
+  num_envs: 1
+  max_episode_steps: 17
+  wrappers: {}
+  action:
+    dtype: null
+    bounds: null
+  _target_: rl_lab.envs.gym.make
+  id: Pendulum-v1
+  kwargs: {}
+model:
+  normalize_observations: true
+  policy:
+    _target_: rl_lab.models.policies.TanhPolicy
+    hidden:
+    - 4
+    activation: relu
+    layer_norm: true
+    init: uniform
+    std: state
+    fixed_std: null
+  critic:
+    _target_: rl_lab.models.critics.QCritic
+    hidden:
+    - 4
+    activation: relu
+    layer_norm: true
+    init: uniform
+    members: 2
+    quantiles: 1
+    bins: auto
+  dynamics:
+    _target_: rl_lab.models.dynamics.Dynamics
+    hidden:
+    - 4
+    outcome_hidden:
+    - 64
+    activation: silu
+    layer_norm: false
+    init: xavier
+    members: 3
+    elites: 3
+    probabilistic: true
+    target: delta
+    reward: null
+    termination: null
+algorithm:
+  gamma:
+    start: auto
+    end: auto
+    after: 0
+    steps: 70%
+  batch_size: 8
+  warmup_steps: 30
+  updates_per_step: 0.25
+  update_every: 4
+  n_step: 3
+  final_lr_fraction: 0.03
+  replay_capacity: null
+  prioritized:
+    enabled: false
+    alpha: 0.6
+    beta: 0.4
+    epsilon: 1.0e-06
+  hindsight:
+    enabled: false
+    share: 0.8
+  exploration:
+    _target_: rl_lab.agents.exploration.Exploration
+  _target_: rl_lab.learners.sac.SAC
+  actor_lr: 0.002
+  critic_lr: 0.004
+  tau: 0.03
+  policy_delay: 2
+  temperature: auto
+  tune_temperature: true
+  target_entropy: auto
+  pessimism:
+    start: 0.0
+    end: 1.0
+    after: 50%
+    steps: 40%
+  quantile_threshold: 10.0
+  optimizer: soap
+  entropy_per_action: -0.75
+  agent: rl_lab.agents.mpc.MPCAgent
+  init_lr_fraction: 0.25
+  real_ratio: 0.3
+  adaptive: false
+  fit:
+    every: 20
+    batch_size: 8
+    lr: 0.005
+    l2: 0.0
+    max_updates: 4
+    patience: 5
+  rollout:
+    length: 25
+    per_step: 4
+    capacity: 100
+    start_noise: 0.5
+    action_noise: 0.1
+    max_disagreement: 10.0
+  curious_steps: 10
+  plan:
+    horizon: 2
+    samples: 64
+    iterations: 1
+    elites: 8
+    temperature: 0.5
+    std: 1.0
+    correlation: 0.8
+logger:
+  _target_: rl_lab.runtime.loggers.LocalLogger

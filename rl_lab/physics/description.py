@@ -120,6 +120,7 @@ class Joint:
     axis: A unit vector in the child's frame.
     damping: Viscous, in N·m·s/rad or N·s/m.
     friction: Dry, in N·m or N.
+    armature: The rotor's inertia as the joint feels it, in kg·m² or kg.
     """
 
     name: str
@@ -134,6 +135,7 @@ class Joint:
     velocity: float = np.inf
     damping: float = 0.0
     friction: float = 0.0
+    armature: float = 0.0
     mimic: Mimic | None = None
 
     @property

@@ -61,6 +61,8 @@ class Robot:
     speed_limit: In place of the URDF's `<limit velocity>`, per joint; a mapping may name unactuated joints.
     joint_damping: In place of its `<dynamics damping>`, likewise.
     joint_friction: In place of its `<dynamics friction>`, likewise.
+    armature: The inertia of each joint's rotor, times its gear ratio squared, likewise. In kg·m², or kg for a
+        sliding joint. Null is none.
     """
 
     foot_tip = np.zeros(3)
@@ -91,6 +93,7 @@ class Robot:
         speed_limit: PositivePerJoint = None,
         joint_damping: NonNegativePerJoint = None,
         joint_friction: NonNegativePerJoint = None,
+        armature: NonNegativePerJoint = None,
     ) -> None:
         if urdf is None and model is None:
             raise UserError("env.urdf: give the path of your robot's URDF, as in env.urdf=my_robot.urdf.")
@@ -108,6 +111,7 @@ class Robot:
         self._override_joints("velocity", speed_limit, "speed_limit")
         self._override_joints("damping", joint_damping, "joint_damping")
         self._override_joints("friction", joint_friction, "joint_friction")
+        self._override_joints("armature", armature, "armature")
         self._choose_max_speed(max_speed)
         if fixed_base is None:
             fixed_base = self.adopt(f"{_KEY}.fixed_base", guesses.guess_fixed_base(self.description))

@@ -108,4 +108,4 @@ def _read(path: Path) -> dict[str, Any] | None:
     except Exception:  # Damaged bytes fail in more ways than either library documents.
         return None
     refuse_later_format(path, stored)
-    return state if stored == FORMAT else upgrade_checkpoint(state, path.parents[1])
+    return upgrade_checkpoint(state)

@@ -1,14 +1,15 @@
 """From what an earlier release stored to what this one reads. Nothing else knows an old name.
 
 Format 2: Dyna's keys are flat, and a run keeps its robot and the user's code.
+Format 3: A run keeps all its inputs and a record of its env's meaning, and bears its owner's mark.
 """
 
 from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import configs, robots
+from rl_lab.runtime.upgrade import configs, format2_learning, format2_physics, format2_robots, robots
 
-FORMAT = 2
+FORMAT = 3
 
 
 def upgrade_config(
@@ -22,4 +23,8 @@ def upgrade_config(
     if stored < 2:
         config = configs.with_found_urdf(configs.with_flat_learner(config), run, home)
         config = robots.with_explicit_robot(config, notes)
+    if stored < 3:
+        config = format2_robots.upgrade_config(config, run, notes)
+        config = format2_physics.upgrade_config(config, run, notes)
+        config = format2_learning.upgrade_config(config, notes)
     return config

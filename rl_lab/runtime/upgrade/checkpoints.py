@@ -1,13 +1,21 @@
 """Old checkpoints, as this release would have written them."""
 
-from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import FORMAT
+from rl_lab.runtime.upgrade import FORMAT, format2_learning, format2_physics
 
 
-def upgrade_checkpoint(state: dict[str, Any], run: Path) -> dict[str, Any]:
+def upgrade_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
     """Of any of a run's three checkpoints, still packed."""
+    if state["format"] < 2:
+        _from_format_1(state)
+    if state["format"] < 3:
+        format2_physics.upgrade_checkpoint(state)
+        format2_learning.upgrade_checkpoint(state)
+    return state | {"format": FORMAT}
+
+
+def _from_format_1(state: dict[str, Any]) -> None:
     if training := state.get("training"):
         training["evaluated_at"] = -1
         training["env"]["persistent"] = []
@@ -19,7 +27,6 @@ def upgrade_checkpoint(state: dict[str, Any], run: Path) -> dict[str, Any]:
             _rename(agent["trainer"], trainee="online", noted="seen")
             for model in ("model", "online"):
                 _rename(agent["trainer"][model], can_end="can_terminate")
-    return state | {"format": FORMAT}
 
 
 def _rename(state: dict[str, Any], **names: str) -> None:

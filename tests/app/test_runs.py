@@ -45,7 +45,7 @@ def test_a_run_leaves_the_documented_folder_and_says_what_next(here):
     assert run.name[8:-6] == "_my-run-..-e-"
     assert yaml.safe_load((run / "config.yaml").read_bytes())["name"] == "my $(run)/..; é"
     ended = result(run)
-    assert (ended["format"], ended["status"], ended["step"], ended["error"]) == (2, "finished", 150, None)
+    assert (ended["format"], ended["status"], ended["step"], ended["error"]) == (3, "finished", 150, None)
     assert (ended["device"], ended["precision"]) == ("cpu", "float32")
     assert ended["versions"]["torch"] == torch.__version__
     assert ended["wall_seconds"] > 0 and ended["cpu_seconds"] > 0 and "git_commit" in ended

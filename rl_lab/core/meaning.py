@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from rl_lab.core.channels import Channel
 
-Aspect = Literal["channels", "readings", "actions", "action map", "control period", "task"]
+Aspect = Literal["layout", "channels", "readings", "actions", "action map", "control period", "task"]
 TOLERANCE = 1e-6
 SHOWN_DIFFERENCES = 4
 
@@ -21,6 +21,7 @@ class Meaning:
     """A field is None where it is not known, and is then not compared.
 
     observations, actions: A channel for each column of a row.
+    layout: The shape of each array, and the order of its channels.
     readings: What else decides an observation's values, such as its frame, by the channel or the sensor.
     action_map: What an action does, by the names of the action and of the joint.
     control_period: Seconds from one action to the next.
@@ -29,6 +30,7 @@ class Meaning:
 
     observations: tuple[Channel, ...] | None = None
     actions: tuple[Channel, ...] | None = None
+    layout: Mapping[str, Any] | None = None
     readings: Mapping[str, Any] | None = None
     action_map: Mapping[str, Any] | None = None
     control_period: float | None = None
@@ -60,7 +62,7 @@ class Difference(NamedTuple):
 
 
 def compare(there: Meaning, here: Meaning, aspects: Collection[Aspect]) -> list[Difference]:
-    """Channels and actions are matched by name, so their order is no difference."""
+    """Channels and actions are matched by name: their order is a difference only in `layout`."""
     found = []
     for aspect in aspects:
         theirs, ours = _facts(there, aspect), _facts(here, aspect)
@@ -84,6 +86,8 @@ def summarise(differences: Iterable[Difference]) -> str:
 
 def _facts(meaning: Meaning, aspect: Aspect) -> dict[str, Any] | None:
     match aspect:
+        case "layout" if meaning.layout is not None:
+            return dict(meaning.layout)
         case "channels" if meaning.observations is not None:
             return {f"the channel {channel.name}": "present" for channel in meaning.observations}
         case "readings" if meaning.observations is not None:

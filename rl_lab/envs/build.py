@@ -14,6 +14,7 @@ from pydantic import Field
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count
 from rl_lab.envs.actions import ActionCodec, ActionDtype, Bounds
+from rl_lab.envs.describe import meaning_of
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.gym_vector import GymVectorEnv, layers
 from rl_lab.envs.repeat import ActionRepeat
@@ -76,7 +77,12 @@ def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
         vector = _vector_env(factory, settings)
     actions = ActionCodec(vector.action_space, settings.action.dtype, settings.action.bounds)
     time_limit = settings.max_episode_steps or DEFAULT_TIME_LIMIT
-    return FlatEnv(vector, actions, math.inf if vector.truncates else time_limit)
+    env = FlatEnv(vector, actions, math.inf if vector.truncates else time_limit)
+    if not settings.workers:
+        env.codec = dataclasses.replace(
+            env.codec, described=meaning_of(vector, actions, settings.repeat or 1)
+        )
+    return env
 
 
 def episode_length(env: FlatEnv, settings: EnvSettings) -> int:

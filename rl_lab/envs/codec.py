@@ -1,14 +1,19 @@
 """The one conversion between an environment's spaces and the library's flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from rl_lab.core.channels import Channel
+from rl_lab.core.meaning import Meaning, compare
 from rl_lab.core.specs import Spec
 from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.observations import ObservationLayout
 from rl_lab.envs.spaces import describe, restore
+
+THE_ACTION = "the action"
+"""Its name in a meaning's layout."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Codec:
 
     observations: ObservationLayout
     actions: ActionCodec
+    described: Meaning = field(default_factory=Meaning)
+    """What the env said of its rows. Checkpoints before format 3 lack it."""
 
     def spec(self) -> Spec:
         layout, actions = self.observations, self.actions
@@ -33,20 +40,19 @@ class Codec:
             whole=layout.whole(),
         )
 
+    @cached_property
+    def meaning(self) -> Meaning:
+        channels = self.observations.channels
+        layout: dict[str, Any] = {
+            part.name: (part.space.shape, channels[part.start : part.stop])
+            for part in self.observations.parts
+        }
+        shapes = {path: held.shape for path, (_, held) in self.actions.parts.items()}
+        layout[THE_ACTION] = (shapes, self.actions.categories, self.actions.choices)
+        return replace(self.described, observations=tuple(channels), layout=layout)
+
     def differences(self, other: "Codec") -> list[str]:
-        """The names of the observations that one has and the other lacks or lays out otherwise."""
-
-        def signature(codec: Codec) -> dict[str, Any]:
-            layout = codec.observations
-            parts: dict[str, Any] = {
-                part.name: (part.space.shape, layout.channels[part.start : part.stop])
-                for part in layout.parts
-            }
-            shapes = {path: held.shape for path, (_, held) in codec.actions.parts.items()}
-            return parts | {"the action": (shapes, codec.actions.categories)}
-
-        ours, theirs = signature(self), signature(other)
-        return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+        return sorted(each.name for each in compare(self.meaning, other.meaning, ["layout"]))
 
     def state_dict(self) -> dict[str, Any]:
         return pack(
@@ -56,6 +62,7 @@ class Codec:
                 "action_space": describe(self.actions.space),
                 "action_dtype": self.actions.dtype,
                 "action_bounds": self.actions.bounds,
+                "meaning": self.described.record(),
             }
         )
 
@@ -64,6 +71,5 @@ class Codec:
         state = unpack(state)
         layout = ObservationLayout(restore(state["observation_space"]))
         layout.channels = [Channel(*pair) for pair in state["channels"]]
-        return cls(
-            layout, ActionCodec(restore(state["action_space"]), state["action_dtype"], state["action_bounds"])
-        )
+        actions = ActionCodec(restore(state["action_space"]), state["action_dtype"], state["action_bounds"])
+        return cls(layout, actions, Meaning.from_record(state.get("meaning", {})))

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from rl_lab.core.channels import Channel
 from rl_lab.envs.actions import ActionCodec, Range
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.describe import meaning_of
 from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import Path
 from rl_lab.envs.vector import VectorEnv
@@ -22,14 +23,15 @@ def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
     layout, actions = codec.observations, codec.actions
     input_names, output_names = port_names(codec)
     deployment = dict(env.attribute("deployment") or {})
-    period = deployment.pop("control_period", None) or _own_period(env)
+    deployment.pop("control_period", None)
+    period = meaning_of(env, actions, 1).control_period
     named = env.attribute("action_channels")
     if not isinstance(named, Sequence) or len(named) != len(actions.centre):
         named = None
     return {
         "format": FORMAT,
         "opset": OPSET,
-        "control_period": None if period is None else float(period),
+        "control_period": period,
         "inputs": [
             _input(name, part, layout.channels[part.start : part.stop])
             for name, part in zip(input_names, layout.visible, strict=True)
@@ -40,11 +42,6 @@ def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
         ],
         "robot_side": deployment,
     }
-
-
-def _own_period(env: VectorEnv) -> float | None:
-    """Gymnasium's envs call it `dt`; PyBullet's keep it in their scene."""
-    return env.attribute("dt") or getattr(env.attribute("scene"), "dt", None)
 
 
 def _input(name: str, part: Part, channels: Sequence[Channel]) -> dict[str, Any]:

@@ -141,6 +141,7 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     with contextlib.ExitStack() as on_failure:
         env = on_failure.enter_context(contextlib.closing(build_env(plan.make_env, plan.env)))
         eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
+        env.codec = eval_env.codec  # Envs in workers are not asked what their rows mean.
         agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
         env.follow_curriculum()
         env.start(stream(run.seed, "env"))

@@ -1,0 +1,85 @@
+"""What an env says of its own rows, beyond their spaces."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from rl_lab.core.channels import Channel
+from rl_lab.core.meaning import Meaning
+from rl_lab.envs.actions import ActionCodec
+from rl_lab.envs.vector import VectorEnv
+
+_FOLLOW_THE_ROBOT = ("frequency", "centres")
+"""Parts of a sensor's definition that scale with the robot, so that its readings mean the same on another."""
+_LAYOUT = ("class", "keys", "rate", "history", "history_order", "wraps_at_bounds", "formula")
+
+
+def meaning_of(env: VectorEnv, actions: ActionCodec, repeat: int) -> Meaning:
+    """All but the observation's channels and layout, which the codec adds. `env` runs in this process."""
+    channels, period = _action_channels(env, actions), _control_period(env)
+    robot = env.attribute("deployment")
+    action_map = _ranges(actions, channels)
+    if period is None:
+        action_map["env.repeat"] = repeat
+    if not isinstance(robot, Mapping) or "action" not in robot:
+        return Meaning(actions=channels, action_map=action_map, control_period=period)
+    return Meaning(
+        actions=channels,
+        readings=_sensor_definitions(robot["sensors"]),
+        action_map=_joint_targets(robot["action"], channels) | action_map,
+        control_period=period,
+    )
+
+
+def _action_channels(env: VectorEnv, actions: ActionCodec) -> tuple[Channel, ...]:
+    named = env.attribute("action_channels")
+    if isinstance(named, Sequence) and len(named) == len(actions.centre):
+        return tuple(Channel(channel.name, channel.unit) for channel in named)
+    return tuple(
+        Channel(".".join(map(str, (*path, index))))
+        for path, (_, held) in actions.parts.items()
+        for index in range(len(held.low))
+    )
+
+
+def _control_period(env: VectorEnv) -> float | None:
+    """Gymnasium's envs call it `dt`; PyBullet's keep it in their scene."""
+    stated = (env.attribute("deployment") or {}).get("control_period")
+    period = env.attribute("dt") or stated or getattr(env.attribute("scene"), "dt", None)
+    return float(period) if isinstance(period, Real) and period > 0 else None  # type: ignore[operator]
+
+
+def _ranges(actions: ActionCodec, channels: Sequence[Channel]) -> dict[str, Any]:
+    """What a policy's -1 and 1 become."""
+    lows, highs = (actions.centre - actions.scale).tolist(), (actions.centre + actions.scale).tolist()
+    facts: dict[str, Any] = {}
+    for channel, low, high in zip(channels, lows, highs, strict=True):
+        if not actions.categories:
+            facts[f"the range of action {channel.name}"] = [low, high]
+        if channel.unit:
+            facts[f"the unit of action {channel.name}"] = channel.unit
+    return facts
+
+
+def _joint_targets(action: Mapping[str, Any], channels: Sequence[Channel]) -> dict[str, Any]:
+    """From what `ActionMap.describe` gives."""
+    facts = {"env.action.mode": action["mode"]}
+    if action["filter"]:
+        facts["the filter of env.action.low_pass"] = action["filter"]["b"]
+    for row, joint in enumerate(action["joints"]):
+        facts[f"the unit of {joint}'s target"] = action["units"][row]
+        facts[f"the rest pose of {joint}"] = action["offset"][row]
+        for channel, gain in zip(channels, action["matrix"][row], strict=False):
+            if gain:
+                moved = joint if channel.name == joint else f"{joint} under action {channel.name}"
+                facts[f"the travel of {moved}"] = gain
+    return facts
+
+
+def _sensor_definitions(sensors: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {
+        f"env.sensors.{name}'s {key}": value
+        for name, sensor in sensors.items()
+        for key, value in sensor.items()
+        if key not in (*_LAYOUT, *_FOLLOW_THE_ROBOT)
+    }

@@ -18,6 +18,7 @@ RUNNING_STATISTICS = (
     "resume and an export see other numbers than training did. Take it out of env.wrappers, or of the env's "
     "own code, and set model.normalize_observations=true."
 )
+_REWARD_SCALERS = wrappers.NormalizeReward | wrappers.ClipReward
 _LIBRARIES = ("gymnasium", "pybullet_envs_gymnasium", "rl_lab")
 
 
@@ -29,7 +30,7 @@ class GymVectorEnv(VectorEnv):
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
         self.infos: list[dict[str, Any]] = [{} for _ in envs]
         for env in envs:
-            if scalers := _layers_of(env, wrappers.NormalizeReward | wrappers.ClipReward):
+            if scalers := _layers_of(env, _REWARD_SCALERS):
                 scalers[-1].env = _OwnReturn(scalers[-1].env)
 
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
@@ -107,6 +108,12 @@ class _OwnReturn(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._total += np.asarray(reward, float).item()
         return observation, reward, terminated, truncated, {**info, OWN_RETURN: self._total}
+
+
+def reward_scalers(env: VectorEnv) -> list[str]:
+    """The wrappers that rescale its rewards for learning. Under any, its `info` has `OWN_RETURN`."""
+    scalers = _layers_of(env.envs[0], _REWARD_SCALERS) if isinstance(env, GymVectorEnv) else []
+    return [type(scaler).__name__ for scaler in scalers]
 
 
 def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, str]:

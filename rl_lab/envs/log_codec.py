@@ -1,54 +1,52 @@
 """Between a log's columns, which are in the env's own units, and the library's flat arrays."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from rl_lab.core.errors import UserError
+from rl_lab.core.meaning import compare, summarise
 from rl_lab.core.specs import Transition
-from rl_lab.data.log import DataSettings, Log
-from rl_lab.data.log_csv import read_csv, write_csv
-from rl_lab.data.log_episodes import chunks, counted, find_episodes
-from rl_lab.data.log_table import (
+from rl_lab.data.logs.episodes import find_episodes
+from rl_lab.data.logs.npz_file import read_npz, write_npz
+from rl_lab.data.logs.replay import Log
+from rl_lab.data.logs.settings import DataSettings
+from rl_lab.data.logs.table import (
     ACTIONS,
     NEXT_OBSERVATIONS,
     OBSERVATIONS,
     REWARDS,
     TERMINATIONS,
+    TIME,
     TRUNCATIONS,
     Columns,
     LogLayout,
     Table,
-    read_npz,
-    write_npz,
+    chunks,
+    counted,
 )
 from rl_lab.envs.flat import FlatEnv
+from rl_lab.envs.gym_vector import reward_scalers
 from rl_lab.envs.observations import Part
 from rl_lab.envs.spaces import dotted, pick
 
 SUFFIXES = (".npz", ".csv")
 ROUNDING = 2e-3
 """An action may lie outside its range by this share of half the range, and is then clipped."""
+OVERSHOOT = 0.05
+"""A reading may lie outside its range by this share of the range."""
 
 
 class LogCodec:
     """Reads and writes the logs of one env."""
 
     def __init__(self, env: FlatEnv) -> None:
-        self.codec = env.codec
-        self.spec, layout, actions = env.codec.spec(), env.codec.observations, env.codec.actions
+        self.codec, self.spec, self.meaning = env.codec, env.codec.spec(), env.codec.meaning
+        self.reward_scalers = reward_scalers(env.vector)
+        layout, actions = env.codec.observations, env.codec.actions
         observed = [name for part in layout.parts for name in self._names(part)]
-        named = env.vector.attribute("action_channels")
-        if isinstance(named, Sequence) and len(named) == self.spec.action_size:
-            acted = [f"action.{channel.name.removeprefix('action.')}" for channel in named]
-        else:
-            acted = [
-                ".".join(map(str, ("action", *path, index)))
-                for path, (_, held) in actions.parts.items()
-                for index in range(len(held.low))
-            ]
+        acted = [f"action.{channel.name.removeprefix('action.')}" for channel in self.meaning.actions or ()]
         self.layout = LogLayout(
             Columns(tuple(observed), {part.name: part.space.shape for part in layout.parts}),
             Columns(tuple(acted), {dotted(path): held.shape for path, (_, held) in actions.parts.items()}),
@@ -68,17 +66,28 @@ class LogCodec:
     ) -> Log:
         file = Path(str(settings.path))
         try:
-            if not file.is_file():
-                raise UserError("there is no such file. Give the path of an .npz or a CSV file.")
-            table = (read_npz if file.suffix.lower() == ".npz" else read_csv)(file, self.layout)
-            episodes = find_episodes(table)
+            table = self._read_table(file, settings)
+            self._check_meaning(table)
+            self._check_reward_scale(table, settings)
+            _settle_doubts(table, settings)
+            episodes = find_episodes(table, self.meaning.control_period)
             self._check_actions(table, episodes.kept)
             self._check_observations(table, episodes.kept)
+            _settle_doubts(table, settings)
             return Log(self.spec, table, episodes, (self._observations, self._actions), rng, settings, device)
         except OSError as error:
             raise UserError(f"{key}{file}: it cannot be read: {error.strerror or error}.") from None
         except UserError as error:
             raise UserError(f"{key}{file}: {error}") from None
+
+    def _read_table(self, file: Path, settings: DataSettings) -> Table:
+        if not file.is_file():
+            raise UserError("there is no such file. Give the path of an .npz or a CSV file.")
+        if file.suffix.lower() == ".npz":
+            return read_npz(file, self.layout, settings.columns)
+        from rl_lab.data.logs.csv_file import read_csv  # Importing pandas would slow every run's start.
+
+        return read_csv(file, self.layout, settings.columns)
 
     def _observations(self, rows: np.ndarray) -> np.ndarray:
         parts = self.codec.observations.parts
@@ -93,33 +102,64 @@ class LogCodec:
             .astype(np.float32)
         )
 
+    def _check_meaning(self, table: Table) -> None:
+        """The reader has matched the channels by name."""
+        aspects = ("control period", "action map", "actions", "readings")
+        if differences := compare(table.meaning, self.meaning, aspects):
+            table.doubts.append(
+                f"it was recorded from another env: {summarise(differences)}. "
+                "Give this env those settings, or record the log with these."
+            )
+
+    def _check_reward_scale(self, table: Table, settings: DataSettings) -> None:
+        rewarded = REWARDS in table.arrays and not np.isnan(table.arrays[REWARDS]).all()
+        if self.reward_scalers and rewarded and settings.share != 0:
+            table.doubts.append(
+                f"a log holds the env's own rewards, and {self.reward_scalers[0]} rescales only those of "
+                "the run's own steps. Take it out of env.wrappers, or of the env's own code."
+            )
+
     def _check_actions(self, table: Table, kept: np.ndarray) -> None:
         rows, spec, actions = table.arrays[ACTIONS], self.spec, self.codec.actions
         for chunk in chunks(*rows.shape):
-            flat = self.codec.actions.scaled(rows[chunk])
+            flat = actions.scaled(rows[chunk])
             wrong = (flat < spec.action_low - ROUNDING) | (flat > spec.action_high + ROUNDING)
-            wrong |= bool(spec.categories) & (flat != flat.round())
-            for row, column in np.argwhere(wrong & kept[chunk, None])[:1] + np.array([chunk.start, 0]):
+            if spec.categories:
+                wrong |= flat != flat.round()
+            wrong &= kept[chunk, None]
+            if wrong.any():
+                row, column = np.argwhere(wrong)[0] + (chunk.start, 0)
                 low, high = (actions.centre + actions.scale * [spec.action_low, spec.action_high])[:, column]
+                whole = "whole numbers from " if spec.categories else ""
                 raise UserError(
                     f"{self.layout.action.names[column]} is {rows[row, column]:g} in {table.place(row)}, and "
-                    f"this env takes {'whole numbers from ' * bool(spec.categories)}{low:g} to {high:g}. "
+                    f"this env takes {whole}{low:g} to {high:g}. "
                     "Log actions in the env's units, after any clipping."
                 )
 
     def _check_observations(self, table: Table, kept: np.ndarray) -> None:
-        """Real sensors overshoot, so readings beyond the space are only noted: they may be in other units."""
-        rows, spec = table.arrays[OBSERVATIONS], self.spec
-        slack = 0.05 * np.nan_to_num(spec.observation_high.astype(float) - spec.observation_low, posinf=1)
-        outside = np.zeros(spec.observation_size, int)
+        """Real sensors overshoot. A channel that is often, or far, outside its range is in another unit."""
+        rows, low, high = table.arrays[OBSERVATIONS], self.spec.observation_low, self.spec.observation_high
+        span = high.astype(float) - low
+        slack = OVERSHOOT * np.where(np.isfinite(span), span, 1)
+        outside, far_outside = np.zeros((2, len(low)), int)
         for chunk in chunks(*rows.shape):
             flat = self._observations(rows[chunk][kept[chunk]])
-            outside += ((flat < spec.observation_low - slack) | (flat > spec.observation_high + slack)).sum(0)
-        if outside[worst := int(outside.argmax())]:
-            table.notes.append(
-                f"{spec.channels[worst]} lies outside the env's {spec.observation_low[worst]:g} to "
-                f"{spec.observation_high[worst]:g} in {counted(outside[worst], 'row')}: check its unit."
-            )
+            excess = np.maximum(low - flat, flat - high)
+            outside += (excess > slack).sum(0)
+            far_outside += (excess > span).sum(0)
+        count = np.count_nonzero(kept)
+        in_other_unit = (outside > count / 3) | ((far_outside > max(count / 100, 1)) & (span > 0))
+        worst = int(in_other_unit.argmax() if in_other_unit.any() else outside.argmax())
+        channel = self.codec.observations.channels[worst]
+        fact = (
+            f"{channel.name} lies outside the env's {low[worst]:g} to {high[worst]:g} "
+            f"in {counted(outside[worst], 'row')} of {count:,}"
+        )
+        if in_other_unit[worst]:
+            table.doubts.append(f"{fact}. Convert it to {channel.unit or 'the unit that the env uses'}.")
+        elif outside[worst]:
+            table.notes.append(f"{fact}: check its unit.")
 
     def write(self, file: Path, steps: Transition) -> None:
         """`steps` has a row a step, one episode after another."""
@@ -135,8 +175,29 @@ class LogCodec:
             TERMINATIONS: steps.terminated,
             TRUNCATIONS: steps.truncated,
         }
-        (write_npz if file.suffix.lower() == ".npz" else write_csv)(file, Table(arrays), self.layout)
+        if period := self.meaning.control_period:
+            arrays[TIME] = period * _ages(steps.terminated | steps.truncated)
+        table = Table(arrays, meaning=self.meaning)
+        if file.suffix.lower() == ".npz":
+            write_npz(file, table, self.layout)
+        else:
+            from rl_lab.data.logs.csv_file import write_csv
+
+            write_csv(file, table, self.layout)
 
     def _own(self, flat: np.ndarray) -> np.ndarray:
         parts = self.codec.observations.parts
         return np.concatenate([part.read(flat).reshape(len(flat), -1) for part in parts], 1)
+
+
+def _settle_doubts(table: Table, settings: DataSettings) -> None:
+    if table.doubts and settings.strict:
+        raise UserError(f"{table.doubts[0]}\nIf the log is right as it is, set +data.strict=false.")
+    table.notes += [f"Taken as it is, though {doubt}" for doubt in table.doubts]
+    table.doubts.clear()
+
+
+def _ages(ends: np.ndarray) -> np.ndarray:
+    """Each row's steps since its episode began."""
+    episodes = np.split(ends, np.flatnonzero(ends) + 1)
+    return np.concatenate([np.arange(len(episode)) for episode in episodes])

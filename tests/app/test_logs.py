@@ -25,6 +25,7 @@ from rl_lab.runtime.folder import read_config, standalone_files
 from rl_lab.runtime.loop import Training
 
 OFFLINE = ["steps=0", "data.path=log.npz", "data.updates=150"]
+SCALED = "+env.wrappers.scale._target_=gymnasium.wrappers.NormalizeReward"
 
 
 def pendulum_log(steps=600):
@@ -170,6 +171,8 @@ def test_a_sweeps_jobs_share_one_copy_and_later_ones_take_it_too(only_written):
     [
         ("sac", ["steps=0"], "steps=0: .*data.path=FILE"),
         ("sac", ["data.updates=5"], "there is no log"),
+        ("sac", ["+data.columns.time=Zeit"], "there is no log"),
+        ("sac", ["data.path=log.npz", SCALED], "NormalizeReward rescales only"),
         ("sac", ["data.path=log.npz", "data.updates=5"], "needs steps=0"),
         ("sac", [*OFFLINE, "data.share=0.5"], "all there is"),
         ("sac", ["data.path=nowhere.csv"], "nowhere.csv: there is no such file"),
@@ -197,6 +200,17 @@ def test_recorded_episodes_are_those_evaluated_and_load_as_a_log():
     assert [rewards.sum() for rewards in episodes] == pytest.approx(played["return_"], rel=1e-5)
     with pytest.raises(UserError, match="that file exists"):
         cli.run(["eval", "run", "--record", file])
+
+
+def test_a_recorded_log_has_the_envs_own_rewards_and_its_rate():
+    train(SCALED, "steps=1")
+    assert cli.run(["eval", "run", "eval.episodes=2", "--record", "swings.csv"]) == 0
+    cos, sin, speed, torque, reward = np.loadtxt("swings.csv", delimiter=",", skiprows=1).T[:5]
+    assert reward == pytest.approx(
+        -(np.arctan2(sin, cos) ** 2 + 0.1 * speed**2 + 0.001 * torque**2), abs=1e-4
+    )
+    with pytest.raises(UserError, match="it has 20 Hz, and this env acts at 10 Hz"):
+        built("data.path=swings.csv", "+env.repeat=2")
 
 
 def test_the_report_finds_the_channel_in_which_a_log_differs_from_the_simulator(log, capsys):

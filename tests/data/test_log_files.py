@@ -1,5 +1,6 @@
 """Logs as people save them give the same transitions, or a message that names the cause."""
 
+import gzip
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from gymnasium import spaces
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Transition
-from rl_lab.data.log import DataSettings
+from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.log_codec import LogCodec
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -40,13 +41,13 @@ def codec(factory=None):
     return LogCodec(toys.batched(factory or partial(toys.Counting, spaces.Box(-2, 2, (1,)))))
 
 
-def load(file, factory=None):
-    return codec(factory).read(DataSettings(path=str(file)), np.random.default_rng(0))
+def load(file, factory=None, **settings):
+    return codec(factory).read(DataSettings(path=str(file), **settings), np.random.default_rng(0))
 
 
-def from_text(text):
+def from_text(text, factory=None, **settings):
     Path("log.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return load("log.csv")
+    return load("log.csv", factory, **settings)
 
 
 def from_arrays(**changes):
@@ -90,6 +91,34 @@ def test_an_untidy_csv_gives_the_same_transitions(name):
     log = from_text(UNTIDY[name])
     assert held(log) == EXPECTED
     assert "Left out" not in log.summary() and "gap" not in log.summary()
+
+
+def test_a_compressed_csv_is_read_unless_it_is_cut_short():
+    Path("log.csv.gz").write_bytes(packed := gzip.compress(UNTIDY["title"].encode()))
+    assert held(load("log.csv.gz")) == EXPECTED
+    Path("log.csv.gz").write_bytes(packed[:-12])
+    with pytest.raises(UserError, match="not a whole gzip file"):
+        load("log.csv.gz")
+
+
+def test_any_column_can_be_named():
+    text = CLEAN.replace("action.0", "Torque (N m)").replace("terminated", "done")
+    columns = {"action": {"0": "Torque (N m)"}, "terminated": "done"}
+    assert held(from_text(text, columns=columns)) == EXPECTED
+    assert not from_text(CLEAN, columns={"reward": None}).has_rewards
+    with pytest.raises(UserError, match=r"data.columns.time=Zeit: it has no such column"):
+        from_text(CLEAN, columns={"time": "Zeit"})
+    with pytest.raises(UserError, match=r"data.columns.tim: unknown key. Did you mean 'time'"):
+        from_text(CLEAN, columns={"tim": "reward"})
+
+
+def test_rows_keep_their_lines_and_values_across_chunks(monkeypatch):
+    monkeypatch.setattr("rl_lab.data.logs.csv_file.CHUNK_CELLS", 0)
+    rows = [f'{at},0,"a, ""b""\n c"\n\n# d\n' for at in range(250)]  # Four lines each.
+    text = "observation.0,action.0,remark\n" + "".join(rows)
+    assert [row[0] for row in held(from_text(text))] == list(range(249))
+    with pytest.raises(UserError, match="'x' in line 963"):
+        from_text(text.replace("240,", "x,"))
 
 
 def test_an_npz_gives_the_same_transitions_and_names_what_it_passes_over():
@@ -197,11 +226,17 @@ def test_nothing_is_unpickled_and_damage_is_named():
             load("log.npz")
 
 
-def test_readings_beyond_the_space_are_noted():
-    assert (
-        "observation.0 lies outside the env's 0 to inf in 1 row"
-        in from_text(CLEAN.replace("7", "-7")).summary()
-    )
+def test_a_reading_that_overshoots_is_noted_and_one_in_another_unit_is_refused():
+    def pendulum(speeds, **settings):
+        text = "observation.0,observation.1,observation.2,action.0\n"
+        text += "".join(f"1,0,{speed},0\n" for speed in speeds)
+        return from_text(text, partial(gymnasium.make, "Pendulum-v1"), **settings)
+
+    assert "observation.2 lies outside the env's -8 to 8 in 2 rows" in pendulum([9, 9] + [0] * 9).summary()
+    for speeds in ([11.46] * 8, [57, 115] + [0] * 20):  # Always a little outside, or now and then far.
+        with pytest.raises(UserError, match=r"observation.2 lies outside the env's -8 to 8 .* Convert it"):
+            pendulum(speeds)
+    assert "Taken as it is, though observation.2" in pendulum([11.46] * 8, strict=False).summary()
 
 
 class Nested(gymnasium.Env):

@@ -19,7 +19,9 @@ from rl_lab.core.settings import Natural, check
 from rl_lab.core.specs import Transition
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.flat import Episode, FlatEnv
+from rl_lab.envs.gym_vector import reward_scalers
 from rl_lab.envs.log_codec import LogCodec
+from rl_lab.envs.vector import OWN_RETURN
 from rl_lab.models.controller import Driver
 from rl_lab.robots.state import RobotState
 from rl_lab.runtime import video
@@ -36,18 +38,31 @@ class _Settings:
 
 
 class _Recorder:
-    """Stands in for an env, and keeps its steps."""
+    """Stands in for an env, and keeps its steps, with the rewards beneath any wrapper that rescales them."""
 
     def __init__(self, env: FlatEnv) -> None:
         self._env = env
         self._steps: list[Transition] = []
+        self._rescaled = bool(reward_scalers(env.vector))
+        self._returns = np.zeros(env.num_envs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)
 
     def step(self, action: np.ndarray) -> Transition:
-        self._steps.append(self._env.step(action))
-        return self._steps[-1]
+        step = self._env.step(action)
+        self._steps.append(step._replace(reward=self._own_rewards()) if self._rescaled else step)
+        return step
+
+    def _own_rewards(self) -> np.ndarray:
+        env = self._env
+        # An env whose episode has ended is already reset, and reports no return yet.
+        returns = np.array([env.vector.info(index).get(OWN_RETURN, 0.0) for index in range(env.num_envs)])
+        rewards = returns - self._returns
+        for episode in env.finished:
+            rewards[episode.env_index] += episode.reward
+        self._returns = returns
+        return rewards.astype(np.float32)
 
     def steps(self, episodes: int) -> Transition:
         """Those of the first episodes, one episode after another, as `play` numbers them."""

@@ -12,7 +12,7 @@ from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.schedules import with_shares_in_steps
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
-from rl_lab.data.log import DEFAULT_UPDATES, DataSettings
+from rl_lab.data.logs.settings import DEFAULT_UPDATES, DataSettings
 from rl_lab.envs.build import ActionSettings, EnvSettings
 from rl_lab.runtime.loggers import plan_logger
 from rl_lab.runtime.loop import CheckpointSettings, EvalSettings

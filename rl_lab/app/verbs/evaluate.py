@@ -19,7 +19,7 @@ from rl_lab.app.runs.load import TrainedPolicy, load_dynamics, load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import runnable_config
 from rl_lab.core.errors import UserError
-from rl_lab.data.log import DataSettings
+from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.flat import Episode
 from rl_lab.envs.log_codec import SUFFIXES, LogCodec
 from rl_lab.results.outputs import ELSEWHERE, OutputFolder, check_writable, replacing

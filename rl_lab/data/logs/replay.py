@@ -1,37 +1,20 @@
 """Logged transitions as a source of batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import Spec
-from rl_lab.data.log_episodes import Episodes, chunks, counted
-from rl_lab.data.log_table import ACTIONS, NEXT_OBSERVATIONS, OBSERVATIONS, REWARDS, Table
+from rl_lab.data.logs.episodes import Episodes
+from rl_lab.data.logs.settings import DEFAULT_SHARE, DataSettings
+from rl_lab.data.logs.table import ACTIONS, NEXT_OBSERVATIONS, OBSERVATIONS, REWARDS, Table, chunks, counted
 from rl_lab.data.replay import RUNNING, TERMINATED, Replay
 
-DEFAULT_SHARE, DEFAULT_UPDATES = 0.5, 5000
 SAVED_STARTS = 1000
 Encode = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True, kw_only=True)
-class DataSettings:
-    """Logged transitions to learn from.
-
-    path: An .npz or a CSV file, in the env's own units. The run keeps a copy.
-    share: The log's share of the real rows of each batch, the model's too; null is 0.5. At 0 nothing is
-        learnt from it, and the model is only compared with it.
-    updates: With `steps=0`, how many updates to make from the log alone; null is 5,000.
-    """
-
-    path: str | None = None
-    share: Fraction | None = None
-    updates: Count | None = None
 
 
 class Log(Replay):
@@ -55,7 +38,9 @@ class Log(Replay):
         kept, arrays = episodes.kept, table.arrays
         super().__init__(spec, int(kept.sum()), rng, device=device, key="transitions")
         self.offline = settings.updates is not None
-        self.share = 1.0 if self.offline else DEFAULT_SHARE if settings.share is None else settings.share
+        self.share = DEFAULT_SHARE if settings.share is None else settings.share
+        if self.offline:
+            self.share = 1.0
         self.added = self.capacity
         self.reward[:] = arrays.pop(REWARDS)[kept] if REWARDS in arrays else np.nan
         self.done[:] = episodes.last[kept]
@@ -73,7 +58,8 @@ class Log(Replay):
         start = 0
         for chunk in chunks(*rows.shape):
             flat = encode(rows[chunk][kept[chunk]])
-            self.wide[name].write(slice(start, start := start + len(flat)), flat)
+            self.wide[name].write(slice(start, start + len(flat)), flat)
+            start += len(flat)
 
     @property
     def has_rewards(self) -> bool:

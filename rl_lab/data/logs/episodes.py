@@ -1,26 +1,30 @@
 """Which rows of a log are whole transitions, and where their episodes end."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rl_lab.core.errors import UserError
-from rl_lab.data.log_table import (
+from rl_lab.data.logs.clock import find_gaps
+from rl_lab.data.logs.table import (
     ACTIONS,
     EPISODE,
     NEXT_OBSERVATIONS,
     OBSERVATIONS,
     REWARDS,
+    STARTS,
+    STEP,
     TERMINATIONS,
     TIME,
     TRUNCATIONS,
     Table,
+    chunks,
+    counted,
+    printable,
 )
 
-CHUNK_NUMBERS = 2**16
-GAP = 1.5
-"""Rows further apart than so many of the usual intervals have lost a step between them."""
+MARKS = {NEXT_OBSERVATIONS, TERMINATIONS, TRUNCATIONS, STARTS, EPISODE, TIME, STEP}
+"""What can show where an episode ends."""
 
 
 class Episodes(NamedTuple):
@@ -31,38 +35,40 @@ class Episodes(NamedTuple):
     last: np.ndarray
 
 
-def chunks(rows: int, width: int) -> Iterator[slice]:
-    """Few enough rows at a time that what is worked out from them takes little memory."""
-    size = max(CHUNK_NUMBERS // width, 1)
-    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+def find_episodes(table: Table, period: float | None) -> Episodes:
+    """Adds to the table's notes and doubts. Without next observations, each row's is the row below it.
 
-
-def find_episodes(table: Table) -> Episodes:
-    """Adds to the table's notes. Without next observations, each row's is the row below it."""
+    period: The env's seconds from one action to the next.
+    """
     arrays = table.arrays
-    if REWARDS in arrays and np.isnan(arrays[REWARDS]).all():
-        del arrays[REWARDS]
+    for key in (REWARDS, EPISODE, TIME, STEP):
+        if key in arrays and np.isnan(arrays[key]).all():
+            del arrays[key]
+    if not MARKS & arrays.keys():
+        table.notes.append(
+            "Nothing marks episodes, so it is read as one. If it is several, add `episode`, or name the "
+            "column that tells them apart: +data.columns.episode=NAME."
+        )
     terminated, truncated = _flags(table, TERMINATIONS), _flags(table, TRUNCATIONS)
     observed, acted = _finite(arrays[OBSERVATIONS]), _finite(arrays[ACTIONS])
-    kept = observed & acted & (np.isfinite(arrays[REWARDS]) if REWARDS in arrays else True)
-    ended, label_changes = terminated | truncated, np.zeros(len(table), bool)
-    if EPISODE in arrays:
-        labels = arrays.pop(EPISODE)
-        label_changes[:-1] = (labels[1:] != labels[:-1]) & ~np.isnan(labels[1:]) & ~np.isnan(labels[:-1])
-    elif not {NEXT_OBSERVATIONS, TERMINATIONS, TRUNCATIONS, TIME} & arrays.keys():
-        table.notes.append("Nothing marks episodes, so it is read as one. If it is several, add `episode`.")
-    label_changes[-1:] = True
-    ended |= label_changes
+    kept = observed & acted
+    if REWARDS in arrays:
+        kept &= np.isfinite(arrays[REWARDS])
+    before_start = _below(_flags(table, STARTS) | _starts_by_label(table, acted))
+    before_start[-1:] = True
+    ended = terminated | truncated | before_start
 
     if NEXT_OBSERVATIONS in arrays:
         kept &= _finite(arrays[NEXT_OBSERVATIONS])
         broken = ~kept
-        gaps = _jumps(arrays[OBSERVATIONS], arrays[NEXT_OBSERVATIONS]) & kept & _below(kept) & ~ended
+        running = kept & _below(kept) & ~ended
+        gaps = running & _jumps(arrays[OBSERVATIONS], arrays[NEXT_OBSERVATIONS])
+        find_gaps(table, running & ~gaps, broken, period)  # Only for its rate: each row is whole.
     else:
-        final = observed & ~acted & (ended | np.roll(ended & ~label_changes, 1))  # Only an observation.
-        broken, closed = ~kept & ~final, _below(final) & ~label_changes
+        final = observed & ~acted & (ended | np.roll(ended & ~before_start, 1))  # Only an observation.
+        broken, closed = ~kept & ~final, _below(final) & ~before_start
         terminated |= closed & _below(terminated)
-        gaps = _pauses(arrays.pop(TIME), ~ended & ~final) if TIME in arrays else np.zeros(len(table), bool)
+        gaps = find_gaps(table, ~ended & ~final, final, period)
         whole = kept & _below(observed) & ~gaps & (closed | ~ended)
         _end_a_step_early(table, terminated & kept & ~whole, whole, terminated)
         if lost := np.count_nonzero(kept & ~whole):
@@ -84,6 +90,29 @@ def find_episodes(table: Table) -> Episodes:
     return Episodes(kept, terminated, ended | gaps | ~_below(kept))
 
 
+def _starts_by_label(table: Table, acted: np.ndarray) -> np.ndarray:
+    """A log labels every row, or only the first of each episode."""
+    starts = np.zeros(len(table), bool)
+    if EPISODE not in table.arrays:
+        return starts
+    labels = table.arrays.pop(EPISODE)
+    [labelled] = np.nonzero(~np.isnan(labels))
+    if 2 * len(labelled) <= np.count_nonzero(acted):
+        if labelled[0] > acted.argmax():
+            table.doubts.append(
+                f"{printable(table.names[EPISODE])} is mostly empty, and first given in "
+                f"{table.place(labelled[0])}. Label every row, or the first row of each episode."
+            )
+        starts[labelled] = True
+        return starts
+    for change in np.flatnonzero(labels[labelled[1:]] != labels[labelled[:-1]]):
+        above, below = labelled[change : change + 2]
+        # A step without a label may belong to either episode, so it is joined to neither.
+        starts[above + 1 : below] = acted[above + 1 : below]
+        starts[below] = True
+    return starts
+
+
 def _end_a_step_early(table: Table, unseen: np.ndarray, whole: np.ndarray, terminated: np.ndarray) -> None:
     """Dropping the terminations whose outcome is `unseen` would teach that the task never ends."""
     [rows] = np.nonzero(_below(unseen) & whole)
@@ -95,10 +124,6 @@ def _end_a_step_early(table: Table, unseen: np.ndarray, whole: np.ndarray, termi
             f"Moved to the step before, with its reward, as no final observation follows: "
             f"{counted(len(rows), 'termination')}."
         )
-
-
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 
 def _below(marks: np.ndarray) -> np.ndarray:
@@ -128,13 +153,3 @@ def _jumps(observations: np.ndarray, following: np.ndarray) -> np.ndarray:
     for chunk in chunks(len(observations) - 1, observations.shape[1]):
         jumps[chunk] = ~np.isclose(following[chunk], observations[1:][chunk], 1e-5, 1e-7).all(1)
     return jumps
-
-
-def _pauses(time: np.ndarray, running: np.ndarray) -> np.ndarray:
-    """Where the next row does not come one usual interval later."""
-    intervals = np.append(np.diff(time.astype(float, copy=False)), np.nan)[: len(time)].astype(np.float32)
-    known = intervals[running & np.isfinite(intervals)]
-    usual = np.median(known, overwrite_input=True) if len(known) else np.inf
-    if usual <= 0:
-        raise UserError("its time does not rise from row to row. Sort it, or remove that column.")
-    return running & ((intervals <= 0) | (intervals > GAP * usual))

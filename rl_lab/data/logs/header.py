@@ -1,0 +1,167 @@
+"""Finds a file's columns, or its arrays, by their names."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rl_lab.core.errors import UserError, suggest
+from rl_lab.data.logs.table import (
+    EPISODE,
+    NANOSECONDS,
+    NEXT_OBSERVATIONS,
+    REWARDS,
+    STARTS,
+    STEP,
+    TERMINATIONS,
+    TIME,
+    TRUNCATIONS,
+    Table,
+    listed,
+)
+
+SCALARS = {
+    REWARDS: ("reward", "rewards"),
+    TERMINATIONS: ("terminated", "termination", "terminations", "terminal", "terminals"),
+    TRUNCATIONS: ("truncated", "truncation", "truncations", "timeout", "timeouts", "is_last"),
+    STARTS: ("episode_start", "episode_starts", "is_first"),
+    EPISODE: ("episode", "episodes", "episode_id", "ep", "trajectory_id", "traj_id"),
+    TIME: ("time", "timestamp", "time_s", "t", "timestamps", "time_stamp", "stamp", "datetime", "date_time"),
+    NANOSECONDS: ("nanoseconds",),
+    STEP: ("step", "frame_index"),
+}
+"""Each with its usual names, the best first. The first is also its key under `data.columns`."""
+FILLERS = {"is", "id", "idx", "index", "number", "num", "header", "field", "sim", "elapsed", "unix", "utc"}
+"""Words that a usual name may be joined with, as in `is_terminal`, `Episode number` or `header.stamp`."""
+SECONDS_PER_UNIT = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nsec", "nanos", "nanoseconds"), 1e-9),
+}
+AMBIGUOUS_ENDS = {"done", "dones"}
+BOUNDARY_WORDS = re.compile(
+    r"time|stamp|clock|episode|trial|traj|rollout|terminal|truncat|reset|done"
+    r"|\b(date|run|take|seq|step|frame|millis|seconds)\b"
+)
+"""A name with one of these may well be that of a column which tells episodes apart."""
+
+
+def words(name: str) -> list[str]:
+    """The same for `Observation[01]` and `observation.1`."""
+    return [word.lstrip("0") or "0" for word in re.findall(r"[^\W\d_]+|\d+", name.casefold())]
+
+
+def plain(name: str) -> str:
+    return " ".join(words(name))
+
+
+def _split(name: str) -> list[str]:
+    """Its words, those of camelCase too."""
+    return words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+
+def time_unit(name: str) -> float | None:
+    """In seconds, if the name states one."""
+    return next((SECONDS_PER_UNIT[word] for word in _split(name) if word in SECONDS_PER_UNIT), None)
+
+
+def flattened(node: Mapping[str, Any], prefix: str = "") -> dict[str, str | None]:
+    """Hydra nests a key that has dots in it, such as `imu.roll`."""
+    flat: dict[str, str | None] = {}
+    for key, value in node.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = None if value is None else str(value)
+    return flat
+
+
+class Header:
+    """Hands out each of a file's names once. `kind` is column or array, and `given` is `data.columns`."""
+
+    def __init__(self, names: Sequence[str], kind: str, given: Mapping[str, Any] | None) -> None:
+        self.names, self._kind, self._given = list(names), kind, flattened(given or {})
+        self._free = {index for index, name in enumerate(names) if name.strip()}
+        self._asked: set[str] = set()
+        self._indices: dict[str, list[int]] = {}
+        for index, name in enumerate(names):
+            self._indices.setdefault(plain(name), []).append(index)
+
+    def take(self, name: str) -> int | None:
+        """The index of what we call `name`."""
+        self._asked.add(name)
+        theirs = self._given.get(name, name)
+        index = None if theirs is None else self._find(theirs)
+        if index is None and self._given.get(name):
+            raise UserError(
+                f"data.columns.{name}={theirs}: it has no such {self._kind}. {suggest(theirs, self.unused())}"
+            )
+        self._free -= {index}
+        return index
+
+    def _find(self, name: str) -> int | None:
+        alike = self._indices.get(plain(name), [])
+        if len(alike) > 1:
+            alike = [index for index in alike if self.names[index].strip() == name]
+            if len(alike) != 1:
+                raise UserError(f"more than one {self._kind} is named {name}. Keep one.")
+        return alike[0] if alike else None
+
+    def take_scalars(self) -> dict[str, int]:
+        """Call it last, so that no channel is taken for one of these."""
+        given = {key: self.take(names[0]) for key, names in SCALARS.items() if names[0] in self._given}
+        found = {key: self._take_usual(key) for key in SCALARS if key not in (*given, NANOSECONDS)} | given
+        if (seconds := found[TIME]) is not None and NANOSECONDS not in given:
+            found[NANOSECONDS] = self._take_nanoseconds(self.names[seconds])
+        if unknown := self._given.keys() - self._asked:
+            valid = [*self._asked, *(names[0] for names in SCALARS.values())]
+            raise UserError(f"data.columns.{min(unknown)}: unknown key. {suggest(min(unknown), valid)}")
+        return {key: index for key, index in found.items() if index is not None}
+
+    def _take_usual(self, key: str) -> int | None:
+        """A usual name exactly, or else one with fillers or a unit of time around it."""
+        extra = FILLERS | SECONDS_PER_UNIT.keys() if key == TIME else FILLERS
+        matches = [self._find(usual) for usual in SCALARS[key]]
+        spelled = {index: _split(self.names[index]) for index in sorted(self._free)}
+        for usual in map(words, SCALARS[key]):
+            for index, own in spelled.items():
+                if set(usual) <= set(own) <= extra.union(usual):
+                    matches.append(index)
+        found = next((index for index in matches if index in self._free), None)
+        self._free -= {found}
+        return found
+
+    def _take_nanoseconds(self, seconds: str) -> int | None:
+        """ROS splits a stamp in two: `sec` and `nanosec`, or `secs` and `nsecs`."""
+        name = re.sub(r"\bsecs$", "nsecs", re.sub(r"\bsec$", "nanosec", plain(seconds)))
+        return self.take(name) if name != plain(seconds) else None
+
+    def unused(self) -> list[str]:
+        return [self.names[index] for index in sorted(self._free)]
+
+    def account_for_unused(self, table: Table) -> None:
+        """Notes them, and doubts the log where what tells its episodes apart may be among them."""
+        unused = self.unused()
+        if unused:
+            kind = self._kind if len(unused) == 1 else f"{self._kind}s"
+            table.notes.append(f"Not used: the {kind} {listed(unused)}.")
+        ends = [name for name in unused if AMBIGUOUS_ENDS.intersection(_split(name))]
+        if ends and TERMINATIONS not in table.arrays:
+            table.doubts.append(
+                f"the {self._kind} {listed(ends[:1])} may mark terminations or time limits. If the task "
+                f"ended there, set {_naming('terminated', ends[0])}; if not, {_naming('truncated', ends[0])}."
+            )
+        marks = [name for name in unused if BOUNDARY_WORDS.search(" ".join(_split(name)))]
+        if marks and not {NEXT_OBSERVATIONS, TRUNCATIONS, STARTS, EPISODE, TIME, STEP} & table.arrays.keys():
+            table.doubts.append(
+                f"its episodes would be joined, and {listed(marks)} may tell them apart. Say what it is, as "
+                f"in {_naming('episode', marks[0])}, or as its time, step, terminated or truncated."
+            )
+
+
+def _naming(ours: str, theirs: str) -> str:
+    """The override, quoted for Hydra and the shell where it needs that."""
+    name = listed([theirs])
+    if re.fullmatch(r"[\w./]+", name, re.ASCII):
+        return f"+data.columns.{ours}={name}"
+    return f"'+data.columns.{ours}=\"{name}\"'"

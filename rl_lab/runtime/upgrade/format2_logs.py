@@ -1,0 +1,67 @@
+"""Format 2's logs, which were checked less and read by fewer names."""
+
+import contextlib
+import itertools
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from rl_lab.core.errors import UserError
+from rl_lab.data.logs.header import SCALARS, Header, plain
+
+KNOWN_NAMES = {
+    "reward": ("reward", "rewards"),
+    "terminated": ("terminated", "termination", "terminations", "terminal", "terminals"),
+    "truncated": ("truncated", "truncation", "truncations", "timeout", "timeouts"),
+    "episode": ("episode", "episodes", "episode id"),
+    "time": ("time", "timestamp", "time s", "t"),
+    "step": ("step",),
+}
+
+
+def upgrade_config(config: dict[str, Any], run: Path) -> dict[str, Any]:
+    """With the keys under which its log is read as it was."""
+    data = config.get("data")
+    if not isinstance(data, dict) or not isinstance(data.get("path"), str):
+        return config
+    data = data | {"strict": False}
+    # What is wrong with the log is said when the run reads it.
+    with contextlib.suppress(OSError, zipfile.BadZipFile, UserError):
+        if columns := _columns_as_read(run / "kept/log" / Path(data["path"]).name):
+            data["columns"] = columns
+    return config | {"data": data}
+
+
+def _columns_as_read(file: Path) -> dict[str, str | None]:
+    """Only those that are now found otherwise."""
+    names, *rows = _first_rows(file)
+    spelled = {plain(name): name for name in names}
+    then = {
+        key: next((spelled[name] for name in known if name in spelled), None)
+        for key, known in KNOWN_NAMES.items()
+    }
+    if any(f"next {name}" in spelled for name in spelled):  # With next observations, no clock was read.
+        then["time"] = then["step"] = None
+    elif then["time"]:
+        then["step"] = None
+    if then["episode"] and len(rows) > 1 and not rows[1][names.index(then["episode"])]:
+        then["episode"] = None  # A label on each episode's first row alone marked nothing.
+    found = Header(names, "column", None).take_scalars()
+    now = {SCALARS[key][0]: names[index] for key, index in found.items()}
+    return {key: then.get(key) for key, name in now.items() if name != then.get(key)}
+
+
+def _first_rows(file: Path) -> list[list[str]]:
+    """The names of its columns or arrays, and then the cells of a CSV's first rows."""
+    if file.suffix.lower() == ".npz":
+        with zipfile.ZipFile(file) as archive:
+            return [[name.removesuffix(".npy") for name in archive.namelist()]]
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        lines = list(itertools.islice(stream, 60))
+    headers = [(line, mark) for line in lines if re.search("action", line, re.IGNORECASE) for mark in ",;\t|"]
+    if not headers:
+        return [[]]
+    header, delimiter = max(headers, key=lambda pair: pair[0].count(pair[1]))
+    rows = [[cell.strip(' "\n') for cell in line.split(delimiter)] for line in lines[lines.index(header) :]]
+    return [row for row in rows if len(row) >= len(rows[0])]

@@ -140,6 +140,10 @@ def frozen_copy(module: M) -> M:
 
 @torch.no_grad()
 def polyak_update(target: nn.Module, source: nn.Module, rate: Tensor | float) -> None:
-    """Move each of `target`'s weights the fraction `rate` of the way to `source`'s."""
+    """Move `target`'s weights and batch-norm statistics the fraction `rate` of the way to `source`'s."""
     for old, new in zip(target.parameters(), source.parameters(), strict=True):
         old.add_(rate * (new - old))
+    for mine, theirs in zip(target.buffers(), source.buffers(), strict=True):
+        if mine.is_floating_point() and mine is not theirs:
+            # An infinite bound minus itself would be NaN.
+            mine.add_(torch.where(mine == theirs, 0, rate * (theirs - mine)))

@@ -2,24 +2,46 @@
 
 import argparse
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
-
-# Internal: @hydra.main, the public way to these flags, reads sys.argv and exits on an error.
-from hydra._internal.utils import get_args_parser
 
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.errors import explained
 from rl_lab.core.errors import UserError
+
+_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+_COMPLETION_HELP = 'Tab completion for bash, zsh or fish, as in: eval "$(rl-lab -sc install=bash)"'
 
 
 def parse_flags(argv: Sequence[str]) -> argparse.Namespace:
     def refuse(message: str) -> None:
         raise UserError(f"{message}. Settings are written KEY=VALUE; see rl-lab --help.")
 
-    parser = argparse.ArgumentParser(parents=[get_args_parser()], add_help=False, conflict_handler="resolve")
-    parser.add_argument("--config-dir", "-cd", action="append", default=[])  # Hydra keeps only the last.
+    parser = _parser()
     parser.error = refuse  # type: ignore[method-assign, assignment]
     return parser.parse_intermixed_args(argv)
+
+
+def _parser() -> argparse.ArgumentParser:
+    """Hydra's flags. Its own parser cannot be built on Python 3.14, and keeps only one --config-dir."""
+    parser = argparse.ArgumentParser("rl-lab", add_help=False)
+    add = parser.add_argument
+    add("overrides", nargs="*", help="Settings, as KEY=VALUE or GROUP=OPTION")
+    add("--help", "-h", action="store_true", help="List the verbs, groups and main keys")
+    add("--hydra-help", action="store_true", help="List these flags and Hydra's own groups")
+    add("--version", action="version", version=f"rl-lab {metadata.version('rl-lab')}")
+    add("--cfg", "-c", choices=["job", "hydra", "all"], help="Print a config: job, hydra or all")
+    add("--resolve", action="store_true", help="With --cfg, resolve interpolations")
+    add("--package", "-p", help="With --cfg, print only this part")
+    add("--run", "-r", action="store_true", help="Train one run, which is the default")
+    add("--multirun", "-m", action="store_true", help="Sweep over keys that are given as KEY=A,B")
+    add("--shell-completion", "-sc", action="store_true", help=_COMPLETION_HELP)
+    add("--config-path", "-cp", help="A folder to take the primary config from, such as a run's")
+    add("--config-name", "-cn", help="The primary config's name, in place of config")
+    add("--config-dir", "-cd", action="append", default=[], help="A folder of your own configs and code")
+    add("--experimental-rerun", help="Not supported: use rl-lab resume")
+    add("--info", "-i", nargs="?", const="all", choices=_TOPICS, help=f"Print one of: {', '.join(_TOPICS)}")
+    return parser
 
 
 def composer_for(flags: argparse.Namespace) -> Composer:
@@ -34,9 +56,9 @@ def show(composer: Composer, flags: argparse.Namespace) -> bool:
     name, overrides = composer.config_name, flags.overrides
     with explained(composer.config_loader):
         if flags.help:
-            composer.app_help(name, get_args_parser(), flags)
+            composer.app_help(name, _parser(), flags)
         elif flags.hydra_help:
-            composer.hydra_help(name, get_args_parser(), flags)
+            composer.hydra_help(name, _parser(), flags)
         elif flags.cfg:
             composer.compose(overrides)
             composer.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)

@@ -17,10 +17,15 @@ PLUGINS = {
     "hydra/launcher/joblib": "hydra_joblib_launcher",
     "hydra/launcher/submitit_local": "hydra_submitit_launcher",
     "hydra/launcher/submitit_slurm": "hydra_submitit_launcher",
-    "hydra/sweeper/optuna": "hydra_optuna_sweeper",
 }
 GROUP_USERS = {
-    **{f"env/{name}": "env=a1" for name in ("action", "engine", "randomisers", "sensors", "task")},
+    "env/action": "env=a1",
+    "env/engine": "env=a1",
+    "env/randomisers": "env=a1",
+    "env/sensors": "env=a1",
+    "env/sensors@env.privileged": "env=a1",
+    "env/task": "env=a1",
+    "env/terrain": "env=a1",
     "algorithm/exploration": "algorithm=sac",
     "algorithm/learner": "algorithm=dyna",
     "model/dynamics": "algorithm=dyna",
@@ -102,10 +107,35 @@ def _refused(error: Exception, loader: ConfigLoader) -> UserError:
         # Below the top, a group that is not in the config is of no use to the chosen option.
         names = {*map(str, cause.parent_node), *(() if group else loader.list_groups(""))} - {"hydra"}
         return UnknownKeyError(f"{key}: unknown key. {suggest(cause.key, names)}", typed[1] if typed else key)
-    absent = re.match(r"Could not override '(.*?)'. No match in the defaults list", str(error))
-    if absent and (user := GROUP_USERS.get(absent[1])):
-        return UserError(f"{absent[1]}: the chosen env and algorithm have no use for it. Add, say, {user}.")
+    absent = re.match(r"(?:In '(.*?)': )?Could not override '(.*?)'. No match in the defaults", str(error))
+    if absent and (message := _absent_group(absent[2], absent[1], loader)):
+        return UserError(message)
+    if twice := re.match(
+        r"Multiple values for (\S+)\. To override a value use 'override \S+ (.*)'", str(error)
+    ):
+        group, option = twice.groups()
+        return UserError(
+            f"{group} is chosen twice. On the command line, write {group}={option} with no +. "
+            f"In a file's defaults list, write `override /{group}: {option}`."
+        )
     lines = [] if cause is error else str(error).splitlines()
     if isinstance(cause, OmegaConfBaseException):
         lines.append(f"{cause.full_key or 'The config'}: {str(cause).splitlines()[0]}")
     return UserError("\n".join(lines or str(error).strip().splitlines()[:6]))
+
+
+def _absent_group(group: str, file: str | None, loader: ConfigLoader) -> str | None:
+    """None where Hydra's advice, a `+`, is right: for a logger, or a group of the user's own."""
+    stored = next((source for source in loader.get_sources() if source.is_config("config.yaml")), None)
+    shapes_the_run = group.partition("/")[0] in ("env", "algorithm", "model")
+    if shapes_the_run and stored and "defaults" not in stored.load_config("config.yaml").config:
+        return (
+            f"{group}: {stored.path}/config.yaml holds values and no groups, as a run's config does. Set "
+            f"keys under {group.replace('/', '.')}, or choose the group in a command without --config-path."
+        )
+    if user := GROUP_USERS.get(group):
+        setter = f"{file} sets it, but " if file else ""
+        return f"{group}: {setter}the chosen env and algorithm have no use for it. Choose, say, {user}."
+    if group.partition("@")[0] in GROUP_USERS:
+        return f"{group}: no such group. {suggest(group, GROUP_USERS)}"
+    return None

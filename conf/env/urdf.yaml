@@ -27,7 +27,7 @@ robot:
   wheels: null
   rpy: null
   fixed_base: null
-  base_frame: link
+  base_frame: null
   height: null
   size: null
   feet: null

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rl_lab.envs.robots import RobotVectorEnv
+from rl_lab.physics import mechanics
+from rl_lab.robots.robot import Robot
 
 SECONDS = 2.0
 HELD = 0.05
-"""In rad or m: how far from its target a joint that holds its pose may be."""
+"""In rad: how far from its target a joint that holds its pose may be."""
+HELD_SHARE = 0.2
+"""Of its range, likewise, so that a joint with little room does not hold by lying on its stop."""
+SLIDE_PER_RADIAN = 0.2
+"""Of the robot's size: the travel of a sliding joint that counts as a radian."""
 UPRIGHT = 0.3
 """In rad: how far the base of a robot that stands may tilt."""
 COLLAPSED = 0.6
@@ -23,6 +29,9 @@ class Outcome:
     """The state after `SECONDS`.
 
     errors: Each actuated joint's distance from where it was told to be. Zero for a wheel.
+    sagging: The joints that are too far off, the worst first.
+    collapsed: Whether one gave way altogether.
+    weak: The torque that the weight puts on each joint whose motor cannot bear it.
     shaking: The peak speed of each joint that shakes.
     tilt: Of the base, in rad.
     drop: How far the base came down, in m.
@@ -32,6 +41,9 @@ class Outcome:
     """
 
     errors: dict[str, float]
+    sagging: list[str]
+    collapsed: bool
+    weak: dict[str, float]
     shaking: dict[str, float]
     tilt: float
     drop: float
@@ -41,11 +53,11 @@ class Outcome:
 
     @property
     def holds(self) -> bool:
-        return max(self.errors.values()) <= HELD and "diverged" not in self.terminations
+        return not self.sagging and not self.weak and "diverged" not in self.terminations
 
     @property
     def stands(self) -> bool:
-        upright = self.tilt <= UPRIGHT and max(self.errors.values()) <= COLLAPSED
+        upright = self.tilt <= UPRIGHT and not self.collapsed
         return upright and bool(self.feet) and not self.touching and "diverged" not in self.terminations
 
 
@@ -62,6 +74,8 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     targets = robot.position_map()[1] if position_control else zeros[0]
     positions = robot.actuated(engine.joints().position[0])
     errors = np.abs(positions - (targets if position_control else robot.rest)) * ~robot.wheels
+    radian = np.where(robot.slides, SLIDE_PER_RADIAN * robot.size, 1.0)
+    excess = errors / np.minimum(HELD * radian, HELD_SHARE * (robot.upper - robot.lower))
     base = engine.links([0])
     up = engine.ground[0].plane(base.position[0, 0], robot.footprint)[1] if engine.ground else (0, 0, 1)
 
@@ -75,6 +89,9 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     joints = zip(robot.description.movable, np.transpose(speeds), strict=True)
     return Outcome(
         errors=dict(zip(robot.joint_names, errors.tolist(), strict=True)),
+        sagging=[robot.joint_names[joint] for joint in np.argsort(-excess) if excess[joint] > 1],
+        collapsed=bool((errors > COLLAPSED * radian).any()),
+        weak=_too_weak(robot),
         shaking={joint.name: float(np.abs(speed).max()) for joint, speed in joints if shakes(speed)},
         tilt=math.acos(np.clip(base.rotation[0, 0, :, 2] @ up, -1, 1)),
         drop=float(start.position[0, 0, 2] - base.position[0, 0, 2]),
@@ -82,6 +99,16 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
         touching=[name for name, link in robot.links.items() if touched[link] and not robot.is_foot[link]],
         terminations=terminations,
     )
+
+
+def _too_weak(robot: Robot) -> dict[str, float]:
+    description = robot.description
+    loads = mechanics.gravity_torques(description, robot.pose) * robot.physics.gravity / mechanics.GRAVITY
+    for index, joint in enumerate(description.movable):
+        if joint.mimic:
+            loads[description.joint_index[joint.mimic.joint]] += joint.mimic.multiplier * loads[index]
+    needs = zip(robot.joints, np.abs(robot.actuated(loads)).tolist(), robot.motor.max_torque, strict=True)
+    return {joint.name: load for joint, load, limit in needs if load > limit + joint.friction}
 
 
 def shakes(speeds: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rl_lab.physics import mechanics
+from rl_lab.robots.guesses import rollers_of
 from rl_lab.robots.guesses.limbs import legs
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Legs:
     frequency: Of the gait clock, in Hz. A task may set it.
     offsets: (feet,) Each foot's lead on the clock, in cycles. Neighbours alternate: a trot, on four legs.
     soles: (feet, 3) A point in each foot's frame, which is `radii` above the ground when the foot is on it.
-    trunk: (links,) Those that no joint moves and that are clear of the ground.
+    trunk: (links,) Those that no joint moves, that are clear of the ground and that are no supports.
     """
 
     def __init__(self, robot: "Robot") -> None:
@@ -37,6 +38,7 @@ class Legs:
         frames = description.forward_kinematics(robot.pose)
         lowest = mechanics.lowest_points(description, robot.pose)
         self.trunk = ~description.moves.any(axis=0) & (lowest > lowest.min() + 0.01 * robot.size)
+        self.trunk[[robot.links[name] for name in robot.supports]] = False
         feet = robot.foot_links[0]
         places, self.soles, self.radii = (
             np.zeros((len(feet), 3)),
@@ -45,7 +47,7 @@ class Legs:
         )
         for foot, link in enumerate(feet):
             frame, shapes = frames[link], description.links[link].collisions
-            if not shapes:
+            if not shapes or rollers_of(description, link):
                 places[foot], self.radii[foot] = frame[:3, 3], frame[2, 3] - lowest.min()
                 continue
             bottoms = np.concatenate([mechanics.support(shape, frame, _DOWN) for shape in shapes])

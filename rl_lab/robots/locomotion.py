@@ -39,10 +39,10 @@ class LocomotionMeter:
 
     def add(self, state: RobotState, failed: np.ndarray) -> None:
         """Count a step, under the command that was given for it."""
-        self._steps += 1
+        self._steps += ~state.diverged
         self._fallen = failed | state.trunk_contact | (state.upright < math.cos(FALLEN_TILT))
         if self._commanded:
-            self._errors += tracking_errors(state)
+            self._errors += np.where(state.diverged, 0.0, tracking_errors(state))
         if self._peaks.size:
             down = state.foot_contacts
             for copy, foot in np.argwhere(down & self._has_landed & (self._peaks >= 0)).tolist():

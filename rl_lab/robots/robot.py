@@ -17,12 +17,13 @@ from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Body, Loop, Physics
 from rl_lab.robots import guesses
-from rl_lab.robots.guesses import Guess
+from rl_lab.robots.guesses import Guess, frame, rolling
 from rl_lab.robots.guesses.limbs import neutral_pose
 from rl_lab.robots.legs import Legs
 from rl_lab.robots.motors import Motor, PdMotor
 from rl_lab.robots.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
 from rl_lab.robots.settings import Vector
+from rl_lab.robots.urdf.document import listed
 from rl_lab.robots.urdf.reader import read_urdf
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,10 @@ class Robot:
     Wherever a joint or link is named, a pattern such as `*_knee` works too.
 
     model: A URDF in `pybullet_data`, used unless `env.urdf` is given.
-    joints: The actuated joints, in the action's order. Null takes all movable ones that mimic no other; one
-        that does becomes independent if it is named in full. Others swing freely.
+    joints: The actuated joints, in the action's order. Null takes all movable ones but rollers, casters and
+        those that mimic another, which become independent if they are named in full. Others swing freely.
+    limits: In place of the URDF's limits and soft limits: a mapping from joints to `[lower, upper]`, or to
+        null for none. Equal limits lock a joint.
     pose: The rest pose, per joint; a mapping may name unactuated joints too. Those that it leaves out rest at
         zero, or in the middle of a range that zero is not inside. Null looks for a pose that stands.
     travel: How far an action of 1 moves a position target from the rest pose, per joint. The default is
@@ -51,11 +54,14 @@ class Robot:
     motor: The motor model, with its gains.
     rpy: Roll, pitch and yaw that turn the file's robot to face +x with z up. Null works them out.
     fixed_base: Whether the base is bolted down. Null works it out from the URDF.
-    base_frame: Whether the base's position and velocity are those of its link's origin or centre of mass.
+    base_frame: Whether the base's position and velocity are those of its link's origin, its link's centre of
+        mass or the middle of the body. Null takes the link's origin, unless it is off a floating body.
     height: The starting height of the base's frame. Null stands the robot on the ground.
     size: The robot's length in metres, which scales the camera and the bounds of `foot_position`. Null
         measures it at rest.
     feet: The links meant to touch the ground. Null takes the ends of a floating base's legs.
+    supports: Other links that may touch the ground, which is then no fall and costs nothing. Null takes a
+        wheeled robot's skids and casters.
     self_collision: Whether the robot's links collide with one another.
     inertia_from_file: Use the URDF's inertia tensors. False takes those of the collision shapes.
     speed_limit: In place of the URDF's `<limit velocity>`, per joint; a mapping may name unactuated joints.
@@ -77,6 +83,7 @@ class Robot:
         *,
         model: str | None = None,
         joints: list[str] | None = None,
+        limits: dict[str, list[float] | None] | None = None,
         pose: PerJoint = None,
         travel: PositivePerJoint = None,
         max_speed: PositivePerJoint = None,
@@ -84,10 +91,11 @@ class Robot:
         motor: Callable[..., Motor] = PdMotor,
         rpy: Vector | None = None,
         fixed_base: bool | None = None,
-        base_frame: Literal["link", "centre_of_mass"] = "link",
+        base_frame: Literal["link", "centre_of_mass", "body"] | None = None,
         height: float | None = None,
         size: Positive | None = None,
         feet: list[str] | None = None,
+        supports: list[str] | None = None,
         self_collision: bool = False,
         inertia_from_file: bool = True,
         speed_limit: PositivePerJoint = None,
@@ -101,12 +109,12 @@ class Robot:
         self._packaged = urdf is None and model in PACKAGED_MODELS
         self.guesses: dict[str, Guess[Any]] = {}
         """What stands in for each key that was left null."""
-        description = read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=False)
+        self._limits = limits
+        description = read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=False, limits=limits)
         if rpy is None:
-            guess = guesses.guess_rpy(description)
+            guess = guesses.guess_rpy(description, fixed_base)
             rpy = self.adopt(f"{_KEY}.rpy", guess) if any(guess.value) else guess.value
-        self._rpy, self.description = rpy, guesses.turned(description, rpy)
-        self.links, self.mass = self.description.link_index, self.description.mass
+        self._rpy, self.description = rpy, frame.turned(description, rpy)
         self._choose_joints(joints)
         self._override_joints("velocity", speed_limit, "speed_limit")
         self._override_joints("damping", joint_damping, "joint_damping")
@@ -116,24 +124,26 @@ class Robot:
         if fixed_base is None:
             fixed_base = self.adopt(f"{_KEY}.fixed_base", guesses.guess_fixed_base(self.description))
         self.fixed_base = bool(fixed_base)
+        self._choose_base_frame(base_frame)
         self._choose_wheels(wheels)
 
         self.pose = self.description.with_mimics(self._choose_pose(pose))
         """Of all the movable joints, as the engine takes them. `rest` is that of the actuated ones."""
         self.rest = self.actuated(self.pose)
-        self.size = size or max(mechanics.extent(self.description, self.pose), 0.01)
+        self.size = size or self._measure()
         self.footprint = self.size / 3
         """How far around the base the ground counts as local."""
-        centre = self.description.links[0].inertial.origin.xyz
-        self.base_origin = np.array(centre) * (base_frame == "centre_of_mass")
-        """Of the base's frame, in the base link's."""
         standing = self._standing_height() + self.base_origin[2]
         self.start = (0.0, 0.0, float(standing) if height is None else height)
 
+        self.supports = self._choose_supports(supports)
+        self.links, self.mass = self.description.link_index, self.description.mass
         self.feet = self._choose_feet(feet)
         self.foot_links = np.array(list(self.feet.values()), int).T if self.feet else np.empty((1, 0), int)
         """(links of a foot, feet)"""
         self.is_foot = guesses.parts_of_feet(self.description, self.pose, self.foot_links.ravel().tolist())
+        """(links,) Whether each may touch the ground: the feet, their parts and the supports."""
+        self.is_foot[[self.links[name] for name in self.supports]] = True
         self.tracked: list[int] = [0, *self.foot_links.ravel().tolist()]
         """The links whose frames a snapshot holds: the base, the feet, then those asked for."""
 
@@ -155,7 +165,8 @@ class Robot:
 
     def appearance(self) -> Description:
         """The description with its visual shapes, which training neither checks nor loads."""
-        return guesses.turned(read_urdf(self.path, inertia_from_file=False), self._rpy)
+        description = read_urdf(self.path, inertia_from_file=False, limits=self._limits)
+        return frame.turned(description, self._rpy, self._moved_origin)
 
     def describe_frame(self) -> dict[str, Any]:
         """The frame that readings and goals are in, for a real robot to copy."""
@@ -163,7 +174,7 @@ class Robot:
             "link": self.description.links[0].name,
             "formula": "point = rotation(rpy) @ point_in_link - origin",
             "rpy": list(self._rpy),
-            "origin": self.base_origin.tolist(),
+            "origin": (self._moved_origin + self.base_origin).tolist(),
         }
 
     def actuated(self, values: np.ndarray) -> np.ndarray:
@@ -227,7 +238,11 @@ class Robot:
     def _choose_joints(self, patterns: list[str] | None) -> None:
         key, description = f"{_KEY}.joints", self.description
         movable, free = list(description.joint_index), guesses.actuated_joints(description)
-        self.joint_names = free if patterns is None else []
+        idle = self._free_joints()
+        self.joint_names = [name for name in free if name not in idle] if patterns is None else []
+        if idle and patterns is None:
+            reason = f"rollers and casters turn freely: {listed(idle)}"
+            self.adopt(key, Guess(self.joint_names, reason))
         for pattern in patterns or []:
             matches = select([pattern], movable, key, "movable joint")
             leaders = [name for name in matches if name in free] or matches
@@ -235,12 +250,37 @@ class Robot:
         if not self.joint_names:
             raise UserError(f"{key}: no joint is actuated. The movable ones: {', '.join(movable) or 'none'}.")
         self.indices = np.array([description.joint_index[name] for name in self.joint_names])
+        self.description = rolling.without_motors(
+            description, [name for name in idle if name not in self.joint_names]
+        )
         self._change_joints("mimic", {name: None for name in self.joint_names if name not in free})
         self.slides = np.array([joint.slides for joint in self.joints])
         self.lower = np.array([joint.lower for joint in self.joints])
         self.upper = np.array([joint.upper for joint in self.joints])
         self.limited = np.array([joint.limited for joint in self.joints])
         self.directions = np.ones(len(self.joints))
+
+    def _free_joints(self) -> list[str]:
+        return rolling.free_joints(self.description)
+
+    def _choose_base_frame(self, given: str | None) -> None:
+        if given is None:
+            guess = guesses.guess_base_frame(self.description, self.fixed_base)
+            given = guess.value if guess.value == "link" else self.adopt(f"{_KEY}.base_frame", guess)
+        self._moved_origin = np.zeros(3)
+        if given == "body":
+            if not any(link.collisions for link in self.description.links):
+                raise UserError(f"{_KEY}.base_frame=body: no link has a <collision> shape. Give link.")
+            self._moved_origin = frame.middle_of_body(self.description)
+            self.description = frame.turned(self.description, [0.0, 0.0, 0.0], self._moved_origin)
+        centre = self.description.links[0].inertial.origin.xyz
+        self.base_origin = np.array(centre) if given == "centre_of_mass" else np.zeros(3)
+        """Of the base's frame, in the base link's."""
+
+    def _measure(self) -> float:
+        if self._moved_origin.any():  # Other links' frames may be as far off.
+            return float(np.ptp(frame.box_around(self.description, self.pose), axis=0).max())
+        return mechanics.extent(self.description, self.pose)
 
     def _by_name(self, given: PerJoint, key: str) -> dict[str, float]:
         """A per-joint setting whose mapping may name any movable joint."""
@@ -300,7 +340,7 @@ class Robot:
                 unit = "metres" if joint.slides else "radians"
                 raise UserError(
                     f"{key}: {chosen[joint.name]} is beyond the limits of '{joint.name}'. "
-                    f"Give {joint.lower:.4g} to {joint.upper:.4g}, in {unit}."
+                    f"Give {joint.lower:.4g} to {joint.upper:.4g}, in {unit}, or widen {_KEY}.limits."
                 )
         neutral = neutral_pose(self.description)
         return np.array(
@@ -330,7 +370,25 @@ class Robot:
             names = []
         else:
             names = self.adopt(f"{_KEY}.feet", guesses.guess_feet(self.description, self.pose))
-        return {name: [self.links[name]] for name in names}
+        feet = {
+            name: [self.links[name], *guesses.rollers_of(self.description, self.links[name])]
+            for name in names
+        }
+        most = max(map(len, feet.values()), default=0)
+        return {name: links + links[:1] * (most - len(links)) for name, links in feet.items()}
+
+    def _choose_supports(self, patterns: list[str] | None) -> list[str]:
+        """A skid that is one shape of a link becomes a link of the description, if it is chosen."""
+        key, split, names = f"{_KEY}.supports", self.description, []
+        if self.has_wheels and not self.fixed_base:
+            split, names = rolling.with_skids(self.description, self.pose, self.size)
+        if patterns is not None:
+            names = select(patterns, list(split.link_index), key, "link")
+        elif names:
+            self.adopt(key, Guess(names, "it rests on these skids or casters as well as on its wheels"))
+        if any(name not in self.description.link_index for name in names):
+            self.description = split
+        return names
 
 
 def _with_joint_values(description: Description, field: str, values: dict[str, Any]) -> Description:

@@ -9,6 +9,7 @@ from robot_kit import ARM, QUADRUPED, urdf
 
 from rl_lab.physics import mechanics
 from rl_lab.robots import guesses
+from rl_lab.robots.guesses.frame import turned
 from rl_lab.robots.urdf.reader import read_urdf
 
 DATA = Path(pybullet_data.getDataPath())
@@ -64,7 +65,7 @@ def read(tmp_path):
             (tmp_path / "robot.urdf").write_text(urdf(*source))
             source = tmp_path / "robot.urdf"
         robot = read_urdf(source, visuals=False)
-        return guesses.turned(robot, guesses.guess_rpy(robot).value)
+        return turned(robot, guesses.guess_rpy(robot).value)
 
     return read
 
@@ -119,8 +120,8 @@ def test_a_stance_has_level_feet_around_the_weight_and_all_else_in_the_air(read,
 
 
 def test_a_robot_drawn_with_y_up_is_turned_as_its_makers_turned_it(read):
-    turned, upright = read(DATA / "laikago/laikago_toes.urdf"), read(DATA / "laikago/laikago_toes_zup.urdf")
-    places = [each.forward_kinematics(np.zeros(12))[1:, :3, 3] for each in (turned, upright)]
+    y_up, upright = read(DATA / "laikago/laikago_toes.urdf"), read(DATA / "laikago/laikago_toes_zup.urdf")
+    places = [each.forward_kinematics(np.zeros(12))[1:, :3, 3] for each in (y_up, upright)]
     np.testing.assert_allclose(*(each - each[0] for each in places), atol=0.001)
 
 

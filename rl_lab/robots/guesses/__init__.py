@@ -1,17 +1,17 @@
 """What a URDF does not say about its robot, guessed from its shape and its names."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from rl_lab.physics import mechanics
-from rl_lab.physics.description import Description, Frame
+from rl_lab.physics.description import Description
+from rl_lab.robots.guesses import frame
 from rl_lab.robots.guesses.gains import Gains, servo_gains
 from rl_lab.robots.guesses.limbs import (
     HAND_WORDS,
-    LEG_WORDS,
     Limb,
     carries,
     extremes,
@@ -40,36 +40,28 @@ def actuated_joints(robot: Description) -> list[str]:
     return [joint.name for joint in robot.movable if joint.mimic is None]
 
 
-def guess_rpy(robot: Description) -> Guess[list[float]]:
-    """The turn that stands the robot up, facing x. Some files are drawn with y up."""
-    quarter = np.pi / 2
-    if not (robot.anchored or legs(robot) or wheels(robot)):
-        found = legs(turned(robot, [quarter, 0.0, 0.0]))
-        if found and all(LEG_WORDS.search(leg.names) for leg in found):
-            along_x, along_y = np.ptp([leg.hip[:2] for leg in found], axis=0)
-            sideways = along_x > along_y if len(found) == 2 else along_y > along_x
-            return Guess(
-                [quarter, 0.0, quarter if sideways else 0.0],
-                "its legs point along -y, so it is drawn with y up",
-            )
+def guess_rpy(robot: Description, fixed_base: bool | None = None) -> Guess[list[float]]:
+    """The turn that stands the robot up, facing x. Some files are drawn with y up, or facing y."""
+    if rpy := frame.turn_onto_legs(robot):
+        return Guess(rpy, "its legs point along -y, so it is drawn with y up")
+    if not (robot.anchored if fixed_base is None else fixed_base):
+        if frame.wheels_are_along_y(robot):
+            yaw = frame.yaw_to_face_x(frame.turned(robot, [frame.QUARTER, 0.0, 0.0]))
+            return Guess([frame.QUARTER, 0.0, yaw], "its wheels are towards -y, so it is drawn with y up")
+        if yaw := frame.yaw_to_face_x(robot):
+            motion = "legs swing" if legs(robot) else "wheels roll"
+            along = "y" if abs(np.cos(yaw)) < 0.1 else "another line than x"
+            return Guess([0.0, 0.0, yaw], f"its {motion} along {along}, so it is turned to face x")
     return Guess([0.0, 0.0, 0.0], "it is taken to face x, with z up")
 
 
-def turned(robot: Description, rpy: list[float]) -> Description:
-    """The robot turned by roll, pitch and yaw within its base link's frame."""
-    if not any(rpy):
-        return robot
-    turn, base = Frame(rpy=(rpy[0], rpy[1], rpy[2])).matrix, robot.links[0]
-
-    def moved(part: T) -> T:
-        return replace(part, origin=Frame.of(turn @ part.origin.matrix))  # type: ignore[attr-defined,type-var]
-
-    shapes = {kind: tuple(map(moved, getattr(base, kind))) for kind in ("collisions", "visuals")}
-    link = replace(
-        base, inertial=moved(base.inertial), collisions=shapes["collisions"], visuals=shapes["visuals"]
-    )
-    joints = tuple(moved(joint) if joint.parent == base.name else joint for joint in robot.joints)
-    return replace(robot, links=(link, *robot.links[1:]), joints=joints)
+def guess_base_frame(robot: Description, fixed_base: bool) -> Guess[str]:
+    """A frame that is far from the body would take a spin on the spot for speed."""
+    solid = any(link.collisions for link in robot.links)
+    if fixed_base or not solid or not frame.origin_is_off_the_body(robot):
+        return Guess("link", "the base link's origin is on the robot")
+    distance = np.linalg.norm(frame.middle_of_body(robot))
+    return Guess("body", f"the origin of '{robot.links[0].name}' is {distance:.3g} m from the body's middle")
 
 
 def guess_fixed_base(robot: Description) -> Guess[bool]:
@@ -99,7 +91,11 @@ def guess_pose(robot: Description, fixed_base: bool) -> Guess[np.ndarray]:
     elif found and not _stands_crouched(robot, found, pose):
         pose = standing_pose(robot, found)
         reason = f"its feet are level and under its body, at {CROUCH:.0%} of the legs' reach"
-    others = [index for index, joint in enumerate(robot.movable) if index not in in_legs and not joint.mimic]
+    others = [
+        index
+        for index, joint in enumerate(robot.movable)
+        if index not in in_legs and not joint.mimic and joint.effort > 0
+    ]
     eased = within_strength(robot, pose, others)
     if changed := [robot.movable[index].name for index in others if eased[index] != pose[index]]:
         reason += f"; moved so that the motors can bear the weight: {listed(changed)}"
@@ -136,8 +132,20 @@ def guess_feet(robot: Description, pose: np.ndarray) -> Guess[list[str]]:
     for limb in legs(robot) + wheels(robot):
         feet[robot.moves[limb.own[0]]] = False  # A knee that touches in a poor pose is no foot.
         feet[limb.links] = soles[limb.links] <= soles[limb.links].min() + 1e-3 * limb.length
+        if rollers_of(robot, limb.links[0]):  # They take turns on the ground, so the hub is the foot.
+            feet[limb.links] = False
+            feet[limb.links[0]] = True
     names = [link.name for link, foot in zip(robot.links, feet, strict=True) if foot]
     return Guess(names, "they are the ends of what it stands on")
+
+
+def rollers_of(robot: Description, link: int) -> list[int]:
+    """The links that roll freely on this one, if it is the hub of a wheel."""
+    for wheel in wheels(robot):
+        if wheel.links[0] == link:
+            rolling = (robot.moves[:, wheel.links] != robot.moves[:, [link]]).any(axis=0)
+            return np.array(wheel.links)[rolling].tolist()
+    return []
 
 
 def parts_of_feet(robot: Description, pose: np.ndarray, feet: list[int]) -> np.ndarray:

@@ -18,6 +18,8 @@ _SIDES = np.concatenate((np.eye(3), -np.eye(3)))
 class Limb:
     """The way from the base to a joint that carries no other. Points are those of the straight pose.
 
+    Joints without a motor, such as rollers and casters, count as fixed.
+
     chain: Its joints, as places in `movable`.
     own: The last of them, which no other limb shares.
     links: Those that the last joint moves.
@@ -61,11 +63,15 @@ def carries(robot: Description) -> np.ndarray:
     return robot.moves[:, [robot.link_index[joint.child] for joint in robot.movable]]
 
 
+def motorised(robot: Description) -> np.ndarray:
+    return np.array([joint.effort > 0 for joint in robot.movable], bool)
+
+
 @functools.lru_cache(8)
 def limbs(robot: Description) -> list[Limb]:
     frames = robot.forward_kinematics(straight_pose(robot))
     anchors, axes = mechanics.joint_axes(robot, frames)
-    above = carries(robot)
+    above = carries(robot) & motorised(robot) & motorised(robot)[:, None]
     ends = np.flatnonzero(above.sum(axis=1) == 1).tolist()
     found = []
     for end in ends:
@@ -165,4 +171,6 @@ def _rolling_radius(
     radii = np.max(
         [((mechanics.support(*shape, spokes) - hub) * spokes).sum(axis=1) for shape in shapes], axis=0
     )
+    if carries(robot)[index].sum() > 3:  # A few rollers make a rim with gaps.
+        return float(radii.max())
     return float(radii.mean()) if radii.min() > 0.85 * radii.max() else 0.0

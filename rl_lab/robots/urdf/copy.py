@@ -31,6 +31,7 @@ def copy_robot(urdf_path: Path, folder: Path) -> Path:
         for element in document.root.iter(tag)
         if (found := document.find(element.get("filename", ""))) and found.suffix.lower() in _KINDS
     }
+    lost = {mesh for mesh in document.root.iter("mesh") if not document.find(mesh.get("filename", ""))}
     files = set(named.values())
     for _ in range(2):
         files |= {other for file in files for other in _named_in(file)}
@@ -44,6 +45,11 @@ def copy_robot(urdf_path: Path, folder: Path) -> Path:
     for element, file in named.items():
         element.set("filename", places[file].as_posix())
     copy = folder / document.path.name
+    # A name that led nowhere must not lead to another mesh from the copy's folder.
+    document.path = copy.absolute()
+    for element in lost:
+        if document.find(name := element.get("filename", "")):
+            element.set("filename", f"{name} (not found)")
     ElementTree(document.root).write(copy, encoding="utf-8", xml_declaration=True)
     return copy
 

@@ -4,12 +4,14 @@ import codecs
 import math
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from rl_lab.core.errors import UserError
+from rl_lab.robots.urdf.packages import package_folders, renamed_folders
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32
@@ -43,7 +45,7 @@ class Document:
     def numbers(
         self, owner: str, element: Element | None, attribute: str, count: int, default: float | None = None
     ) -> tuple[float, ...]:
-        """An attribute's numbers. Without a default it is required. Only a <limit> may be infinite."""
+        """An attribute's numbers. Without a default it is required. Only a limit may be infinite."""
         text = None if element is None else element.get(attribute)
         if element is None or text is None or not text.strip():
             if default is None:
@@ -63,7 +65,7 @@ class Document:
             )
             raise self.error(f"{written} must be {wanted}. {advice}", element)
         values = tuple(map(float, words[:count]))
-        if element.tag != "limit" and max(map(abs, values)) > MAX_NUMBER:
+        if element.tag not in ("limit", "safety_controller") and max(map(abs, values)) > MAX_NUMBER:
             raise self.error(f"{written} must be finite.", element)
         if len(words) > count or "," in text or "$" in text:
             self.note("Loosely written numbers were read as: {}.", f"{written} as {' '.join(words[:count])}")
@@ -87,17 +89,16 @@ class Document:
 
     def find(self, reference: str) -> Path | None:
         """The file that a `filename` attribute means."""
-        scheme, _, name = reference.strip().replace("\\", "/").rpartition("://")
-        folders = list(self.path.parents)
-        names = [name]
-        if scheme in ("package", "model"):
-            folders += map(Path, filter(None, os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep)))
-            inside = name.lstrip("/")
-            names += [inside, inside.partition("/")[2]]  # The package's folder is often renamed.
-        candidates = (
-            folder / spelt for each in names for folder in folders for spelt in (each, unquote(each))
-        )
-        return next((path.absolute() for path in candidates if os.path.isfile(path)), None)  # noqa: PTH113
+        package, name = split_reference(reference)
+        if package is None:
+            return _first_file(self.path.parents, name)
+        if found := _first_file(package_folders(package, self.path), name):
+            return found
+        if found := _first_file(renamed_folders(package, self.path, self.root.get("name", "")), name):
+            self.note("Taken to be the URDF's own package, whose folder has another name: {}.", package)
+            return found
+        absolute = Path("/", package, name)
+        return absolute if ":///" in reference and os.path.isfile(absolute) else None  # noqa: PTH113
 
     def _parse(self) -> Element:
         try:
@@ -143,6 +144,20 @@ class Document:
         parser.CharacterDataHandler = builder.data
         parser.Parse(data.lstrip(), True)
         return builder.close()
+
+
+def split_reference(reference: str) -> tuple[str | None, str]:
+    """The package that a `filename` attribute names, if any, and the path."""
+    scheme, _, name = reference.strip().replace("\\", "/").rpartition("://")
+    package, slash, inside = name.lstrip("/").partition("/")
+    if scheme in ("package", "model") and slash:
+        return unquote(package), inside.lstrip("/")
+    return None, name
+
+
+def _first_file(folders: Iterable[Path], name: str) -> Path | None:
+    candidates = (folder / spelt for folder in folders for spelt in (name, unquote(name)))
+    return next((path.absolute() for path in candidates if os.path.isfile(path)), None)  # noqa: PTH113
 
 
 def listed(names: list[str], most: int = 4) -> str:

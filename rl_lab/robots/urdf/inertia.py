@@ -59,7 +59,19 @@ def read_frame(document: Document, owner: str, element: Element | None) -> Frame
     """The <origin> inside an element."""
     origin = None if element is None else element.find("origin")
     (x, y, z), (roll, pitch, yaw) = (document.numbers(owner, origin, part, 3, 0.0) for part in ("xyz", "rpy"))
-    return Frame((x, y, z), (roll, pitch, yaw))
+    frame = Frame((x, y, z), (roll, pitch, yaw))
+    if origin is None or "quat_xyzw" not in origin.attrib:
+        return frame
+    from scipy.spatial.transform import Rotation
+
+    quaternion = document.numbers(owner, origin, "quat_xyzw", 4)
+    if np.linalg.norm(quaternion) < 1e-6:
+        raise document.error(f"the quat_xyzw of '{owner}' is zero. For no turn, write '0 0 0 1'.", origin)
+    matrix = frame.matrix.copy()
+    matrix[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
+    if any(frame.rpy) and not np.allclose(matrix, frame.matrix, atol=0.01):
+        raise document.error(f"the rpy and quat_xyzw of '{owner}' are different turns. Remove one.", origin)
+    return Frame.of(matrix)
 
 
 def _mass(document: Document, name: str, element: Element | None) -> float:

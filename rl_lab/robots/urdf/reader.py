@@ -12,19 +12,23 @@ from rl_lab.core.errors import suggest
 from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic
 from rl_lab.robots.urdf.document import Document, listed
 from rl_lab.robots.urdf.inertia import MASSLESS, read_frame, with_inertials
+from rl_lab.robots.urdf.ranges import NO_LIMIT, Limits, with_locks, with_ranges
 from rl_lab.robots.urdf.shapes import read_links
+from rl_lab.robots.urdf.unread import note_unread
 
 MAX_LINKS = 256
 MAX_SHAPES = 4096
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "spherical")
-NO_LIMIT = 1e10  # Exporters write 1e16 or the largest float for none.
 
 
-def read_urdf(path: Path, *, inertia_from_file: bool = True, visuals: bool = True) -> Description:
+def read_urdf(
+    path: Path, *, inertia_from_file: bool = True, visuals: bool = True, limits: Limits | None = None
+) -> Description:
     """The robot in a file. Its `notes` say what had to be repaired.
 
     inertia_from_file: False takes each link's inertia from its collision shapes, as PyBullet would.
     visuals: False leaves the visual shapes out, whose meshes can take seconds to read.
+    limits: In place of the file's.
     """
     document = Document(path)
     elements, joint_elements = (_by_name(document, tag) for tag in ("link", "joint"))
@@ -33,7 +37,9 @@ def read_urdf(path: Path, *, inertia_from_file: bool = True, visuals: bool = Tru
     if len(document.root.findall("link/*/geometry")) > MAX_SHAPES:
         raise document.error(f"a robot may have up to {MAX_SHAPES:,} shapes. Merge some into meshes.")
     base, ordered = _walk_tree(document, elements, joint_elements)
-    joints = _resolve_mimics(document, [joint for each in ordered for joint in _joints(document, each)])
+    joints = [joint for each in ordered for joint in _joints(document, each)]
+    joints = with_ranges(document, joints, joint_elements, limits or {})
+    joints = with_locks(document, _resolve_mimics(document, joints))
     solids = read_links(document, elements, visuals)
     links = [solids.get(name) or Link(name, MASSLESS) for name in (base, *(joint.child for joint in joints))]
     # A base of zero mass is PyBullet's way to fix one. Without a shape it is only a frame, as in ROS.
@@ -41,6 +47,7 @@ def read_urdf(path: Path, *, inertia_from_file: bool = True, visuals: bool = Tru
     anchored = base == "world" or (weightless and elements[base].find("*/geometry") is not None)
     robot = Description(document.root.get("name") or "robot", tuple(links), tuple(joints), anchored)
     robot = with_inertials(document, robot, elements, inertia_from_file)
+    note_unread(document)
     return replace(robot, notes=document.notes)
 
 
@@ -143,21 +150,7 @@ def _joints(document: Document, element: Element) -> list[Joint]:
             document.number(name, mimic, "offset", 0.0),
         )
         joint = replace(joint, mimic=Mimic(mimic.get("joint", ""), multiplier, offset))
-    return [joint if kind == "continuous" else _with_range(document, joint, limit)]
-
-
-def _with_range(document: Document, joint: Joint, limit: Element | None) -> Joint:
-    lower, upper = (document.number(joint.name, limit, side, 0.0) for side in ("lower", "upper"))
-    if lower < upper < lower + NO_LIMIT:
-        return replace(joint, lower=lower, upper=upper)
-    if lower > upper and (lower, upper) not in ((0, -1), (1, -1), (1, 0)):  # PyBullet's ways to say "none".
-        raise document.error(
-            f'<limit lower="{lower:g}" upper="{upper:g}"> of \'{joint.name}\' has the lower limit above the '
-            "upper one. Swap them, or remove both for no limits.",
-            limit,
-        )
-    document.note("Taken as unlimited, as <limit> gives no range: {}.", joint.name)
-    return joint
+    return [joint]
 
 
 def _resolve_mimics(document: Document, joints: list[Joint]) -> list[Joint]:
@@ -183,7 +176,7 @@ def _resolve_mimics(document: Document, joints: list[Joint]) -> list[Joint]:
 
 def _following(document: Document, joint: Joint, mimic: Mimic, leader: Joint) -> Joint:
     """A mimic joint, without its stops if they leave it no room to follow."""
-    if leader.limited and mimic.multiplier:
+    if leader.limited and mimic.multiplier and joint.lower < joint.upper:
         low, high = sorted(mimic.multiplier * end + mimic.offset for end in (leader.lower, leader.upper))
         if min(high, joint.upper) <= max(low, joint.lower):
             document.note("The limits contradict the <mimic>, and are left out: {}.", joint.name)

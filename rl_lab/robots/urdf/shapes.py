@@ -8,9 +8,15 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Frame, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.urdf.document import Document, listed
+from rl_lab.robots.urdf.document import Document, listed, split_reference
 from rl_lab.robots.urdf.inertia import MASSLESS, read_frame
-from rl_lab.robots.urdf.meshes import MeshError, convex_hulls, drawn_with_y_up, visual_parts
+from rl_lab.robots.urdf.meshes import (
+    MeshError,
+    convex_hulls,
+    drawn_with_y_up,
+    has_comma_in_unit,
+    visual_parts,
+)
 
 _EVIDENCE = 3
 """The fewest links that turning the meshes must put right."""
@@ -44,6 +50,17 @@ def _misplaced(reader: "_Reader", elements: dict[str, Element]) -> set[str]:
             if np.any((centre < lower) | (centre > upper)):
                 names.add(name)
     return names
+
+
+def _not_found(reference: str) -> str:
+    package, name = split_reference(reference)
+    if package is None:
+        return "is not in the URDF's folder or a folder above it. Put it there, or mend the path."
+    return (
+        f"was not found: no package '{package}' around the URDF, in ROS_PACKAGE_PATH or in AMENT_PREFIX_PATH "
+        f"has it. Add the folder that holds '{package}/{name}' to ROS_PACKAGE_PATH, or write the path from "
+        "the URDF's folder, without package://."
+    )
 
 
 class _Reader:
@@ -95,9 +112,11 @@ class _Reader:
     def _meshes(self, link: str, mesh: Element, origin: Frame, collides: bool) -> list[Shape]:
         document = self.document
         name, scale = mesh.get("filename", ""), document.numbers(link, mesh, "scale", 3, 1.0)
+        if (path := document.find(name)) is None:
+            raise document.error(f"the mesh '{name}' of '{link}' {_not_found(name)}", mesh)
         try:
-            if (path := document.find(name)) is None:
-                raise MeshError("is not in the URDF's folder, a folder above it or ROS_PACKAGE_PATH")
+            if has_comma_in_unit(path):
+                document.note("The comma in a DAE's <unit> was read as a decimal point: {}.", path.name)
             if not all(scale):
                 raise MeshError("has a scale of zero")
             if self._up_axis and drawn_with_y_up(path):

@@ -33,7 +33,7 @@ def resolved(urdf: Path, robot: dict[str, Any], time_step: float) -> dict[str, A
 @functools.cache  # A sweep's runs share one robot.
 def _resolved(urdf: Path, settings: str, time_step: float) -> str:
     robot, document = json.loads(settings), Document(urdf)
-    description = read_urdf(urdf, inertia_from_file=False, visuals=False)
+    description = read_urdf(urdf, inertia_from_file=False, visuals=False, limits=robot.get("limits"))
     base = next(
         link for link in document.root.findall("link") if link.get("name") == description.links[0].name
     )

@@ -11,11 +11,11 @@ from rl_lab.core.errors import UserError
 
 TARGET = "_target_"
 _ENV = "rl_lab.envs.robots.RobotEnv"
-_ROBOT, _MINITAUR = "rl_lab.robots.robot.Robot", "rl_lab.robots.minitaur.Minitaur"
-_PD_MOTOR, _REACH = "rl_lab.robots.motors.PdMotor", "rl_lab.robots.tasks.Reach"
+ROBOT, _MINITAUR = "rl_lab.robots.robot.Robot", "rl_lab.robots.minitaur.Minitaur"
+PD_MOTOR, _REACH = "rl_lab.robots.motors.PdMotor", "rl_lab.robots.tasks.Reach"
 _ENGINE = {TARGET: "rl_lab.physics.bullet.BulletEngine", "drag": 0.04, "always_brake": True}
-_MODELS = Path(pybullet_data.getDataPath())
-_PACKAGED = ("a1/a1.urdf", "quadruped/minitaur.urdf")
+MODELS = Path(pybullet_data.getDataPath())
+PACKAGED = ("a1/a1.urdf", "quadruped/minitaur.urdf")
 _LEGS = ("front_left", "back_left", "front_right", "back_right")
 _LINKAGE = {
     "joints": [f"motor_{leg}{side}_joint" for leg in _LEGS for side in "LR"],
@@ -39,7 +39,7 @@ def with_explicit_robot(config: dict[str, Any], notes: list[str]) -> dict[str, A
         return config
     env = copy.deepcopy(config["env"])
     env["engine"] = dict(_ENGINE)
-    robot = env.setdefault("robot", {TARGET: _ROBOT})
+    robot = env.setdefault("robot", {TARGET: ROBOT})
     if robot.get(TARGET) != _MINITAUR:  # Whose default is still the old one, and whose base has one centre.
         robot.setdefault("inertia_from_file", False)
         robot["base_frame"] = "centre_of_mass"
@@ -55,12 +55,14 @@ def with_explicit_robot(config: dict[str, Any], notes: list[str]) -> dict[str, A
 
 def _keep_guesses(env: dict[str, Any], robot: dict[str, Any]) -> list[str]:
     # Imported here, so that reading other runs needs no simulator.
-    from rl_lab.runtime.upgrade import robot_guesses
+    from rl_lab.runtime.upgrade import format2_reading, robot_guesses
 
-    urdf = Path(env["urdf"]) if env.get("urdf") else _MODELS / str(robot.get("model"))
-    packaged = not env.get("urdf") and robot.get("model") in _PACKAGED
+    urdf = Path(env["urdf"]) if env.get("urdf") else MODELS / str(robot.get("model"))
+    packaged = not env.get("urdf") and robot.get("model") in PACKAGED
     linkage = robot.get(TARGET) == _MINITAUR
-    motor = robot.get("motor") or {TARGET: _PD_MOTOR}
+    if not packaged and (limits := format2_reading.limits(urdf)):
+        robot["limits"] = limits
+    motor = robot.get("motor") or {TARGET: PD_MOTOR}
     keys = ["travel", "max_speed", "height", *(() if linkage else ("pose", "feet"))]
     if not packaged and not linkage:
         keys += ["joints", "fixed_base", "size"]
@@ -68,7 +70,7 @@ def _keep_guesses(env: dict[str, Any], robot: dict[str, Any]) -> list[str]:
     elif any(_depends_on_size(node[TARGET]) for node in _nodes(env)):
         keys.append("size")
     open_keys = [(robot, key) for key in keys if _is_open(robot, key, packaged)]
-    if motor[TARGET] == _PD_MOTOR:
+    if motor[TARGET] == PD_MOTOR:
         open_keys += [(motor, key) for key in ("kp", "kd", "max_torque") if _is_open(motor, key, False)]
     open_keys += [(node, "link") for node in _nodes(env) if node[TARGET] == _REACH and not node.get("link")]
     if open_keys:
@@ -78,7 +80,7 @@ def _keep_guesses(env: dict[str, Any], robot: dict[str, Any]) -> list[str]:
             node[key] = values[key]
         robot["motor"] = motor
     by_velocity = env.get("action", {}).get("mode") == "velocity"
-    return _corrections(urdf, robot, motor[TARGET] == _PD_MOTOR and (by_velocity or not packaged))
+    return _corrections(urdf, robot, motor[TARGET] == PD_MOTOR and (by_velocity or not packaged))
 
 
 def _is_open(node: dict[str, Any], key: str, packaged: bool) -> bool:
@@ -94,7 +96,7 @@ def _depends_on_size(target: str) -> bool:
 def _corrections(urdf: Path, robot: dict[str, Any], servos_differ: bool) -> list[str]:
     from rl_lab.robots.urdf.reader import read_urdf
 
-    joints = read_urdf(urdf, inertia_from_file=False, visuals=False).movable
+    joints = read_urdf(urdf, inertia_from_file=False, visuals=False, limits=robot.get("limits")).movable
     actuated = robot.get("joints") or []
     changes = {
         "the URDF's speed limits hold (see env.robot.speed_limit)": any(j.velocity < 100 for j in joints),
@@ -106,11 +108,12 @@ def _corrections(urdf: Path, robot: dict[str, Any], servos_differ: bool) -> list
         "its motors' damping is integrated more exactly": servos_differ,
     }
     said = "; ".join(change for change, applies in changes.items() if applies)
-    return [f"Physics was corrected after this run began, so its returns may differ: {said}."] * bool(said)
+    return [f"Physics was corrected after this run began, so its returns may differ: {said}."] if said else []
 
 
 def _nodes(tree: Any) -> list[dict[str, Any]]:
     """Every mapping with a `_target_`."""
     if not isinstance(tree, dict):
         return []
-    return [tree] * (TARGET in tree) + [node for branch in tree.values() for node in _nodes(branch)]
+    below = [node for branch in tree.values() for node in _nodes(branch)]
+    return [tree, *below] if TARGET in tree else below

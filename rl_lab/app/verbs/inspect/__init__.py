@@ -110,8 +110,9 @@ def _photograph(env: RobotVectorEnv) -> np.ndarray | None:
     except UserError as error:
         print(f"\nNo picture. {error}")
         return None
-    notes = [note for note in env.robot.appearance().notes if note.startswith("Not drawn")]
-    print("".join(f"\n{printable(note)}" for note in notes), end="\n" * bool(notes))
+    for note in env.robot.appearance().notes:
+        if note.startswith("Not drawn"):
+            print(f"\n{printable(note)}")
     return frame
 
 

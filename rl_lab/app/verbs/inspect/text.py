@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rl_lab.app.console import printable
-from rl_lab.envs.holding import HELD, SECONDS, UPRIGHT, Outcome
+from rl_lab.envs.holding import SECONDS, UPRIGHT, Outcome
 from rl_lab.physics import mechanics
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.urdf.document import listed
@@ -24,7 +24,7 @@ def describe(robot: Robot) -> str:
         ),
         "",
         *_joint_table(robot),
-        "In rad, rad/s and N·m; m, m/s and N for a slide. `carries` is the mass beyond the joint, in kg.",
+        "In rad, rad/s, N·m and kg·m²; m, m/s, N and kg for a slide. `carries` is the mass beyond it, in kg.",
     ]
     if description.notes:
         lines += [
@@ -43,12 +43,18 @@ def describe(robot: Robot) -> str:
 
 
 def verdict(robot: Robot, outcome: Outcome, position_control: bool) -> str:
-    worst = robot.joint_names.index(max(outcome.errors, key=lambda name: outcome.errors[name]))
-    name = robot.joint_names[worst]
-    off = f"{outcome.errors[name]:.3f} {'m' if robot.slides[worst] else 'rad'} ({name})"
-    lines, advice = (
-        _on_holding(robot, outcome, worst, off) if robot.fixed_base else _on_standing(robot, outcome, off)
+    name = outcome.sagging[0] if outcome.sagging else max(outcome.errors, key=outcome.errors.__getitem__)
+    off = (
+        f"{outcome.errors[name]:.3f} {'m' if robot.slides[robot.joint_names.index(name)] else 'rad'} ({name})"
     )
+    lines, advice = _on_holding(outcome, off) if robot.fixed_base else _on_standing(robot, outcome, off)
+    for name, load in list(outcome.weak.items())[:4]:
+        joint = robot.joint_names.index(name)
+        lines.append(
+            f"The motor of {name} is too weak: it needs {load:.3g} {'N' if robot.slides[joint] else 'N·m'}, "
+            f"but has {robot.motor.max_torque[joint]:.3g}. "
+            "Raise env.robot.motor.max_torque, or change env.robot.pose."
+        )
     if advice:
         lines.append(advice if position_control else "Only with env/action=position does zero hold a pose.")
     if outcome.shaking:
@@ -65,18 +71,11 @@ def verdict(robot: Robot, outcome: Outcome, position_control: bool) -> str:
     )
 
 
-def _on_holding(robot: Robot, outcome: Outcome, worst: int, off: str) -> tuple[list[str], str]:
+def _on_holding(outcome: Outcome, off: str) -> tuple[list[str], str]:
     if outcome.holds:
         return [f"It holds its pose: no joint is off by more than {off}."], ""
-    needed = abs(mechanics.gravity_torques(robot.description, robot.pose)[robot.indices[worst]])
-    needed *= robot.physics.gravity / mechanics.GRAVITY
-    advice = "Raise env.robot.motor.kp."
-    if needed > (limit := robot.motor.max_torque[worst]):
-        advice = (
-            f"That joint needs a torque of {needed:.3g}, but has {limit:.3g}. "
-            "Raise env.robot.motor.max_torque, or change env.robot.pose."
-        )
-    return [f"It does NOT hold its pose within {HELD:g}: a joint is off by {off}."], advice
+    advice = "" if outcome.weak else "Raise env.robot.motor.kp."
+    return [f"It does NOT hold its pose: a joint is off by {off}."], advice
 
 
 def _on_standing(robot: Robot, outcome: Outcome, off: str) -> tuple[list[str], str]:
@@ -111,6 +110,7 @@ def _joint_table(robot: Robot) -> list[str]:
             "speed",
             "damping",
             "friction",
+            "armature",
             "carries",
             "kp",
             "kd",
@@ -127,7 +127,8 @@ def _joint_table(robot: Robot) -> list[str]:
             *(joint.lower, joint.upper, robot.pose[index]),
             robot.travel[place] if driven and not wheel else math.inf,
             robot.motor.max_torque[place] if driven else math.inf,
-            *(joint.velocity, joint.damping, joint.friction, carried[index], math.inf if wheel else kp, kd),
+            *(joint.velocity, joint.damping, joint.friction, joint.armature),
+            *(carried[index], math.inf if wheel else kp, kd),
         )
         rows.append([printable(joint.name), printable(kind), *map(_number, numbers)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -1,0 +1,145 @@
+"""How format 2 read a URDF and what it guessed, as keys that make today's robot the same."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import ElementTree
+
+import numpy as np
+
+from rl_lab.physics.engine import Physics
+from rl_lab.robots import guesses
+from rl_lab.robots.guesses import frame, limbs, rolling
+from rl_lab.robots.motors import PdMotor
+from rl_lab.robots.robot import Robot
+from rl_lab.robots.urdf import meshes, ranges
+from rl_lab.robots.urdf.copy import copy_robot
+from rl_lab.robots.urdf.document import Document
+from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.runtime.upgrade.robots import PD_MOTOR, TARGET
+
+
+class _Survey(NamedTuple):
+    """keys: Those that the file needs, whatever its settings. corrected: What was misread in it."""
+
+    keys: dict[str, Any]
+    guesses_differ: bool
+    corrected: list[str]
+
+
+# By the files' contents, as the runs of a sweep share one robot, and `status` reads them all.
+_surveys: dict[tuple[Any, ...], _Survey] = {}
+_guesses: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+
+def keep_as_trained(urdf: Path, robot: dict[str, Any], physics: dict[str, Any]) -> list[str]:
+    """Fill in the keys of `robot` that would now come out differently. Returns what was misread."""
+    sizes = sorted(file.stat().st_size for file in urdf.parent.glob("meshes/**/*.*"))
+    files = (urdf.read_bytes(), *sizes)
+    if files not in _surveys:
+        _surveys[files] = _survey(urdf)
+    survey = _surveys[files]
+    robot.setdefault("base_frame", "link")
+    robot |= {key: value for key, value in survey.keys.items() if robot.get(key) is None}
+    if survey.guesses_differ:
+        if (asked := (files, repr(robot), repr(physics))) not in _guesses:
+            _guesses[asked] = _guessed(urdf, robot, physics)
+        robot |= _guesses[asked]
+    return survey.corrected
+
+
+def limits(urdf: Path) -> dict[str, list[float] | None]:
+    """Soft limits were not read, and equal limits were none."""
+    document, found = Document(urdf), dict[str, list[float] | None]()
+    for joint in document.root.findall("joint"):
+        if joint.get("type") in ("revolute", "prismatic") and "name" in joint.attrib:
+            lower, upper = hard = ranges.hard_range(document, joint)
+            if lower == upper or ranges.soft_range(document, joint, lower, upper) != hard:
+                found[joint.attrib["name"]] = list(hard) if 0 < upper - lower < np.inf else None
+    return found
+
+
+def _survey(urdf: Path) -> _Survey:
+    keys: dict[str, Any] = {"limits": found} if (found := limits(urdf)) else {}
+    robot = read_urdf(urdf, visuals=False, limits=found)
+    if guesses.guess_rpy(robot, fixed_base=False).value != (rpy := frame.turn_onto_legs(robot) or [0.0] * 3):
+        keys["rpy"] = rpy
+    if limbs.wheels(robot):
+        keys["supports"] = []
+    corrected = ["quat_xyzw turns its frames"] if b"quat_xyzw" in urdf.read_bytes() else []
+    for file in sorted({shape.file for link in robot.links for shape in link.collisions if shape.file}):
+        if meshes.has_comma_in_unit(file):
+            corrected.append(f"{file.name} has the size that its unit gives")
+        elif _was_split_otherwise(file):
+            corrected.append(f"{file.name} has a hull for each object")
+    return _Survey(keys, bool(corrected or rolling.free_joints(robot)), corrected)
+
+
+def _was_split_otherwise(file: Path) -> bool:
+    if file.suffix.lower() != ".obj" or len(re.findall(rb"\n(?:o|g|usemtl) ", b"\n" + file.read_bytes())) < 2:
+        return False
+    return len(_obj_pieces(file).geometry) != len(meshes.convex_hulls(file))
+
+
+def _obj_pieces(file: Path) -> Any:
+    """A scene with a piece for each material of each name."""
+    import trimesh
+
+    options: Any = {"process": False, "skip_materials": True, "split_objects": True, "split_groups": True}
+    return trimesh.load_scene(file, **options)
+
+
+def _as_misread(urdf: Path, folder: Path) -> Path:
+    """A copy that says what format 2 took the file to say."""
+    document = Document(copy := copy_robot(urdf, folder))
+    for origin in document.root.iter("origin"):
+        origin.attrib.pop("quat_xyzw", None)
+    ElementTree(document.root).write(copy)
+    for file in folder.rglob("*.*"):
+        if meshes.has_comma_in_unit(file):
+            file.write_bytes(re.sub(rb"<unit\b[^>]*?(/?)>", rb"<unit\1>", file.read_bytes()))
+        elif _was_split_otherwise(file):
+            pieces = _obj_pieces(file).geometry.values()
+            lines, count = [], 1
+            for number, piece in enumerate(pieces):
+                lines += [f"o {number}", *(f"v {x!r} {y!r} {z!r}" for x, y, z in piece.vertices.tolist())]
+                lines += [f"f {a} {b} {c}" for a, b, c in piece.faces + count]
+                count += len(piece.vertices)
+            file.write_text("\n".join(lines))
+    return copy
+
+
+class _AllDriven(Robot):
+    """Format 2 knew no rollers or casters."""
+
+    def _free_joints(self) -> list[str]:
+        return []
+
+
+def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> dict[str, Any]:
+    motor = settings.get("motor") or {TARGET: PD_MOTOR}
+    gains = ("kp", "kd", "max_torque") if motor.get(TARGET) == PD_MOTOR else ()
+    given = {key: value for key, value in settings.items() if key not in (TARGET, "motor")}
+    with tempfile.TemporaryDirectory() as folder:
+        file = _as_misread(urdf, Path(folder))
+        if given.get("rpy") is None:
+            given["rpy"] = frame.turn_onto_legs(read_urdf(file, visuals=False)) or [0.0] * 3
+        robot = _AllDriven(
+            Physics(time_step=physics.get("time_step", Physics.time_step)),
+            file,
+            motor=lambda robot: PdMotor(robot, **{gain: motor.get(gain) for gain in gains}),
+            **given | {"supports": []},
+        )
+    pose = zip(robot.description.movable, robot.pose.tolist(), strict=True)
+    return {
+        "rpy": given["rpy"],
+        "joints": robot.joint_names,
+        "fixed_base": robot.fixed_base,
+        "wheels": np.array(robot.joint_names)[robot.wheels].tolist(),
+        "pose": {joint.name: position for joint, position in pose if not joint.mimic},
+        "size": robot.size,
+        "feet": list(robot.feet),
+        "supports": [],
+        "motor": motor | {gain: getattr(robot.motor, gain).tolist() for gain in gains},
+    }

@@ -12,15 +12,21 @@ import csv
 import json
 import shutil
 import sys
+from pathlib import Path
 
+import lab_kit
 import numpy as np
 import onnxruntime
+import optuna
 import pytest
 from lab_kit import ROOT, result, rows, tiny
 
 import rl_lab
 from rl_lab.app import cli
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.execute import execute_here
+from rl_lab.app.sweeps.sweep import Sweep
+from rl_lab.core.errors import UserError
 from rl_lab.core.settings import configure
 from rl_lab.runtime.folder import read_config
 
@@ -35,6 +41,10 @@ def stored(here, monkeypatch):
     def copy(path):
         project, _, within = path.partition("/")
         monkeypatch.chdir(shutil.copytree(FORMATS / project, here / project))
+        if within.endswith(("own", "walled")):  # They have code of their own, and no mark.
+            with pytest.raises(UserError, match="--trust"):
+                rl_lab.load_env(here / project / within)
+            rl_lab.load_policy(here / project / within, trust=True)
         return here / project / within
 
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -127,6 +137,17 @@ def test_a_stored_config_runs_again_and_joins_its_group(name, stored):
     assert list(rl_lab.summary(run, again)["seeds"]) == [2]
 
 
+def test_the_same_command_goes_on_with_a_run_of_the_users_own_config_folder(here, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMATS / "1-project", here / "project"))
+    origin = json.loads(Path("runs/own/origin.json").read_text())
+    arguments = ["--config-dir", *origin["config_dirs"], *origin["overrides"], "hydra.run.dir=runs/own"]
+    assert "Finished" in lab_kit.rl_lab(*arguments)
+    experiment = Path("experiment/own.yaml")
+    experiment.write_text(experiment.read_text() + "\nseed: 7\n")
+    with pytest.raises(UserError, match="seed: 0 there, 7 here"):
+        rl_lab.train(arguments)
+
+
 def test_a_sweep_grows_by_the_command_that_made_it(stored):
     sweep = stored("1-project/sweep")
     overrides = json.loads((sweep / "seed-0/origin.json").read_text())["overrides"]
@@ -136,10 +157,20 @@ def test_a_sweep_grows_by_the_command_that_made_it(stored):
 
 
 @pytest.mark.parametrize("path", ["1-project/search", "2-project/search"])
-def test_a_search_goes_on(path, stored):
+def test_a_search_goes_on(path, stored, monkeypatch):
+    monkeypatch.setattr(Sweep, "_launch", lambda _, runs: list(map(execute_here, runs)))
     search = stored(path)
-    assert cli.run(["resume", str(search), "hydra.sweeper.n_trials=3"]) == 0
-    assert [result(trial)["segments"] for trial in sorted(search.glob("trial-*"))] == [1, 1, 1]
+    more = ["hydra.sweeper.n_trials=3", "hydra.sweeper.final.trials=1", "hydra.sweeper.final.seeds=1"]
+    assert cli.run(["resume", str(search), *more]) == 0
+    runs = sorted(search.glob("trial-*"))
+    assert [result(run)["segments"] for run in runs] == [1, 1, 1]
+    study = optuna.load_study(study_name=None, storage=f"sqlite:///{search}/study.db")
+    assert [trial.value for trial in study.trials] == [result(run)["eval_return"] for run in runs]
+    taus = [read_config(run)["algorithm"]["tau"] for run in runs]
+    assert [trial.params["algorithm.tau"] for trial in study.trials] == taus
+    assert len(set(taus)) == 3
+    finalist = search / f"final/trial-{study.best_trial.number:04}_seed-1000"
+    assert read_config(finalist) == read_config(runs[study.best_trial.number]) | {"seed": 1000}
 
 
 def test_a_searchs_best_settings_are_upgraded_like_a_runs(stored):

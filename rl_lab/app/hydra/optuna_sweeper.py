@@ -1,56 +1,153 @@
-"""Hydra's Optuna sweeper, with our jobs as its trials. Needs the `sweeps` extra."""
+"""What `hydra/sweeper=optuna` asks for: its settings, and Hydra's ranges as Optuna's distributions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
 
-# Internal: see launchers.py.
-from hydra._internal.callbacks import Callbacks
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn, JobStatus
-from hydra.types import HydraContext
-
-# Internal: the sweeper has no public way to show its search space before it samples from it.
-from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
+from hydra.core.override_parser.types import Override, Transformer
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
 from omegaconf import DictConfig
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from pydantic import Field
 
-from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.hydra.errors import explained
-from rl_lab.results.runs import Run
+from rl_lab.app.hydra.composer import Composer, whole_number
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import TARGET, Count, Fraction, Natural, check
+from rl_lab.results.records import Metric
 
-RunTrials = Callable[[Sequence[Sequence[str]], int], list[Run]]
-"""Takes each trial's overrides and the first one's number."""
-
-
-def search_space(composer: Composer, overrides: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Optuna's distribution for each searched key, and the value of each fixed one."""
-    composer.parse(overrides)
-    with explained(composer.config_loader):
-        space, fixed = create_params_from_overrides(overrides)
-    return {key: values for key, values in space.items() if key not in fixed}, fixed
+MAX_VALUES = 10_000
+Number = Annotated[int, Field(ge=1, le=MAX_VALUES)]
 
 
-def run_sweeper(
-    composer: Composer, master: DictConfig, overrides: list[str], storage: Any, first: int, trials: RunTrials
-) -> None:
-    sweeper: Any = Plugins.instance().instantiate_sweeper(
-        hydra_context=HydraContext(composer.config_loader, Callbacks()), task_function=id, config=master
-    )
-    sweeper.sweeper.launcher, sweeper.sweeper.storage = _TrialLauncher(trials), storage
-    sweeper.sweeper.job_idx = first
-    sweeper.sweep(overrides)
+@dataclass(frozen=True, kw_only=True)
+class FinalStage:
+    trials: Count
+    seeds: Natural
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptunaSweeper:
+    """`hydra.sweeper`, less its `params`. conf/hydra/sweeper/optuna.yaml says what each key does."""
+
+    custom_search_space: str | None
+    metric: str
+    direction: Literal["maximize", "minimize"]
+    n_trials: Number
+    n_jobs: Number
+    max_failure_rate: Fraction
+    storage: str | None
+    study_name: str | None
+    final: FinalStage
+    sampler: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, composer: Composer, master: DictConfig) -> Self:
+        keys = [key for key in master.hydra.sweeper if key not in (TARGET, "params")]
+        node = {key: composer.select(master, f"hydra.sweeper.{key}") for key in keys}
+        sampler = {key: value for key, value in node.pop("sampler").items() if value is not None}
+        seed = sampler.get("seed", 0)
+        if type(seed) is not int or seed < 0:
+            raise UserError(f"hydra.sweeper.sampler.seed={seed}: give a whole number, 0 or more.")
+        if "seed" in master.hydra.sweeper.sampler:
+            sampler["seed"] = seed
+        return cls(**check(cls, node, "hydra.sweeper"), sampler=sampler)
+
+    @property
+    def objective(self) -> Metric:
+        return Metric(self.metric, minimize=self.direction == "minimize")
+
+    @property
+    def on_grid(self) -> bool:
+        return self.sampler[TARGET].endswith(".GridSampler")
+
+    def make_sampler(self, seed: int) -> BaseSampler:
+        """With `seed` in place of its own, if it takes one."""
+        node = self.sampler | {"seed": seed} if "seed" in self.sampler else self.sampler
+        try:
+            return instantiate(node, _convert_="all")
+        except InstantiationException as error:
+            reason = error.__cause__ or error
+            raise UserError(
+                f"hydra.sweeper.sampler: {self.sampler[TARGET]} cannot be made: {reason}"
+            ) from None
 
 
 @dataclass(frozen=True)
-class _TrialLauncher:
-    trials: RunTrials
+class SearchSpace:
+    """The last override of a key decides whether it is searched or fixed.
 
-    def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
-        return [_outcome(run) for run in self.trials(batch, initial_job_idx)]
+    distributions: By the key as it was typed, with any `+`.
+    fixed: The overrides that every trial has.
+    seeds: Those of `seed=0,1,2`, which are averaged and never searched. Empty for a single seed.
+    grid: The values of each searched key under the grid sampler, or else empty.
+    """
+
+    distributions: dict[str, BaseDistribution]
+    fixed: list[str]
+    seeds: list[int]
+    grid: dict[str, list[Any]]
+
+    @classmethod
+    def of(cls, composer: Composer, overrides: Sequence[str], on_grid: bool) -> Self:
+        last = {override.get_key_element().lstrip("+~"): override for override in composer.parse(overrides)}
+        distributions, fixed, seeds, grid = {}, [], [], {}
+        for name, override in last.items():
+            key = override.get_key_element()
+            if not override.is_sweep_override():
+                fixed.append(f"{key}={override.get_value_element_as_str()}")
+            elif name == "seed":
+                seeds = _seeds(override)
+            else:
+                distributions[key] = _distribution(override)
+                if on_grid:
+                    grid[key] = list(dict.fromkeys(_values(override)))
+        if not distributions:
+            raise UserError(
+                "A search needs something to search. Add search=ALGORITHM, or KEY='interval(LOW,HIGH)'."
+            )
+        return cls(distributions, fixed, seeds, grid)
 
 
-def _outcome(run: Run) -> JobReturn:
-    if run.state == "finished":
-        return JobReturn(status=JobStatus.COMPLETED, _return_value=run.result["eval_return"])
-    failure = ChildProcessError(f"{run.folder.name} {run.state}")
-    return JobReturn([run.folder.name], status=JobStatus.FAILED, _return_value=failure)
+def _distribution(override: Override) -> BaseDistribution:
+    span: Any = override.value()
+    if override.is_interval_sweep():
+        low, high, step = span.start, span.end, None
+    elif override.is_range_sweep() and not span.shuffle:
+        low, high, step = span.start, span.stop, span.step
+    else:
+        return CategoricalDistribution(_values(override))
+    log = "log" in span.tags and step is None
+    try:
+        if any(isinstance(number, float) for number in (low, high, step)):
+            return FloatDistribution(low, high, log=log, step=step)
+        return IntDistribution(low, high, log=log, step=step or 1)
+    except ValueError:
+        raise UserError(
+            f"{override.input_line}: give the lower end first, and a step above 0. "
+            "On a log scale both ends must be above 0."
+        ) from None
+
+
+def _values(override: Override) -> list[Any]:
+    """Those that `-m` would train with. A list or a mapping is given as its text."""
+    span: Any = override.value()
+    if not override.is_interval_sweep():
+        values = override.sweep_iterator(Transformer.encode)
+    elif isinstance(span.start, int):
+        values = iter(range(span.start, span.end + 1))
+    else:
+        raise UserError(f"{override.input_line}: list the values, as A,B,C or range(START,STOP,STEP).")
+    listed = list(itertools.islice(values, MAX_VALUES + 1))
+    if not 1 <= len(listed) <= MAX_VALUES:
+        raise UserError(f"{override.input_line}: give from 1 to {MAX_VALUES:,} values.")
+    return listed
+
+
+def _seeds(override: Override) -> list[int]:
+    seeds = [whole_number(value) for value in _values(override)]
+    if any(type(seed) is not int or seed < 0 for seed in seeds) or len(set(seeds)) < len(seeds):
+        raise UserError(f"{override.input_line}: give whole numbers from 0, each once, such as seed=0,1,2.")
+    return seeds

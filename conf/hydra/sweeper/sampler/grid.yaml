@@ -1,0 +1,2 @@
+_target_: optuna.samplers.GridSampler
+seed: null

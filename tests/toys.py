@@ -163,5 +163,7 @@ def agent(name, env, *, dyna=False, seed=0, learner=None, steps=10_000, **settin
 def run(agent, env, steps):
     while agent.step < steps:
         agent.observe(env.step(agent.act(env.observation)))
+        if env.diverged:
+            agent.discard_step(env.diverged)
         agent.learn()
     return agent

@@ -8,7 +8,7 @@ defaults:
 model:
   normalize_observations: false
   policy: {hidden: [256, 256]}
-  critic: {hidden: [256, 256]}
+  critic: {hidden: [256, 256], layer_norm: false}
   dynamics: {hidden: [200, 200, 200, 200], members: 7, elites: 5}
 
 algorithm:

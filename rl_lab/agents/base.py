@@ -21,11 +21,12 @@ from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
 from rl_lab.core.specs import Batch, Goals, Spec, Transition
 from rl_lab.core.state import Stateful
-from rl_lab.data.log import Log
+from rl_lab.data.logs.replay import Log
 from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Controller
 from rl_lab.models.conv import ConvEncoder
+from rl_lab.models.modes import mode
 
 BatchSize = Annotated[int, Field(ge=1, le=2**20)]
 CALLS_TO_REPAY_COMPILING = 60_000
@@ -82,7 +83,7 @@ class Agent(Stateful, ABC):
         init_lr_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0,
     ) -> None:
         self.parts = parts
-        self.learner = parts.learner
+        self.learner = parts.learner.eval()
         self.controller: Controller = parts.actor
         """What is evaluated."""
         self.normalizer = parts.actor.normalizer
@@ -106,7 +107,14 @@ class Agent(Stateful, ABC):
         """It takes no env step, and `step` counts its updates."""
 
     def _saved_names(self) -> list[str]:
-        return super()._saved_names() + ["shift_noise"] * bool(self.pictures)
+        names = super()._saved_names()
+        if self.pictures:
+            names.append("shift_noise")
+        return names
+
+    def actor_state(self) -> dict[str, Any]:
+        """What `Actor.load_state_dict` needs in order to act as this agent's actor does now."""
+        return self.parts.actor.state_dict()
 
     @property
     def gamma(self) -> float:
@@ -129,6 +137,9 @@ class Agent(Stateful, ABC):
     @abstractmethod
     def cut_episode(self, env_index: int) -> None:
         """The newest step of this env turns out to be its episode's last, as if a time limit fell there."""
+
+    def discard_step(self, env_indices: list[int]) -> None:
+        """Forget the newest step of these envs, whose simulation diverged. Their episodes end before it."""
 
     @abstractmethod
     def planned_updates(self) -> float:
@@ -154,7 +165,9 @@ class Agent(Stateful, ABC):
             seen = {
                 name: prepared(name, getattr(batch, name)) for name in batch._fields if "observation" in name
             }
-            return {name: value.detach() for name, value in update(batch._replace(**seen)).items()}
+            with mode(self.learner, training=True):
+                results = update(batch._replace(**seen))
+            return {name: value.detach() for name, value in results.items()}
 
         def prepared(name: str, observation: Tensor) -> Tensor:
             observation = self.normalizer(observation)
@@ -162,17 +175,19 @@ class Agent(Stateful, ABC):
                 return observation
             # Encoded here and once, as in DrQ-v2, and not by each network at each use.
             shifted = self.pictures.augmented(observation, self.shift_noise, batch_type is Batch)
-            with torch.set_grad_enabled(name == "observation"):
+            trained = name == "observation"
+            with torch.set_grad_enabled(trained), mode(self.pictures, training=trained):
                 return self.pictures.encode(shifted)
 
         return self.parts.compiler.wrap(normalised, self.learner, self.normalizer, self.shift_noise)
 
-    def _record(self, results: Mapping[str, Tensor], prefix: str = "train/") -> None:
+    def _record(self, results: Mapping[str, Tensor], prefix: str = "train/") -> dict[str, float]:
         scalars = {name: value.item() for name, value in results.items() if not value.dim()}
         for name, value in scalars.items():
             if not math.isfinite(value):
                 raise NonFiniteError(f"{prefix}{name} is {value}")
         self.averages.add(scalars, prefix)
+        return scalars
 
     def _decay_learning_rates(self) -> None:
         scale = 1 - (1 - self.final_lr_fraction) * min(self.step / self.parts.steps, 1)

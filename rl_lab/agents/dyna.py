@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 
@@ -12,7 +12,7 @@ from rl_lab.agents.off_policy import OFFLINE_BURST, OffPolicyAgent
 from rl_lab.core.errors import UserError
 from rl_lab.core.schedules import Schedule, value_at
 from rl_lab.core.settings import Count, Fraction, NonNegative, Positive
-from rl_lab.data.log import apportioned
+from rl_lab.data.logs.replay import apportioned
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource
 from rl_lab.models.dynamics import Dynamics
@@ -53,6 +53,8 @@ class DynaAgent(OffPolicyAgent):
         fitted, and all the updates are made on real data.
     adaptive: Trust the model as far as its held-out error justifies. With no trust, batches are all real and
         there is at most one update a step, as for the learner alone.
+    critic_layer_norm: Switches on the critic's layer norm. Imagined rollouts end in states that nothing is
+        learnt about, and a critic without it bootstraps from ever larger guesses at their values.
     """
 
     saved: ClassVar[tuple[str, ...]] = (
@@ -71,6 +73,7 @@ class DynaAgent(OffPolicyAgent):
         *,
         real_ratio: Fraction = 0.1,
         adaptive: bool = True,
+        critic_layer_norm: Literal[True] = True,
         fit: FitSettings | None = None,
         rollout: RolloutSettings | None = None,
         **settings: Any,

@@ -9,6 +9,7 @@ from pydantic import Field
 from rl_lab.agents import rules
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.agents.exploration import Exploration
+from rl_lab.agents.value_range import ValueRange
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Soap
 from rl_lab.core.schedules import crossed
@@ -16,7 +17,7 @@ from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
 from rl_lab.data.hindsight import Hindsight, HindsightSettings
-from rl_lab.data.log import Log, apportioned
+from rl_lab.data.logs.replay import Log, apportioned
 from rl_lab.data.priorities import Prioritization
 from rl_lab.data.replay import Replay
 from rl_lab.data.sources import BatchSource, Mixture
@@ -31,7 +32,6 @@ REFRESH_EVERY = 250
 """Steps between refreshes of the normaliser and the learning rates."""
 RETUNE_EVERY = 256
 """Updates between changes of a critic's scale and an optimiser's axes. At first they come sooner."""
-LONGEST_SURVEY = 500
 OFFLINE_BURST = 10
 
 
@@ -73,7 +73,7 @@ class OffPolicyAgent(Agent):
         self.updates_per_step = self._auto_updates() if updates_per_step == "auto" else updates_per_step
         if updates_per_step == "auto" and not self.offline:
             rate = f"{self.updates_per_step:.2g}"
-            self.chosen.append(f"{rate} update{'s' * (rate != '1')} a step")
+            self.chosen.append("1 update a step" if rate == "1" else f"{rate} updates a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
         self.exploration = exploration(parts)
@@ -96,6 +96,7 @@ class OffPolicyAgent(Agent):
             self._take_log(self.log)
         self.credit = 0.0
         self.refreshed = 0
+        self.value_range = ValueRange()
         self._update = self._compiled(self.learner.update, Batch)
         self._update_critic = self._compiled(self.learner.update_critic, Batch)
 
@@ -103,7 +104,12 @@ class OffPolicyAgent(Agent):
         return rules.updates_per_step(self.parts.steps)
 
     def _saved_names(self) -> list[str]:
-        return super()._saved_names() + ["hindsight"] * bool(self.hindsight) + ["log"] * bool(self.log)
+        names = super()._saved_names()
+        if self.hindsight:
+            names.append("hindsight")
+        if self.log:
+            names.append("log")
+        return names
 
     def _take_log(self, log: Log) -> None:
         if self.parts.dynamics is None and not (log.has_rewards and log.share):
@@ -134,7 +140,7 @@ class OffPolicyAgent(Agent):
         self.step += len(transition.reward)
 
     def learn(self) -> None:
-        if self.step <= self.warmup_steps:
+        if self.step <= self.warmup_steps or not len(self.replay):
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
             slots = self.replay.newest(self.step - self.refreshed)
@@ -163,13 +169,14 @@ class OffPolicyAgent(Agent):
             self.learner.follow_ramps(self.step)
             sources = self.hindsight.mixed_into(self._sources()) if self.hindsight else self._sources()
             mixture = Mixture(sources, min(count - done, most), self.gamma)
+            self.value_range.add_rewards(mixture.batches)
             for index, columns in enumerate(zip(*mixture.batches, strict=True)):
                 if not self.updates % RETUNE_EVERY or self.updates in (8, 16, 32, 64, 128):
                     self._retune(mixture.batches)
                 self.updates += 1
                 update = self._update_critic if self.updates % self.learner.policy_delay else self._update
                 results = update(*columns)
-                self._record(results)
+                self.value_range.check(self._record(results), self.gamma, self.step)
                 if "td_error" in results:
                     mixture.reprioritize(index, results["td_error"])
 
@@ -187,13 +194,12 @@ class OffPolicyAgent(Agent):
                 optimizer.realign()
 
     def _largest_return(self, batches: Batch) -> float:
-        horizon = 1 / max(1 - self.gamma, 1 / self.parts.episode_length)
+        horizon = 1 / (1 - self.gamma) if self.gamma < 1 else self.parts.episode_length
         reward = batches.reward.abs().max().item()
         if self.offline or self.hindsight:  # What was earned is then no guide to what can be.
             return reward * max(horizon / self.replay.n_step, 1)
-        steps = min(round(3 * horizon), LONGEST_SURVEY)
         sources = self._real(self.batch_size)
-        return max(reward, *(source.largest_return(self.gamma, steps) for source, _ in sources))
+        return max(reward, *(source.largest_return(self.gamma, horizon) for source, _ in sources))
 
     def _updates_due(self) -> float:
         return self.updates_per_step * self.parts.num_envs
@@ -207,6 +213,9 @@ class OffPolicyAgent(Agent):
 
     def cut_episode(self, env_index: int) -> None:
         self.replay.cut(env_index)
+
+    def discard_step(self, env_indices: list[int]) -> None:
+        self.replay.discard(env_indices)
 
     def planned_updates(self) -> float:
         if self.offline:

@@ -47,13 +47,20 @@ class RolloutAgent(Agent):
     def _fit(self, data: tuple[Tensor, ...]) -> None:
         """Learn from the columns of a full rollout, and empty it."""
         self._decay_learning_rates()
-        rows = len(data[0])
-        for _ in range(self.epochs):
-            order = self._tensor(self.rng.permutation(rows)[: rows - rows % self.batch_size])
+        kept, size = np.flatnonzero(~self.rollout.discarded), self.rollout.discarded.size
+        for _ in range(self.epochs if len(kept) else 0):
+            # Batches are all of one size, so other steps are taken twice in place of discarded ones.
+            order = self._tensor(np.resize(self.rng.permutation(kept), size - size % self.batch_size))
             for batch in zip(*(column[order].split(self.batch_size) for column in data), strict=True):
                 self._record(self._update(*batch))
                 self.updates += 1
         self.rollout.filled = 0
+
+    def _update_normalizer(self, observation: Tensor) -> None:
+        self.normalizer.update(observation[self._tensor(~self.rollout.discarded.ravel())])
+
+    def discard_step(self, env_indices: list[int]) -> None:
+        self.rollout.discard(env_indices)
 
     def cut_episode(self, env_index: int) -> None:
         if self.rollout.filled:
@@ -113,12 +120,20 @@ class OnPolicyAgent(RolloutAgent):
         latent = distribution.draw(self.noise)
         return distribution.action(latent), latent
 
+    def _std_at(self, step: int) -> float:
+        """One value for a whole rollout and its updates, or the probability ratios would be wrong."""
+        began = step - step % self.rollout.reward.size
+        return self._first_std * (1 - (1 - self.final_std_fraction) * (began / self.parts.steps))
+
+    def actor_state(self) -> dict[str, Any]:
+        state = super().actor_state()
+        if self.final_std_fraction < 1:
+            state["fixed_std"] = torch.tensor(self._std_at(max(self.step - 1, 0)))
+        return state
+
     def act(self, observation: np.ndarray) -> np.ndarray:
         if self.final_std_fraction < 1:
-            # One value for a whole rollout and its updates, or the probability ratios would be wrong.
-            done = (self.step - self.rollout.filled * len(observation)) / self.parts.steps
-            std = self._first_std * (1 - (1 - self.final_std_fraction) * done)
-            self.parts.actor.policy.get_buffer("fixed_std").fill_(std)
+            self.parts.actor.policy.get_buffer("fixed_std").fill_(self._std_at(self.step))
         action, self._latent = self._sample(self._tensor(observation))
         return action.cpu().numpy()
 
@@ -132,7 +147,7 @@ class OnPolicyAgent(RolloutAgent):
         data = self._rollout_with_advantages()
         self._fit(data)
         # Only now, so that the updates saw observations scaled as the policy did when it acted.
-        self.normalizer.update(data.observation)
+        self._update_normalizer(data.observation)
 
     @torch.no_grad()
     def _rollout_with_advantages(self) -> RolloutBatch:
@@ -162,14 +177,16 @@ class OnPolicyAgent(RolloutAgent):
         for row, reward in enumerate(self.rollout.reward):
             returns[row] = self.gamma * self.running_return + reward
             self.running_return = returns[row] * continues[row]
-        self.returns.update(torch.from_numpy(returns).view(-1, 1))
+        self.returns.update(torch.from_numpy(returns[~self.rollout.discarded]).view(-1, 1))
         return self.returns.scale.item()
 
     def warnings(self) -> list[str]:
         length, num_envs = self.rollout.reward.shape
+        if length >= SHORT_ROLLOUT or num_envs == 1:
+            return super().warnings()
         short = (
             f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
             f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
             "more, and raise algorithm.batch_size in proportion."
         )
-        return [short] * (length < SHORT_ROLLOUT and num_envs > 1) + super().warnings()
+        return [short, *super().warnings()]

@@ -54,5 +54,5 @@ class StudentAgent(RolloutAgent):
         if self.rollout.full:
             rows = np.concatenate(self.rollout.observation)
             data = LabelledBatch(self._tensor(rows), self._tensor(self.teacher(rows)))
-            self.normalizer.update(data.observation)
+            self._update_normalizer(data.observation)
             self._fit(data)

@@ -145,7 +145,8 @@ class Hindsight(Stateful):
     def _index_episodes(self) -> None:
         replay, stride = self.replay, self.replay.num_envs
         oldest = replay.added - len(replay)
-        fresh = np.arange(max(self._indexed, oldest), replay.added)
+        # From one step earlier, since a step may be marked as its episode's last after the next is added.
+        fresh = np.arange(max(self._indexed - stride, oldest), replay.added)
         for last in fresh[replay.done[fresh % replay.capacity] != RUNNING].tolist():
             env = last % stride
             self._last[np.arange(last, max(self._first[env], oldest) - 1, -stride) % replay.capacity] = last

@@ -15,7 +15,11 @@ from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
 from rl_lab.data.storage import Storage
 
 RUNNING, TRUNCATED, TERMINATED = 0, 1, 2
-SURVEYED = 512
+SURVEYED, LONGEST_SURVEY = 512, 500
+"""How many stretches of replay `largest_return` looks at, and the most steps in one."""
+HORIZONS = 3
+"""So many horizons hold 95% of a discounted return."""
+LAST_STEPS = 5
 
 
 class Replay(Stateful):
@@ -45,7 +49,8 @@ class Replay(Stateful):
         self.prioritization = prioritization or Prioritization()
         parts = [(part.dtype, part.size) for part in spec.parts]
         row_bytes = sum(_bytes(part, shares_frames) for part in spec.parts) + 4 * spec.action_size + 5
-        row_bytes += 5 * self.prioritization.enabled
+        if self.prioritization.enabled:
+            row_bytes += 5
         require_memory(capacity * row_bytes, f"{key}={capacity}: the replay buffer", device)
         shared = FrameStorage(capacity, spec.parts, device, None) if shares_frames else None
         self.wide = {
@@ -108,10 +113,33 @@ class Replay(Stateful):
         )
         return batch, slots
 
-    def largest_return(self, gamma: float, steps: int) -> float:
-        """The largest size of a discounted return over so many steps, from slots spread evenly."""
+    def largest_return(self, gamma: float, horizon: float) -> float:
+        """The largest size of a discounted return, from slots spread evenly.
+
+        Targets bootstrap past a time limit. So if no episode is long enough to show a whole return, each
+        is continued at its own rate of reward.
+        """
         slots = np.linspace(0, len(self) - 1, min(len(self), SURVEYED)).astype(int)
-        return float(np.abs(self._returns(slots, np.float32(gamma), steps)[0]).max(initial=0))
+        whole = round(HORIZONS * horizon)
+        steps = min(whole, LONGEST_SURVEY)
+        earned, discount, last = self._returns(slots, np.float32(gamma), steps)
+        returns = [earned]
+        cut = (self.done[last] == TRUNCATED) | self.next_slots(last)[1]
+        if cut.any():
+            rewards = self._rewards_up_to(last[cut], steps)
+            if np.count_nonzero(~np.isnan(rewards), axis=1).max() < whole:
+                # The median is for a goal that is reached late and held. It leaves out a final bonus.
+                for rate in (np.nanmean(rewards, axis=1), np.nanmedian(rewards[:, :LAST_STEPS], axis=1)):
+                    returns.append(earned[cut] + discount[cut] * rate * horizon)
+        return float(np.abs(np.concatenate(returns)).max(initial=0))
+
+    def _rewards_up_to(self, slots: np.ndarray, steps: int) -> np.ndarray:
+        """A row for each slot: its reward, then those of the steps before it; NaN before its episode."""
+        back = self.num_envs * np.arange(steps)
+        age = (slots - (self.added - len(self))) % self.capacity
+        earlier = (slots[:, None] - back) % self.capacity
+        same_episode = (back <= age[:, None]) & ((self.done[earlier] == RUNNING) | (back == 0))
+        return np.where(np.logical_and.accumulate(same_episode, axis=1), self.reward[earlier], np.nan)
 
     def _returns(
         self, slots: np.ndarray, gamma: np.float32, steps: int
@@ -145,6 +173,27 @@ class Replay(Stateful):
         """Mark an env's newest step as the last of its episode."""
         slot = (self.added - self.num_envs + env_index) % self.capacity
         self.done[slot] = max(self.done[slot], TRUNCATED)
+
+    def discard(self, env_indices: list[int]) -> None:
+        """Take back the newest step of these envs, and end their episodes before it.
+
+        All envs keep one pace through the ring, so a copy of a sound step fills the slot.
+        """
+        newest = self.newest(self.num_envs)
+        sound = np.delete(newest, env_indices)
+        for slot in newest[env_indices]:
+            if len(self) > self.num_envs:
+                source = (slot - self.num_envs) % self.capacity
+                self.done[source] = max(self.done[source], TRUNCATED)
+            elif len(sound):
+                source = sound[0]
+            else:
+                self.added = 0
+                return
+            for storage in self.wide.values():
+                storage.write(slice(slot, slot + 1), storage.read(np.array([source])).cpu().numpy())
+            self.reward[slot] = self.reward[source]
+            self.done[slot] = max(self.done[source], TRUNCATED)
 
     def newest(self, count: int) -> np.ndarray:
         """The slots of the last `count` transitions, oldest first."""

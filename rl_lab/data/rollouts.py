@@ -10,7 +10,10 @@ from rl_lab.core.state import Stateful
 class Rollout(Stateful):
     """Arrays shaped (length, num_envs, ...), filled a step at a time."""
 
-    saved = ("filled", "observation", "latent", "reward", "next_observation", "terminated", "truncated")
+    saved = (
+        *("filled", "observation", "latent", "reward", "next_observation"),
+        *("terminated", "truncated", "discarded"),
+    )
 
     def __init__(self, spec: Spec, length: int, num_envs: int) -> None:
         row_bytes = 4 * (2 * spec.observation_size + spec.action_size + 2)
@@ -23,6 +26,8 @@ class Rollout(Stateful):
         self.reward = np.zeros((length, num_envs), np.float32)
         self.terminated = np.zeros((length, num_envs), bool)
         self.truncated = np.zeros((length, num_envs), bool)
+        self.discarded = np.zeros((length, num_envs), bool)
+        """Steps that must not be learnt from."""
         self.filled = 0
 
     @property
@@ -34,7 +39,15 @@ class Rollout(Stateful):
         self.observation[row], self.next_observation[row] = step.observation, step.next_observation
         self.latent[row], self.reward[row] = latent, step.reward
         self.terminated[row], self.truncated[row] = step.terminated, step.truncated
+        self.discarded[row] = False
         self.filled += 1
+
+    def discard(self, env_indices: list[int]) -> None:
+        """Take back the newest step of these envs, and end their episodes before it."""
+        row = self.filled - 1
+        self.discarded[row, env_indices] = True
+        if row:
+            self.truncated[row - 1, env_indices] = True
 
     def advantages(
         self, value: np.ndarray, next_value: np.ndarray, gamma: float, gae_lambda: float, reward_scale: float

@@ -14,7 +14,7 @@ from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.observations import ObservationLayout
-from rl_lab.envs.vector import LEVELS, OWN_RETURN, SWING_HEIGHTS, VectorEnv
+from rl_lab.envs.vector import DIVERGED, LEVELS, OWN_RETURN, SUCCESS_KEYS, SWING_HEIGHTS, VectorEnv
 
 log = logging.getLogger(__name__)
 
@@ -88,15 +88,20 @@ class FlatEnv:
             self._begin(done)
         return transition
 
+    @property
+    def diverged(self) -> list[int]:
+        """The envs whose last step is void, since their simulation broke down on it."""
+        return [episode.env_index for episode in self.finished if episode.totals.get(DIVERGED)]
+
     def _episode(self, index: int) -> Episode:
         info = self.vector.info(index)
         if self._stages:
             self._stages[index] = [self._steps, *info.get(LEVELS, ())]
         reward = float(info.get(OWN_RETURN, self.returns[index]))
-        totals, success = dict(info.get("totals", {})), info.get("is_success")
+        totals, success = dict(info.get("totals", {})), _success(info)
         self._reports_success |= success is not None
         if self._reports_success:  # Some envs set the key only when they succeed.
-            totals[SUCCESS] = 0.0 if success is None else float(np.asarray(success, float).mean())
+            totals[SUCCESS] = success or 0.0
         return Episode(index, reward, int(self.lengths[index]), totals, info.get(SWING_HEIGHTS, ()))
 
     def _begin(self, indices: np.ndarray) -> None:
@@ -200,6 +205,14 @@ class FlatEnv:
 
     def close(self) -> None:
         self.vector.close()
+
+
+def _success(info: dict[str, Any]) -> float | None:
+    for key in SUCCESS_KEYS:
+        value = np.asarray(info.get(key))
+        if value.size and value.dtype.kind in "biuf":  # An env may keep something else under these names.
+            return float(value.mean(dtype=float))
+    return None
 
 
 def _finite(values: np.ndarray) -> bool:

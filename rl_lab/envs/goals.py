@@ -14,6 +14,7 @@ from rl_lab.core.specs import Goals
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.gym_vector import GymVectorEnv, layers
 from rl_lab.envs.observations import Part
+from rl_lab.envs.repeat import ActionRepeat
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,15 @@ def goals_of(env: FlatEnv) -> Goals:
         raise UserError(f"{KEY}: {obstacle}")
     parts = {part.path: part for part in env.codec.observations.parts}
     missing = [f"observation['{key}']" for key in KEYS if (key,) not in parts]
-    if missing := missing + ["compute_reward"] * (env.vector.attribute("compute_reward") is None):
+    if env.vector.attribute("compute_reward") is None:
+        missing.append("compute_reward")
+    if missing:
         raise UserError(
             f"{KEY}: this env has no {' and no '.join(missing)}. Hindsight needs a Dict observation with "
             "achieved_goal and desired_goal, and compute_reward(achieved_goal, desired_goal, info). "
             "Add them, or set it to false."
         )
+    _refuse_repeat(env)
     achieved, desired = (parts[key,] for key in KEYS)
     if achieved.spec()[1:3] != desired.spec()[1:3] or achieved.categories != desired.categories:
         raise UserError(
@@ -55,6 +59,19 @@ def goals_of(env: FlatEnv) -> Goals:
         if not ask:  # A robot knows which of its terms depend on the goal.
             _require_own_reward(env, rewards, reward(reached, aimed))
     return Goals(*columns, reward, terminated)
+
+
+def _layers(env: FlatEnv) -> list[Any]:
+    return list(layers(env.vector.envs[0])) if isinstance(env.vector, GymVectorEnv) else []
+
+
+def _refuse_repeat(env: FlatEnv) -> None:
+    for layer in _layers(env):
+        if isinstance(layer, ActionRepeat):
+            raise UserError(
+                f"{KEY}: under env.repeat={layer.repeat} a reward is a sum over steps that replay does not "
+                "hold, so it cannot be worked out for another goal. Remove env.repeat, or set it to false."
+            )
 
 
 def _random_steps(env: FlatEnv) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +115,7 @@ def _require_own_reward(env: FlatEnv, given: np.ndarray, computed: np.ndarray) -
         return
     worst = np.abs(given - computed).argmax()
     fact = f"{KEY}: a step earned {given[worst]:g} where compute_reward gives {computed[worst]:g}"
-    for layer in layers(env.vector.envs[0]) if isinstance(env.vector, GymVectorEnv) else ():
+    for layer in _layers(env):
         if isinstance(layer, _RESCALING):
             raise UserError(f"{fact}. Take {type(layer).__name__} out of env.wrappers, or set it to false.")
     log.warning("%s. The difference is taken not to depend on the goal, and is kept under any.", fact)

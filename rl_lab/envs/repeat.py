@@ -13,7 +13,7 @@ class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any], repeat: int) -> None:
         super().__init__(env)
-        self._repeat = repeat
+        self.repeat = repeat
         # PyBullet's own tasks keep their period in their scene.
         if period := attribute(env, "dt") or getattr(attribute(env, "scene"), "dt", None):
             self.dt = period * repeat
@@ -22,7 +22,7 @@ class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         total = 0.0
-        for _ in range(self._repeat):
+        for _ in range(self.repeat):
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += reward if isinstance(reward, float) else np.asarray(reward, float).item()
             if terminated or truncated:

@@ -18,7 +18,10 @@ SWING_HEIGHTS = "rl_lab/swing_heights"
 """A key of `info` in a robot's evaluation: the peak height of each swing of a foot so far."""
 LEVELS = "rl_lab/levels"
 """A key of `info` under a curriculum: whole numbers that the env's next episode is to begin with."""
-EPISODE_INFO = (OWN_RETURN, SWING_HEIGHTS, LEVELS, "totals", "is_success")
+DIVERGED = "ending/diverged"
+"""A key of `info["totals"]`: 1 if the simulation broke down on the episode's last step, which is void."""
+SUCCESS_KEYS = ("is_success", "success")
+EPISODE_INFO = (OWN_RETURN, SWING_HEIGHTS, LEVELS, "totals", *SUCCESS_KEYS)
 """All the keys of `info` that training reads."""
 
 

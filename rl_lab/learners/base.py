@@ -19,6 +19,7 @@ class Learner(nn.Module):
     `update` is the compile boundary. It sees normalised observations in batches of one size. It keeps its
     state in parameters and buffers, changes them in place, draws from `noise`, and never calls `.item()`.
     The scalars that it returns are logged under `train/`; `td_error`, one a row, sets replay priorities.
+    Its networks are in training mode during an update, except frozen ones, and in eval mode otherwise.
     """
 
     policy_delay = 1

@@ -10,6 +10,7 @@ from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
 from rl_lab.learners.losses import td_loss
 from rl_lab.models.critics import QCritic
+from rl_lab.models.modes import mode
 
 
 class DDPG(Learner):
@@ -78,7 +79,8 @@ class DDPG(Learner):
     def update(self, batch: Batch) -> dict[str, Tensor]:
         metrics = self.update_critic(batch)
         action = self.online["policy"](batch.observation).mode
-        loss = -self.online["critic"](batch.observation, action, members=1).mean()
+        with mode(self.online["critic"], training=False):
+            loss = -self.online["critic"](batch.observation, action, members=1).mean()
         self.actor_optimizer.minimize(loss)
         polyak_update(self.target, self.online, self.tau)
         return metrics | {"actor_loss": loss}

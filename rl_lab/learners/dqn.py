@@ -10,6 +10,7 @@ from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require
 from rl_lab.learners.losses import td_loss
 from rl_lab.models.distributions import one_hot
+from rl_lab.models.modes import mode
 from rl_lab.models.policies import GreedyPolicy
 
 
@@ -52,7 +53,7 @@ class DQN(Learner):
         self.huber_threshold = None if huber_threshold is None else scalar(huber_threshold)
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        with torch.no_grad():
+        with torch.no_grad(), mode(self.online, training=False):
             next_values = self.target.values(batch.next_observation)
             if self.double_q:
                 next_value = self._value_of(self.online(batch.next_observation).mode, next_values)

@@ -15,6 +15,7 @@ from rl_lab.core.specs import Batch, Spec
 from rl_lab.learners.base import Learner, Rate, require, require_continuous, unshared
 from rl_lab.learners.losses import histogram_loss, quantile_loss, td_loss
 from rl_lab.models.critics import QCritic
+from rl_lab.models.modes import mode
 from rl_lab.models.policies import DeterministicPolicy
 
 FIRST_TEMPERATURE, FIRST_RELATIVE_TEMPERATURE = 0.2, 0.002
@@ -88,7 +89,7 @@ class SAC(Learner):
         self.pessimism.fill_(value_at(self._pessimism, step))
 
     def update_critic(self, batch: Batch) -> dict[str, Tensor]:
-        with torch.no_grad():
+        with torch.no_grad(), mode(self.policy, training=False):
             action, log_prob = self.policy(batch.next_observation).sample(self.noise)
             value = self._cautious(self.target_critic.quantiles(batch.next_observation, action))
             soft_value = value - self._temperature() * log_prob[:, None]
@@ -115,7 +116,9 @@ class SAC(Learner):
         metrics = self.update_critic(batch)
         temperature = self._temperature()
         action, log_prob = self.policy(batch.observation).sample(self.noise)
-        loss = (temperature * log_prob - self._cautious(self.critic(batch.observation, action))).mean()
+        with mode(self.critic, training=False):
+            value = self._cautious(self.critic(batch.observation, action))
+        loss = (temperature * log_prob - value).mean()
         entropy = -log_prob.detach().mean()
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
         steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale

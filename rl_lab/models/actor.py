@@ -1,5 +1,8 @@
 """The part of an agent that is deployed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Tensor, nn
 
 from rl_lab.core.seeding import Noise
@@ -15,6 +18,14 @@ class Actor(Controller):
         super().__init__()
         self.normalizer = normalizer
         self.policy = policy
+        self.eval()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Where training scheduled the policy's `fixed_std`, the state holds the value that it reached."""
+        if "fixed_std" in state_dict:
+            state_dict = dict(state_dict)
+            self.policy.get_buffer("fixed_std").copy_(state_dict.pop("fixed_std"))
+        return super().load_state_dict(state_dict, *args, **kwargs)
 
     def forward(self, observation: Tensor) -> Distribution:
         return self.policy(self.normalizer(observation))

@@ -119,6 +119,8 @@ class Training(Stateful):
             self.agent.learn_offline()
             return
         self.agent.observe(self.env.step(self.agent.act(self.env.observation)))
+        if diverged := self.env.diverged:
+            self.agent.discard_step(diverged)
         for episode in self.env.finished:
             self.recent = [*self.recent, [episode.reward, episode.length]][-RECENT_EPISODES:]
             self.totals.add(episode.totals, "rollout/")
@@ -170,7 +172,7 @@ class Training(Stateful):
         return {
             "step": self.step,
             "codec": self.env.codec.state_dict(),
-            "actor": self.agent.parts.actor.state_dict(),
+            "actor": self.agent.actor_state(),
         } | ({"planner": controller.snapshot()} if isinstance(controller, Planner) else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -82,7 +82,7 @@ class Planner(Controller):
         self.smoothing = nn.Buffer(_autoregression(horizon, settings.correlation), persistent=False)
         self.low = nn.Buffer(torch.tensor(spec.action_low), persistent=False)
         self.high = nn.Buffer(torch.tensor(spec.action_high), persistent=False)
-        self.to(compiler.device)
+        self.to(compiler.device).eval()
         self._step = compiler.wrap(self.step, self, exact=True)
 
     @torch.no_grad()

@@ -15,10 +15,11 @@ from rl_lab.core.compiler import Compiler
 from rl_lab.core.optim import Adam, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
-from rl_lab.data.log import Log, apportioned
+from rl_lab.data.logs.replay import Log, apportioned
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
 from rl_lab.models.dynamics import Dynamics, Gaussian
+from rl_lab.models.modes import mode
 
 PERIOD = 77
 """Each env's steps are split alike in every period. 7 times 11 keeps no rhythm with episodes or gaits."""
@@ -85,7 +86,7 @@ class ModelTrainer(Stateful):
         rng: np.random.Generator,
         log: Log | None = None,
     ) -> None:
-        self.model, self.settings, self.rng = model, settings, rng
+        self.model, self.settings, self.rng = model.eval(), settings, rng
         self.log = log if log and log.share else None
         self.online = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
         self.optimizer = Adam(self.online.named_parameters(), settings.lr, l2=settings.l2).to(compiler.device)
@@ -101,12 +102,12 @@ class ModelTrainer(Stateful):
         terminated: Tensor,
     ) -> Tensor:
         online = self.online
-        predicted_reward, logit = online.outcome(observation, action, next_observation)
+        with mode(online, training=True):
+            predicted_reward, logit = online.outcome(observation, action, next_observation)
+            predicted = online(observation, action)
         known = ~reward.isnan() if self.log and not self.log.has_rewards else None
         reward = reward if known is None else torch.where(known, reward, 0)
-        observation_loss = _beta_nll(
-            online(observation, action), online.target(observation, next_observation)
-        )
+        observation_loss = _beta_nll(predicted, online.target(observation, next_observation))
         reward_loss = _beta_nll(predicted_reward, online.rewards(reward[..., None]))
         losses = (
             observation_loss

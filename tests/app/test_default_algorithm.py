@@ -126,7 +126,10 @@ def test_it_says_what_it_chose(caplog):
 
 
 def with_rewards_times(factor):
-    env = toys.batched(lambda: TransformReward(toys.Constant(), lambda reward: factor * reward))
+    """Its episodes are too short to earn half of what they are worth."""
+    env = toys.batched(
+        lambda: TransformReward(toys.Constant(), lambda reward: factor * reward), max_episode_steps=5
+    )
     quick = ("gamma=0.9", "updates_per_step=1", "tau=0.3", "critic_lr=0.03")
     checked = plan(resolved(*tiny(*(f"algorithm.{key}" for key in quick), "steps=400", algorithm="auto_sac")))
     return toys.run(build_agent(checked, env.codec.spec(), 1, Compiler()), env, 400)

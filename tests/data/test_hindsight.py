@@ -132,8 +132,16 @@ def test_an_env_that_cannot_be_relabelled_is_refused(factory, wrapper, message):
         goals_of(toys.batched(factory, wrappers={"one": wrapper}))
 
 
-@pytest.mark.parametrize("failure", [{}, {"is_success": None}, {"is_success": np.float32(0)}])
-def test_the_success_rate_counts_every_episode_by_its_last_step(failure):
+def test_repeated_actions_are_refused():
+    with pytest.raises(UserError, match=f"{ON}: under env.repeat=4 a reward is a sum"):
+        goals_of(toys.batched(Line, repeat=4))
+
+
+@pytest.mark.parametrize("key", ["is_success", "success"])
+@pytest.mark.parametrize(
+    "failure", [{}, {"is_success": None}, {"is_success": np.float32(0)}, {"success": "no"}]
+)
+def test_the_success_rate_counts_every_episode_by_its_last_step(key, failure):
     class EveryThird(toys.Constant):
         played = 0
 
@@ -141,7 +149,7 @@ def test_the_success_rate_counts_every_episode_by_its_last_step(failure):
             *step, _ = super().step(action)
             self.played += self.age == 2
             succeeds = self.age == 1 or self.played % 3 == 0
-            return *step, {"is_success": np.array(True)} if succeeds else failure
+            return *step, {key: np.array(True)} if succeeds else failure
 
     env = toys.batched(partial(EveryThird, ends_at=2))
     episodes = play(env, lambda rows, _: rows, 8, np.random.default_rng(0))

@@ -121,7 +121,7 @@ def test_a_scripts_own_env_is_built_alike_and_takes_its_processes_along(monkeypa
             return self.layout, {}
 
         def step(self, action):
-            return self.layout, 0.0, True, False, {"is_success": True, "handle": lambda: 0}
+            return self.layout, 0.0, True, False, {"success": True, "handle": lambda: 0}
 
     parent, seen = os.getpid(), []
     monkeypatch.setitem(gymnasium.registry, "Maze-v0", gymnasium.envs.registration.EnvSpec("Maze-v0", Maze))

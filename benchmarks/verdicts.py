@@ -14,7 +14,10 @@ SEEDS = [
     (3, 5),
     (2,) * 4,
     (3,) * 3,
+    (5,) * 3,
     (3,) * 4,
+    (4,) * 4,
+    (5,) * 4,
     (2, 3, 4, 5),
     (3,) * 8,
     (5,) * 8,
@@ -46,10 +49,12 @@ def false_findings():
 
 
 def power():
-    yield "Groups", "2 seeds", "3 seeds", "4 seeds", "5 seeds"
-    for groups in (2, 3, 4, 8):
-        found = [behind(normal([seeds] * groups, 4 * (np.arange(groups) == 0)))[1:] for seeds in (2, 3, 4, 5)]
-        yield str(groups), *(f"{f.any(0).mean():.0%} ({f.all(0).mean():.0%})" for f in found)
+    counts = (3, 4, 5, 10)
+    yield "Lead", "Groups", *(f"{seeds} seeds" for seeds in counts)
+    for lead, groups in ((4, 2), (4, 3), (4, 4), (4, 8), (2, 2), (2, 3)):
+        means = [lead] + [0] * (groups - 1)
+        found = [behind(normal([seeds] * groups, means))[1:] for seeds in counts]
+        yield str(lead), str(groups), *(f"{f.any(0).mean():.0%} ({f.all(0).mean():.0%})" for f in found)
 
 
 def advice():
@@ -59,8 +64,7 @@ def advice():
         advised, found = [], []
         for _ in range(1000):
             test = PairwiseTest({mean: sample(rng.normal(mean, 1, seeds)) for mean in (0, gap)})
-            order = sorted(test.samples, key=lambda key: -test.samples[key].mean)
-            if not any(test.behind.values()) and (needed := test.seeds_needed(*order)):
+            if not any(test.behind.values()) and (needed := test.seeds_needed(*test.ranked())):
                 advised.append(needed)
                 found.append(behind([rng.normal(mean, 1, needed) for mean in (0, gap)])[0])
         yield str(gap), str(seeds), f"{np.median(advised):.0f}", f"{np.mean(found):.0%}"

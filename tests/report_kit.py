@@ -5,14 +5,16 @@ import json
 
 import yaml
 
-from rl_lab.runtime.folder import ORIGIN, RESULT, write_record
+from rl_lab.runtime.digests import code_digest, read_code
+from rl_lab.runtime.folder import KEPT_CODE, ORIGIN, RESULT, write_record
 
 
 def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="finished", **more):
     """`returns` are the evaluations', 1,000 steps and 10 seconds apart. The last is the final return.
 
     `settings` maps dotted keys to values, `typed` holds the command line's overrides, and `metrics`
-    is added to every evaluation. `every` spaces the evaluations otherwise.
+    is added to every evaluation. `every` spaces the evaluations otherwise. `origin` is added to origin.json,
+    and `code` maps the names of kept files to their text.
     """
     returns = returns if isinstance(returns, list) else [0.0, returns]
     every = more.get("every", 1000)
@@ -32,7 +34,13 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     typed = {"env": env, "algorithm": algorithm, "seed": seed} | more.get("typed", {})
     overrides = [f"{key}={value}" for key, value in typed.items()]
-    write_record(folder / ORIGIN, {"overrides": overrides, "group": more.get("sweep", "sweep")})
+    origin = {"overrides": overrides, "group": more.get("sweep", "sweep")}
+    if code := more.get("code"):
+        for name, text in code.items():
+            (folder / KEPT_CODE / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / KEPT_CODE / name).write_text(text)
+        origin["kept"] = {"code": code_digest(read_code(folder / KEPT_CODE))}
+    write_record(folder / ORIGIN, origin | more.get("origin", {}))
     rows = []
     for number, value in enumerate(returns, 1):
         rows.append({"step": every * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})

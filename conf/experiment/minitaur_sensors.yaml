@@ -8,4 +8,4 @@ hydra:
   sweeper:
     params:
       env/sensors: "[motors],[motors,imu],[full]"
-      seed: 0,1,2
+      seed: 0,1,2,3,4

@@ -1,8 +1,8 @@
 """The groups of each env, compared: the numbers of a report."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,8 +11,19 @@ from typing import Any
 import numpy as np
 
 from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.core.meaning import Difference
+from rl_lab.core.meaning import compare as compare_meanings
 from rl_lab.results.groups import UNSET, Group, by, group_runs
-from rl_lab.results.records import BY_RETURN, RETURN, SECONDS, Metric, Record, is_finite, read_records
+from rl_lab.results.records import (
+    BY_RETURN,
+    RETURN,
+    SECONDS,
+    Metric,
+    Record,
+    chosen_metric,
+    is_finite,
+    read_records,
+)
 from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, interquartile_mean, sample
 from rl_lab.results.tables import as_cell
 
@@ -22,13 +33,14 @@ STEP_TOLERANCE = 0.02
 """Counts of steps this close are equal, since rollouts and vector envs round them."""
 
 Target = float | Mapping[str, float] | None
+Rejudge = Callable[[list[Group]], str | None]
+"""Evaluates an env's finished runs again, all on one task, and says which. None if it left them alone."""
 
 
 @dataclass(frozen=True)
-class EnvComparison:
-    """The groups of one env, best mean first, and the value that counts as reaching its target."""
+class TaskComparison:
+    """Groups that were judged on one task, best mean first, and the value that counts as reaching it."""
 
-    name: str
     groups: list[Group]
     target: float | None
 
@@ -85,7 +97,6 @@ class EnvComparison:
         if self.metric.key == RETURN:
             metrics.pop(RETURN, None)
         return {
-            "env": self.name,
             "label": group.label,
             "name": group.settings.get("name"),
             **{key: None if value is UNSET else as_cell(value) for key, value in group.values.items()},
@@ -112,22 +123,65 @@ class EnvComparison:
 
 
 @dataclass(frozen=True)
+class EnvComparison:
+    """The groups of one env. Only those of one task are ever ranked.
+
+    trials: Those of a search. They are among the tasks' groups only while it has no finalists.
+    rejudged: The task on which all its runs were evaluated again, in words, if they were.
+    """
+
+    name: str
+    tasks: list[TaskComparison]
+    trials: list[Group] = field(default_factory=list)
+    rejudged: str | None = None
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [group for task in self.tasks for group in task.groups]
+
+    @property
+    def metric(self) -> Metric:
+        return self.groups[0].metric
+
+    @cached_property
+    def scored(self) -> list[Group]:
+        return [group for task in self.tasks for group in task.scored]
+
+    @cached_property
+    def task_keys(self) -> list[str]:
+        """What its tasks differ in."""
+        found = (task_differences(self.groups[0], task.groups[0]) for task in self.tasks)
+        return list(dict.fromkeys(difference.name for differences in found for difference in differences))
+
+    @cached_property
+    def rows(self) -> dict[Group, dict[str, Any]]:
+        rows = {}
+        for number, task in enumerate(self.tasks, 1):
+            place = {"env": self.name, "task": number}
+            rows |= {group: place | row for group, row in task.rows.items()}
+        return rows
+
+
+@dataclass(frozen=True)
 class Comparison:
     records: list[Record]
     envs: list[EnvComparison]
 
     def group_rows(self) -> list[dict[str, Any]]:
-        """Each env's by interquartile mean, the best first."""
-        return [
-            row
-            for env in self.envs
-            for row in sorted(
-                env.rows.values(), key=lambda row: -env.metric.sign * row["iqm"] if row["seeds"] else math.inf
+        """Each task's by interquartile mean, the best first."""
+        rows = []
+        for env in self.envs:
+            sign = env.metric.sign
+            rows += sorted(
+                env.rows.values(),
+                key=lambda row: (row["task"], -sign * row["iqm"] if row["seeds"] else math.inf),
             )
-        ]
+        return rows
 
     def run_rows(self) -> list[dict[str, Any]]:
-        groups = {run: group for env in self.envs for group in env.groups for run in group.runs}
+        groups = {
+            run: group for env in self.envs for group in (*env.trials, *env.groups) for run in group.runs
+        }
         return [
             {
                 "folder": run.path,
@@ -147,30 +201,60 @@ class Comparison:
         ]
 
 
-def compare(roots: Sequence[Path], target: Target = None, metric: Metric = BY_RETURN) -> Comparison:
+def compare(
+    roots: Sequence[Path], target: Target = None, metric: Metric = BY_RETURN, rejudge: Rejudge | None = None
+) -> Comparison:
     records = read_records(roots, metric)
-    envs = by(group_runs(records), lambda group: group.env)
+    # A search picked its best trials partly for their luck. Their runs on fresh seeds stand in for all.
+    ended = {run.folder.parent.parent for run in records if run.finalist and run.finished}
+    outrun = {run for run in records if run.trial is not None and run.folder.parent in ended}
+    envs = by(group_runs([run for run in records if run not in outrun]), lambda group: group.env)
+    outrun_trials = by(group_runs([run for run in records if run in outrun]), lambda group: group.env)
+
     targets = target if isinstance(target, Mapping) else dict.fromkeys(envs, target)
     for env in targets.keys() - envs.keys():
         raise UserError(f"target {env}={targets[env]}: no run has this env. {suggest(env, envs)}")
     compared = []
     for env, groups in sorted(envs.items()):
-        groups.sort(key=lambda g: -metric.sign * g.finals.mean() if len(g.finals) else math.inf)
-        given = targets.get(env)
-        compared.append(EnvComparison(env, groups, _target_of(groups) if given is None else given))
+        rejudged = rejudge(groups) if rejudge else None
+        tasks = [_ranked(alike, targets.get(env)) for alike in ([groups] if rejudged else by_task(groups))]
+        trials = outrun_trials.get(env) or [g for g in groups if any(r.trial is not None for r in g.runs)]
+        compared.append(EnvComparison(env, tasks, trials, rejudged))
     return Comparison(records, compared)
 
 
+def task_differences(one: Group, other: Group) -> list[Difference]:
+    return compare_meanings(one.task, other.task, ["task"])
+
+
+def by_task(groups: Sequence[Group]) -> list[list[Group]]:
+    """In the order of their folders, since scores give none across tasks. Those with scores come first."""
+    tasks: list[list[Group]] = []
+    for group in sorted(groups, key=lambda group: not group.finished):
+        same = next((task for task in tasks if not task_differences(task[0], group)), None)
+        if same:
+            same.append(group)
+        else:
+            tasks.append([group])
+    return tasks
+
+
+def _ranked(groups: list[Group], target: float | None) -> TaskComparison:
+    groups = sorted(groups, key=lambda g: -g.metric.sign * g.finals.mean() if len(g.finals) else math.inf)
+    return TaskComparison(groups, _target_of(groups) if target is None else target)
+
+
 def summary(
-    *folders: str | PathLike[str], target: Target = None, metric: str = RETURN, minimize: bool = False
+    *folders: str | PathLike[str], target: Target = None, metric: str | None = None, minimize: bool = False
 ) -> Any:
     """The table of a report's summary.csv as a pandas DataFrame, with a row for each group of seeds.
 
-    `metric` is the logged one to rank by, and `minimize` says that lower is better. `target` is its value to
-    reach: one number, or one for each env's name.
+    `metric` is the logged one to rank by: by default the return, or a search's own. `minimize` says that
+    lower is better. `target` is its value to reach: one number, or one for each env's name.
     """
     pandas = import_extra("pandas", "report")
-    rows = compare([Path(folder) for folder in folders], target, Metric(metric, minimize)).group_rows()
+    roots = [Path(folder) for folder in folders]
+    rows = compare(roots, target, chosen_metric(roots[0], metric, minimize)).group_rows()
     return pandas.DataFrame([{k: math.nan if v is None else v for k, v in row.items()} for row in rows])
 
 
@@ -179,7 +263,7 @@ def default_target(start: float, final: float) -> float:
 
 
 def _target_of(groups: Sequence[Group]) -> float | None:
-    worst, best = (min, max)[:: groups[0].metric.sign]
+    worst, best = (max, min) if groups[0].metric.minimize else (min, max)
     firsts = [run.column()[0] for group in groups for run in group.finished]
     finals = [interquartile_mean(group.finals) for group in groups if len(group.finals)]
     return default_target(worst(firsts), best(finals)) if firsts else None

@@ -1,5 +1,6 @@
 """Runs that differ only in their seed, labelled by what sets them apart."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,8 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from rl_lab.core.meaning import Meaning
+from rl_lab.results.code import code_behind
 from rl_lab.results.records import Metric, Record, first_reaching, is_finite
 from rl_lab.results.tables import as_text
+from rl_lab.results.tasks import task_of
 
 T = TypeVar("T")
 
@@ -21,6 +25,11 @@ ENDED_STATES = ("finished", "repeat", "unmeasured")
 FAILED_STATES = ("failed", "dead", "unreadable")
 _URDF, _HINDSIGHT = "env.urdf", "algorithm.hindsight."
 WHICH_ENV = ("env.id", _URDF, "env.factory", "env._target_")
+_KEPT_INPUTS = {_URDF: "robot", "data.path": "log", "teacher": "teacher", "init": "init", "env.run": "model"}
+"""The keys that name a file or a run, each with the name of its digest in origin.json."""
+_CODE, _FINALIST = "code", "finalist"
+_MACHINES_VARIABLES = re.compile(r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|WANDB_\w+|MUJOCO_GL")
+"""They say where a job runs or logs, and often differ from one seed to the next."""
 
 
 @dataclass(eq=False)
@@ -44,6 +53,16 @@ class Group:
     def label(self) -> str:
         pairs = [f"{key}={as_text(value)}" for key, value in self.values.items() if value is not UNSET]
         return ", ".join(pairs) or "defaults"
+
+    @cached_property
+    def task(self) -> Meaning:
+        """What its scores were measured on, with the user's code that is part of that."""
+        task = dict(task_of(self.settings, self.metric.key).task or {})
+        run = max(self.runs, key=lambda run: len(run.sources))  # A job that has not begun keeps none.
+        task |= {file: f"#{digest}" for file, digest in code_behind(task, run.sources).items()}
+        if not run.sources and run.digest(_CODE):  # Its files are gone, so any of them may be the env's.
+            task[_CODE] = f"#{run.digest(_CODE)[:6]}"
+        return Meaning(task=task)
 
     def value(self, key: str) -> Any:
         """The option picked in a config group, or else the value at a key."""
@@ -113,26 +132,28 @@ class Group:
 
     @property
     def caption(self) -> str:
-        seeds = f"{len(self.finals)} seed{'s' * (len(self.finals) != 1)}"
+        seeds = "1 seed" if len(self.finals) == 1 else f"{len(self.finals)} seeds"
         return f"{self.label} ({seeds}{self.uncounted})"
 
 
 def group_runs(records: Sequence[Record]) -> list[Group]:
     """Every run whose config could be read is in one group. Repeats of a seed are marked as such."""
     runs = [record for record in records if record.settings]
-    _name_by_content(runs, _URDF, "robot")
-    _name_by_content(runs, "data.path", "log")
+    _mark_variables(runs)
+    for key, kept in _kept_inputs(runs).items():
+        _name_by_content(runs, key, kept)
     envs, echoes = _env_names(runs), _echoes_of_the_seed(runs)
 
     def shared(run: Record) -> dict[str, Any]:
         kept = (item for item in run.settings.items() if not _without_effect(item[0], run.settings))
-        return {key: _ECHO if key in echoes else value for key, value in kept}
+        settings = {key: _ECHO if key in echoes else value for key, value in kept}
+        return {_FINALIST: run.finalist} | settings if run.finalist else settings
 
+    for alike in by(runs, lambda run: _comparable(shared(run))).values():
+        _mark_edited_code(alike)
     groups = []
-    for alike in by(
-        runs, lambda run: frozenset((k, _comparable(v)) for k, v in shared(run).items())
-    ).values():
-        # One seed under two names is how a user compares what no setting shows, such as a change of code.
+    for alike in by(runs, lambda run: _comparable(shared(run))).values():
+        # One seed under two names is how a user compares what no run records, such as a library's version.
         apart = any(len(by(namesakes, _name)) > 1 for namesakes in by(alike, _seed).values())
         for members in by(alike, _name).values() if apart else [alike]:
             named = {"name": _name(members[0])} if len(by(members, _name)) == 1 else {}
@@ -181,7 +202,7 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
         del typed["algorithm"]
     sweeps = by(groups, lambda group: (group.env, as_text(group.runs[0].origin.get("group") or id(group))))
     options = {key for group in groups for key in group.runs[0].chosen}
-    keys: list[str] = []
+    keys = [_FINALIST] if any(_FINALIST in group.settings for group in groups) else []
     for key in sorted(typed, key=lambda key: key not in options):  # A group's option says most.
         swept = any(len({_comparable(group.value(key)) for group in sweep}) > 1 for sweep in sweeps.values())
         if key.split(".")[0] not in _BOOKKEEPING and (swept or distinct([*keys, key]) > distinct(keys)):
@@ -194,12 +215,56 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
     return keys or ["algorithm" if "algorithm" in typed else "name"]
 
 
+def _mark_variables(runs: Sequence[Record]) -> None:
+    """A config names an environment variable, never its value. Add its digest where the runs' differ.
+
+    One that no key reads was set for the job by `hydra.job.env_set`, and becomes the key `$NAME`.
+    """
+    marks = {
+        run: {name: f"#{str(digest)[:6]}" for name, digest in run.origin.get("variables", {}).items()}
+        for run in runs
+    }
+    for run, own in marks.items():
+        for name, mark in own.items():
+            reading = re.compile(rf"oc\.env:\s*['\"]?{re.escape(name)}\b")
+            keys = [key for key, value in run.settings.items() if reading.search(as_text(value))]
+            if not keys and not _MACHINES_VARIABLES.fullmatch(name):
+                run.settings[f"${name}"] = mark
+            if any(others.get(name, mark) != mark for others in marks.values()):
+                run.settings |= {key: f"{as_text(run.settings[key])} {mark}" for key in keys}
+
+
+def _mark_edited_code(alike: Sequence[Record]) -> None:
+    """Among runs of one config. A run that keeps no code is taken for the only version, if there is one."""
+    firsts: list[Record] = []
+    versions = {}
+    for run in (run for run in alike if run.digest(_CODE)):
+        versions[run] = next((first for first in firsts if _same_code(first, run)), run)
+        if versions[run] is run:
+            firsts.append(run)
+    if len(firsts) > 1:
+        for run, first in versions.items():
+            run.settings[_CODE] = f"#{first.digest(_CODE)[:6]}"
+
+
+def _same_code(one: Record, other: Record) -> bool:
+    """A run also keeps what earlier jobs in its process imported, so a further file is no edit."""
+    if common := one.sources.keys() & other.sources.keys():
+        return all(one.sources[file] == other.sources[file] for file in common)
+    return one.digest(_CODE) == other.digest(_CODE)
+
+
+def _kept_inputs(runs: Sequence[Record]) -> dict[str, str]:
+    objects = (re.fullmatch(r"env\.objects\.(.+)\.urdf", key) for run in runs for key in run.settings)
+    return _KEPT_INPUTS | {found[0]: f"objects/{found[1]}" for found in objects if found}
+
+
 def _name_by_content(runs: Sequence[Record], key: str, kept: str) -> None:
     """Make `key` tell files apart by content: one may have moved, or been edited, between runs."""
-    digests = {run: str(run.origin.get(kept) or "") for run in runs if run.settings.get(key)}
+    digests = {run: run.digest(kept) for run in runs if run.settings.get(key)}
     paths = {digest: str(run.settings[key]) for run, digest in reversed(digests.items()) if digest}
     edited = {path for path, held in by(paths, paths.__getitem__).items() if len(held) > 1}
-    names = {digest: path + f" #{digest[:6]}" * (path in edited) for digest, path in paths.items()}
+    names = {digest: f"{path} #{digest[:6]}" if path in edited else path for digest, path in paths.items()}
     for path, alike in by(digests, lambda run: str(run.settings[key])).items():
         known = {names[digests[run]] for run in alike if digests[run]}
         # One with no digest is taken for the only file that its path is known to have held.
@@ -236,7 +301,7 @@ def _name(run: Record) -> str:
 
 
 def _seed(run: Record) -> Hashable:
-    return _comparable(run.config["seed"])
+    return _comparable(run.settings.get("seed"))
 
 
 def _comparable(value: Any) -> Hashable:

@@ -13,12 +13,14 @@ import numpy as np
 
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
+from rl_lab.results.code import Sources, read_sources
 from rl_lab.results.runs import Run, find_runs
 from rl_lab.results.tables import is_number
 from rl_lab.runtime.choices import choices, overridden
-from rl_lab.runtime.folder import METRICS, ORIGIN, SWEEP, read_record
+from rl_lab.runtime.folder import METRICS, SWEEP, read_origin, read_record
 
 RETURN, SECONDS, MODEL_ERROR = "eval/mean_reward", "time/time_elapsed", "model/error_1"
+FINAL = "final"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Record:
     path: The folder, from the first of the folders given.
     chosen: The option picked in each config group.
     typed: The overrides of the command line.
+    sources: The user's code, as the run keeps it.
+    trial: Its number, if it is a search's trial.
+    finalist: What it repeats, if it is one of the runs on fresh seeds that end a search.
     evaluations: Those that have the metric.
     """
 
@@ -62,13 +67,19 @@ class Record:
     origin: dict[str, Any] = field(default_factory=dict)
     chosen: dict[str, str] = field(default_factory=dict)
     typed: dict[str, str] = field(default_factory=dict)
+    sources: Sources = field(default_factory=dict)
     trial: int | None = None
+    finalist: str | None = None
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     metric: Metric = BY_RETURN
 
     @property
     def finished(self) -> bool:
         return self.state == "finished"
+
+    def digest(self, kept: str) -> str:
+        """Of an input that it keeps, such as `robot` or `code`. Empty if it has none."""
+        return str(self.origin.get("kept", {}).get(kept) or "")
 
     @property
     def step(self) -> int:
@@ -79,6 +90,12 @@ class Record:
     def final(self) -> float:
         key = self.metric.key
         return self.result["eval_return"] if key == RETURN else self.evaluations[-1][key]
+
+    def keep_measured(self) -> None:
+        key = self.metric.key
+        if self.finished and not is_finite(self.evaluations[-1].get(key)):
+            self.state, self.problem = "unmeasured", f"It has no {key} at its last evaluation."
+        self.evaluations = [row for row in self.evaluations if is_finite(row.get(key))]
 
     def column(self, name: str | None = None) -> np.ndarray:
         """A metric at each evaluation, by default the one to rank by; NaN where it was not logged."""
@@ -103,10 +120,16 @@ def read_records(roots: Iterable[Path], metric: Metric = BY_RETURN) -> list[Reco
     if logged and metric.key not in logged:
         raise UserError(f"metric {metric.key}: no run has logged it. {suggest(metric.key, logged)}")
     for record in records:
-        if record.finished and not is_finite(record.evaluations[-1].get(metric.key)):
-            record.state, record.problem = "unmeasured", f"It has no {metric.key} at its last evaluation."
-        record.evaluations = [row for row in record.evaluations if is_finite(row.get(metric.key))]
+        record.keep_measured()
     return records
+
+
+def chosen_metric(root: Path, key: str | None, minimize: bool) -> Metric:
+    """By default the return; or, in a search's folder, what the search went by."""
+    search = None if key else read_record(root / SWEEP).get("search")
+    if not isinstance(search, dict):
+        return Metric(key or RETURN, minimize)
+    return Metric(str(search.get("metric") or RETURN), minimize or search.get("direction") == "minimize")
 
 
 def _record(run: Run, root: Path, metric: Metric) -> Record:
@@ -131,11 +154,15 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
     if not isinstance(config.get("env"), dict) or "seed" not in config:
         raise UserError("config.yaml lacks env or seed.")
     record.config, record.settings = config, {k: v for k, v in flatten(config).items() if v != {}}
-    origin = read_record(record.folder / ORIGIN)
+    origin = read_origin(record.folder)
     record.origin, record.chosen, record.typed = origin, choices(origin, config), overridden(origin)
-    trial = re.fullmatch(r"trial-(\d+)", record.folder.name)
-    if trial and "search" in read_record(record.folder.parent / SWEEP):
+    record.sources = read_sources(record.folder)
+    name, parent = record.folder.name.partition("_seed-")[0], record.folder.parent
+    trial = re.fullmatch(r"trial-(\d+)", name)
+    if trial and "search" in read_record(parent / SWEEP):
         record.trial = int(trial[1])
+    elif parent.name == FINAL and "search" in read_record(parent.parent / SWEEP):
+        record.finalist = name
 
 
 def _evaluations(file: Path, metric: str) -> list[dict[str, Any]]:

@@ -1,20 +1,22 @@
 """Writes a report: one page that needs no other file, its figures, and its tables."""
 
 import base64
+import dataclasses
 import os
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 from importlib import resources
 from pathlib import Path
 
 from rl_lab.core.errors import import_extra
-from rl_lab.results.comparison import Comparison, EnvComparison
+from rl_lab.results.comparison import Comparison, EnvComparison, TaskComparison
 from rl_lab.results.figures import save
 from rl_lab.results.outputs import OutputFolder
 from rl_lab.results.sections import ablation, across_envs, model, model_log, returns, runs, verdict
-from rl_lab.results.sections.blocks import Section
+from rl_lab.results.sections.blocks import Block, Section
 from rl_lab.results.tables import write_csv
 
 jinja2 = import_extra("jinja2", "report")
@@ -22,8 +24,8 @@ jinja2 = import_extra("jinja2", "report")
 MAX_PROCESSES = 8
 
 
-def write_report(comparison: Comparison, title: str, folder: Path) -> list[Section]:
-    content = sections(comparison)
+def write_report(comparison: Comparison, title: str, folder: Path, command: Sequence[str]) -> list[Section]:
+    content = sections(comparison, command)
     anchors = _anchors(content)
     drawings = {
         f"{anchor}-{block.figure[0]}": block.figure[1]
@@ -51,7 +53,6 @@ def write_report(comparison: Comparison, title: str, folder: Path) -> list[Secti
 def _page(
     comparison: Comparison, title: str, content: list[tuple[str, Section]], pictures: dict[str, str]
 ) -> str:
-
     template = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
     engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return engine.from_string(template).render(
@@ -63,19 +64,41 @@ def _page(
     )
 
 
-def sections(comparison: Comparison) -> list[Section]:
+def sections(comparison: Comparison, command: Sequence[str] = ("rl-lab", "report", "DIR")) -> list[Section]:
+    """`command` gives this report. Advice adds to it."""
+    envs = [_env_section(env, command) for env in comparison.envs]
     every_run = Section("Runs", list(runs.run_tables(comparison)))
-    return [*across_envs.across_envs(comparison.envs), *map(_env_section, comparison.envs), every_run]
+    return [*across_envs.across_envs(comparison.envs), *envs, every_run]
 
 
-def _env_section(env: EnvComparison) -> Section:
-    parts = [returns.ranking, returns.equal_steps, returns.learning_curves, ablation.search_trials]
-    parts += [returns.final_returns, returns.sample_efficiency, returns.improvement, ablation.sensor_ablation]
-    parts += [returns.reward_terms, model.model_errors, model_log.against_logs, ablation.differing_settings]
-    blocks = [block for part in parts for block in part(env)]
-    return Section(
-        env.name, blocks, verdict.env_verdict(env), [*verdict.cautions(env), *model_log.cautions(env)]
-    )
+def _env_section(env: EnvComparison, command: Sequence[str]) -> Section:
+    blocks = [*returns.ranking(env), *returns.differing_tasks(env)]
+    if env.rejudged:  # The curves are of each run's own task.
+        blocks += returns.final_returns(env)
+    else:
+        blocks += _for_each_task(env, returns.equal_steps)
+        blocks += [*returns.learning_curves(env), *ablation.search_trials(env), *returns.final_returns(env)]
+        blocks += _for_each_task(env, returns.sample_efficiency)
+    blocks += [*_for_each_task(env, returns.improvement), *_for_each_task(env, ablation.sensor_ablation)]
+    for part in (
+        returns.reward_terms,
+        model.model_errors,
+        model_log.against_logs,
+        ablation.differing_settings,
+    ):
+        blocks += part(env)
+    cautions = [*verdict.cautions(env), *model_log.cautions(env)]
+    return Section(env.name, blocks, verdict.env_verdict(env, command), cautions)
+
+
+def _for_each_task(env: EnvComparison, part: Callable[[TaskComparison], Iterator[Block]]) -> Iterator[Block]:
+    if len(env.tasks) == 1:
+        yield from part(env.tasks[0])
+        return
+    for number, task in enumerate(env.tasks, 1):
+        if len(task.scored) > 1:
+            for block in part(task):
+                yield dataclasses.replace(block, title=f"{block.title}, within task {number}")
 
 
 def _anchors(content: list[Section]) -> list[str]:

@@ -14,8 +14,8 @@ stats = import_extra("scipy.stats", "report")
 
 LEVEL = 0.05
 """The chance that an interval misses, or that any of a test's findings is false."""
-SINGLE_PAIR_LEVEL = 0.04
-"""With few seeds and unequal spreads, Welch's test errs up to a fifth more often than it claims."""
+SINGLE_PAIR_LEVEL, ALL_PAIRS_LEVEL = 0.04, 0.048
+"""With few seeds, and spreads that are unequal or not normal, a test errs more often than it claims."""
 POWER, MAX_SEEDS = 0.8, 100
 RESAMPLES = 2000
 
@@ -29,11 +29,13 @@ class Estimate(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """What a t-test needs to know of one group's seeds."""
+    """What the test needs to know of one group's seeds."""
 
     mean: Any
     std: Any
     seeds: Any
+    lowest: Any
+    highest: Any
 
     @property
     def estimate(self) -> Estimate:
@@ -50,14 +52,19 @@ def sample(*strata: ArrayLike) -> Sample:
     mean, seeds = np.mean([a.mean(-1) for a in arrays], 0), min(a.shape[-1] for a in arrays)
     # Less the first seed, so that equal seeds have a spread of exactly 0.
     variance = sum((a - a[..., :1]).var(-1, ddof=int(seeds > 1)) / a.shape[-1] for a in arrays)
-    return Sample(mean, np.sqrt(variance * seeds) / len(arrays), np.full_like(mean, seeds))
+    std = np.sqrt(variance * seeds) / len(arrays)
+    lowest, highest = np.mean([a.min(-1) for a in arrays], 0), np.mean([a.max(-1) for a in arrays], 0)
+    return Sample(mean, std, np.full_like(mean, seeds), lowest, highest)
 
 
 class PairwiseTest:
-    """Welch's t-test on every pair of the groups that have two seeds or more.
+    """Which groups are shown to be behind which. Those with one seed are left out.
 
-    All pairs share the level (Bonferroni), which allows for the best having been picked after the fact.
-    Once one pair differs, at most all groups but one can be equal, so only their pairs share it (Shaffer).
+    A gap has to pass two tests, since each is blind to what the other sees:
+    - Welch's t-test. All pairs share the level (Bonferroni), which allows for the best having been picked
+      after the fact. Once one pair differs, at most all groups but one can be equal, so only their pairs
+      share it (Shaffer).
+    - `_coin_chance`, for tasks that a seed either learns or does not.
 
     sign: -1 where lower is better.
     behind: For each group, whether it is shown to be worse than another, and so than the best.
@@ -65,9 +72,13 @@ class PairwiseTest:
 
     def __init__(self, samples: Mapping[Any, Sample], sign: int = 1) -> None:
         self.samples, self.sign = samples, sign
-        tested = {key: own for key, own in samples.items() if np.min(own.seeds) > 1}
-        rivals = [np.array(column) for column in zip(*tested.values(), strict=True)]
-        p_values = {key: _p_value(*(Sample(*rivals), own)[::sign]).min(0) for key, own in tested.items()}
+        self._scores = {key: own if sign > 0 else _negated(own) for key, own in samples.items()}
+        tested = {key: own for key, own in self._scores.items() if np.min(own.seeds) > 1}
+        self._places = {key: place for place, key in enumerate(tested)}
+        columns = ([getattr(own, name) for own in tested.values()] for name in Sample._fields)
+        self._all = Sample(*map(np.array, columns))
+
+        p_values = {key: self._p_values(key).min(0) for key in tested}
         self.first_level = _shared_level(len(tested))
         any_differ = np.any([p <= self.first_level for p in p_values.values()], 0)
         self.level = np.where(any_differ, _shared_level(len(tested) - 1), self.first_level)
@@ -75,52 +86,106 @@ class PairwiseTest:
 
     def ranked(self) -> list[Any]:
         """The best mean first."""
-        return sorted(self.samples, key=lambda key: -self.sign * self.samples[key].mean)
+        return sorted(self.samples, key=lambda key: -self._scores[key].mean)
 
-    def above(self, first: Any, second: Any) -> bool:
-        one, other = self.samples[first], self.samples[second]
-        return bool(min(one.seeds, other.seeds) > 1 and _p_value(one, other) <= self.level)
+    def chance(self, first: Any, second: Any) -> float:
+        """At most how often equal groups would give some pair a lead like the first's over the second."""
+        p_value = _p_value(self._scores[first], self._scores[second])
+        pairs = math.log(1 - LEVEL) / math.log(1 - self.level)  # That share the level, in effect (Sidak).
+        return float(max(1 - (1 - p_value) ** pairs, self._coin_chances(second)[self._places[first]]))
+
+    def ahead(self, first: Any, second: Any) -> bool:
+        """Whether the first is shown to be better."""
+        if first not in self._places or second not in self._places:
+            return False
+        return bool(self._p_values(second)[self._places[first]] <= self.level)
 
     def gap(self, first: Any, second: Any) -> Estimate:
-        """The first's mean less the second's. The intervals of all pairs hold together."""
+        """The first's mean less the second's. The intervals of all pairs hold together.
+
+        An interval leaves out 0 only if the gap is shown. Where the seeds are too few for that, it has none.
+        """
         one, other = self.samples[first], self.samples[second]
-        gap, variances = one.mean - other.mean, [side.std**2 / side.seeds for side in (one, other)]
-        if min(one.seeds, other.seeds) < 2 or not sum(variances):
+        gap = one.mean - other.mean
+        if min(one.seeds, other.seeds) < 2 or not one.std + other.std:
             return Estimate(gap)
-        squares = variances[0] ** 2 / (one.seeds - 1) + variances[1] ** 2 / (other.seeds - 1)
-        freedom = min(sum(variances) ** 2 / squares, _most_freedom(one, other))
-        margin = stats.t.isf(self.first_level / 2, freedom) * math.sqrt(sum(variances))
-        low = max(gap - margin, 0) if self.above(first, second) else gap - margin
-        return Estimate(gap, low, min(gap + margin, 0) if self.above(second, first) else gap + margin)
+        margin = stats.t.isf(self.first_level / 2, _freedom(one, other)) * _standard_error(one, other)
+        low, high = gap - margin, gap + margin
+        if self.ahead(first, second) or self.ahead(second, first):
+            return Estimate(gap, max(low, 0), high) if gap > 0 else Estimate(gap, low, min(high, 0))
+        return Estimate(gap, low, high) if low < 0 < high else Estimate(gap)
 
     def seeds_needed(self, first: Any, second: Any) -> int | None:
-        """For each of the two, to show in four sweeps of five a gap that is as seen. None past MAX_SEEDS."""
-        one, other = (self.samples[first], self.samples[second])[:: self.sign]
+        """For each group, to show in four sweeps of five a lead that is as seen. None past MAX_SEEDS."""
+        one, other = self._scores[first], self._scores[second]
         seeds = np.arange(min(one.seeds, other.seeds) + 1, MAX_SEEDS + 1)
         bad_luck = stats.norm.ppf(POWER) * np.hypot(one.std, other.std) / np.sqrt(seeds)
-        p_values = _p_value(Sample(one.mean - bad_luck, one.std, seeds), other._replace(seeds=seeds))
-        return min(map(int, seeds[p_values <= self.first_level]), default=None)
+        p_values = _p_value(one._replace(mean=one.mean - bad_luck, seeds=seeds), other._replace(seeds=seeds))
+        suspects = self._suspects(second)[:, self._places[first]].sum()
+        coin_chances = _coin_chance(np.tile(seeds, (suspects, 1)))
+        enough = (p_values <= self.first_level) & (coin_chances <= SINGLE_PAIR_LEVEL)
+        return min(map(int, seeds[enough]), default=None)
+
+    def _p_values(self, key: Any) -> Any:
+        """For each group, Welch's for its lead over this one; or 1, where a coin could have given that."""
+        beyond_luck = self._coin_chances(key) <= SINGLE_PAIR_LEVEL
+        return np.where(beyond_luck, _p_value(self._all, self._scores[key]), 1)
+
+    def _coin_chances(self, key: Any) -> Any:
+        """For each group, that of its lead over this one."""
+        return _coin_chance(self._all.seeds[:, None], self._suspects(key))
+
+    def _suspects(self, key: Any) -> Any:
+        """At [i, j], whether luck could as well have picked group i for j's lead over this one.
+
+        It could pick those two, and any group with seeds at both ends of their gap. A group that lies
+        to one side is no further chance for luck: it took more luck to put it there too.
+        """
+        groups, own = self._all, self._scores[key]
+        third = (groups.mean - own.mean) / 3
+        reaches_down = groups.lowest[:, None] < own.mean + third
+        reaches_up = groups.highest[:, None] > groups.mean - third
+        suspects = reaches_down & reaches_up
+        everyone = np.arange(len(suspects))
+        suspects[everyone, everyone] = suspects[self._places[key]] = True
+        return suspects
+
+
+def _coin_chance(seeds: np.ndarray, counted: Any = True) -> Any:
+    """If a coin decided which seeds learn: that in one group all do, and in another none.
+
+    Such groups look far apart and steady to a t-test. Groups lie along the first axis.
+    """
+    all_alike = np.where(counted, 0.5**seeds, 0)
+    return 1 - 2 * np.prod(1 - all_alike, 0) + np.prod(1 - 2 * all_alike, 0)
+
+
+def _negated(own: Sample) -> Sample:
+    return own._replace(mean=-own.mean, lowest=-own.highest, highest=-own.lowest)
 
 
 def _shared_level(groups: int) -> float:
-    return LEVEL / math.comb(groups, 2) if groups > 2 else SINGLE_PAIR_LEVEL
+    return ALL_PAIRS_LEVEL / math.comb(groups, 2) if groups > 2 else SINGLE_PAIR_LEVEL
 
 
-def _most_freedom(one: Sample, other: Sample) -> Any:
-    """Welch's degrees of freedom are too many when a few seeds happen to lie close. Set by simulation."""
-    return np.where(one.seeds + other.seeds == 4, 1.35, 2 * np.minimum(one.seeds, other.seeds) - 3)
+def _standard_error(one: Sample, other: Sample) -> Any:
+    return np.sqrt(one.std**2 / one.seeds + other.std**2 / other.seeds)
+
+
+def _freedom(one: Sample, other: Sample) -> Any:
+    """Welch's degrees of freedom, which are too many when a few seeds happen to lie close: so capped."""
+    squares = sum((side.std**2 / side.seeds) ** 2 / (side.seeds - 1) for side in (one, other))
+    cap = 2 * np.minimum(one.seeds, other.seeds) - 3  # Set by simulation.
+    return np.fmin(_standard_error(one, other) ** 4 / squares, cap)
 
 
 def _p_value(higher: Sample, lower: Sample) -> Any:
-    """Two-sided, but 1 where the first is not the higher."""
+    """Welch's, two-sided, but 1 where the first is not the higher. Without any spread it is 0."""
+    gap = higher.mean - lower.mean
+    is_higher = gap > 1e-12 * np.abs(lower.mean)
     with np.errstate(divide="ignore", invalid="ignore"):
-        t, welch = stats.ttest_ind_from_stats(*higher, *lower, equal_var=False)
-    p_value = np.maximum(welch, 2 * stats.t.sf(t, _most_freedom(higher, lower)))
-    # Without any spread there is no t. Take the most that a coin could make the seeds fall apart so.
-    share = higher.seeds / (higher.seeds + lower.seeds)
-    coin = 2 * share**higher.seeds * (1 - share) ** lower.seeds
-    is_higher = higher.mean - lower.mean > 1e-12 * np.abs(lower.mean)
-    return np.where(is_higher, np.where(higher.std + lower.std > 0, p_value, coin), 1)
+        t = np.where(is_higher, gap / _standard_error(higher, lower), 0)
+        return 2 * stats.t.sf(t, _freedom(higher, lower))
 
 
 def probability_of_improvement(first: ArrayLike, second: ArrayLike) -> float:

@@ -135,8 +135,45 @@ def test_returns_of_different_envs_never_meet_even_under_one_name(tmp_path):
 def test_a_robot_is_known_by_its_files_content_where_that_was_recorded(tmp_path, robots, seeds):
     for seed, (path, digest) in enumerate(robots):
         run = fake_run(tmp_path / str(seed), 1, seed=seed, env="urdf", settings={"env.urdf": path})
-        write_record(run / ORIGIN, read_record(run / ORIGIN) | {"robot": digest})
+        write_record(run / ORIGIN, read_record(run / ORIGIN) | {"kept": {"robot": digest}})
     assert rl_lab.summary(tmp_path).set_index("env")["seeds"].to_dict() == seeds
+
+
+@pytest.mark.parametrize(
+    ("key", "kept"),
+    [
+        ("data.path", "log"),
+        ("teacher", "teacher"),
+        ("init", "init"),
+        ("env.run", "model"),
+        ("env.objects.cup.urdf", "objects/cup"),
+    ],
+)
+def test_another_input_under_the_same_path_is_another_group(tmp_path, key, kept):
+    for seed, digest in enumerate(["1111111", "2222222", "2222222"]):
+        fake_run(tmp_path / str(seed), 1, seed=seed, settings={key: "a"}, origin={"kept": {kept: digest}})
+    assert table(tmp_path)["seeds"].to_dict() == {f"{key}=a #111111": 1, f"{key}=a #222222": 2}
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "labels"),
+    [
+        ({"env.token": "${oc.env:X}"}, "X", [f"env.token=${{oc.env:X}} #{d * 6}" for d in "12"]),
+        ({}, "X", ["$X=#111111", "$X=#222222"]),
+        ({"logger.entity": "${oc.env:X}"}, "X", ["algorithm=sac"]),
+        ({}, "CUDA_VISIBLE_DEVICES", ["algorithm=sac"]),
+    ],
+)
+def test_a_variable_that_differs_labels_its_groups_by_its_digest(tmp_path, settings, name, labels):
+    for seed, digest in enumerate(["1111111", "2222222"]):
+        fake_run(tmp_path / str(seed), 1, seed=seed, settings=settings, origin={"variables": {name: digest}})
+    assert table(tmp_path).index.tolist() == labels
+
+
+def test_a_seed_that_was_read_from_a_variable_is_a_seed(tmp_path):
+    for digest in ("1111111", "2222222"):
+        fake_run(tmp_path / digest, 1, seed="${oc.env:JOB}", origin={"variables": {"JOB": digest}})
+    assert table(tmp_path)["seeds"].tolist() == [2]
 
 
 def test_one_seed_has_no_interval_and_no_spread(tmp_path):

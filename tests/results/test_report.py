@@ -16,6 +16,7 @@ from rl_lab.app.verbs import report
 from rl_lab.core.errors import UserError
 from rl_lab.results import figures
 from rl_lab.results.comparison import compare
+from rl_lab.results.records import Metric
 from rl_lab.results.report import sections
 from rl_lab.runtime.folder import SWEEP, write_record
 
@@ -138,10 +139,9 @@ def test_a_sweep_in_which_nothing_has_finished_gives_a_report(tmp_path, capsys):
 
 def test_the_verdict_and_the_matrix_do_not_claim_more_than_the_seeds_show(tmp_path):
     fake_seeds(tmp_path, "a", [1, 3, 8])
-    fake_seeds(tmp_path, "b", [2, 2, 5], algorithm="ddpg", settings={"env.task.rewards.speed.weight": 2})
+    fake_seeds(tmp_path, "b", [2, 2, 5], algorithm="ddpg")
     (section, _) = sections(compare([tmp_path]))
     assert section.verdict[0].startswith("These seeds do not separate algorithm=sac from algorithm=ddpg.")
-    assert any("env.task.rewards.speed.weight" in caution for caution in section.cautions)
     first, second = blocks(tmp_path)["Probability of improvement"].rows
     assert (first[0], first[2][:4], second[1][:4]) == ("1. algorithm=sac", "0.56", "0.44")  # 5 pairs of 9.
 
@@ -154,6 +154,11 @@ def test_the_verdict_and_the_matrix_do_not_claim_more_than_the_seeds_show(tmp_pa
             {"a": [18, 16], "b": [9, 4]},
             r"These seeds do not separate .* About 1 more seed each \(3 in all\)",
         ),
+        (
+            {"a": [100, 101], "b": [0, 1]},
+            r"These seeds do not .* algorithm=a leads.* gap of 100\. .* up to 12.5% of sweeps.* \(3 in all\)",
+        ),
+        ({"a": [5, 5, 5], "b": [5, 5, 5]}, "These seeds do not separate .* They tie"),
         ({"a": [9, 21], "b": [8, 21]}, "These seeds do not separate .* even 100 seeds"),
         ({"a": [900], "b": [1, 2, 3]}, "These seeds do not separate .* One seed cannot .* 2 more"),
         (
@@ -214,6 +219,7 @@ def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_pat
         ("td3", "motors imu", 3),
     ):
         settings = {f"env.sensors.{name}.noise": 0 for name in names.split()} | {"env.sensors.gone": None}
+        settings["env._target_"] = "rl_lab.envs.robots.RobotEnv"
         choice = {"env/sensors": f"[{names.replace(' ', ',')}]"}
         fake_seeds(
             tmp_path,
@@ -227,7 +233,7 @@ def test_the_sensor_table_compares_each_set_with_the_fullest_of_its_kind(tmp_pat
     assert table.columns == ["Group", "imu", "Seeds", "Final return", "Change"]
     assert [(row[0], row[1], row[-1]) for row in table.rows] == [
         ("algorithm=sac, env/sensors=[motors,imu]", "●", ""),
-        ("algorithm=sac, env/sensors=[motors]", "", "-6.00 [-9.97, -2.03]"),
+        ("algorithm=sac, env/sensors=[motors]", "", "-6.00 [-10.0, -1.97]"),
         ("algorithm=td3, env/sensors=[motors,imu]", "●", ""),
     ]
 
@@ -261,6 +267,27 @@ def test_a_searchs_trials_are_drawn_in_order_with_the_best_so_far(tmp_path):
     assert progress.lines[-1].get_ydata().tolist() == [2, 2, 5]
     assert (rates.get_xlabel(), rates.get_xscale()) == ("algorithm.lr", "log")
     assert rates.lines[0].get_xydata().tolist() == [[1e-3, 2], [1e-5, 1], [1e-2, 5]]
+
+
+def test_a_searchs_finalists_alone_are_ranked_and_by_its_own_metric(tmp_path):
+    def seeds(folder, name, rate, errors, first_seed=0):
+        for seed, error in enumerate(errors, first_seed):
+            settings = {"algorithm.lr": rate}
+            more = {"settings": settings, "typed": settings, "metrics": {"eval/error": error}}
+            fake_run(folder / f"{name}_seed-{seed}", 0.0, seed=seed, **more)
+
+    seeds(tmp_path, "trial-0000", 0.1, [7, 9])
+    seeds(tmp_path, "trial-0001", 0.2, [0, 2])
+    seeds(tmp_path / "final", "trial-0001", 0.2, [4, 5, 6], 1000)
+    seeds(tmp_path / "final", "default", 0.3, [20, 21, 22], 1000)
+    write_record(tmp_path / SWEEP, {"search": {"metric": "eval/error", "direction": "minimize"}})
+    assert rl_lab.summary(tmp_path)[["finalist", "mean", "behind_best"]].to_numpy().tolist() == [
+        ["trial-0001", 5, False],
+        ["default", 21, True],
+    ]
+    section = sections(compare([tmp_path], metric=Metric("eval/error", minimize=True)))[0]
+    [trials] = [block for block in section.blocks if block.title == "The search's trials"]
+    assert drawn(trials).axes[1].lines[0].get_xydata().tolist() == [[0.1, 8], [0.2, 1]]
 
 
 @pytest.mark.parametrize("targets", [["high"], ["nan"], ["1", "maze=2"]])

@@ -8,6 +8,7 @@ from scipy import stats
 
 from rl_lab.results.records import first_reaching
 from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, probability_of_improvement, sample
+from rl_lab.results.verdict import judge
 
 SWEEPS = 5000
 ALLOWED = 0.05 + 2 * math.sqrt(0.05 * 0.95 / SWEEPS)
@@ -32,6 +33,47 @@ def drawn(seeds, means=0, stds=1):
 def test_equal_groups_are_told_apart_in_one_sweep_of_twenty_at_most(seeds):
     for ratio in (1, 3, 10, 30):
         assert behind(*drawn(seeds, 0, [ratio] + [1] * (len(seeds) - 1))).any(0).mean() < ALLOWED
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [(2, 2), (3, 3), (3, 5), (2,) * 4, (3,) * 3, (5,) * 3, (3,) * 4, (2, 3, 4, 5), (3,) * 8, (5,) * 8],
+)
+def test_the_level_holds_where_some_seeds_never_learn(seeds):
+    rng = np.random.default_rng(1)
+    for failing, apart in ((0.5, 50), (0.5, 6), (0.3, 50)):
+        groups = [group + apart * (rng.random(group.shape) > failing) for group in drawn(seeds)]
+        assert behind(*groups).any(0).mean() < ALLOWED
+
+
+def test_a_group_with_seeds_at_both_ends_shows_that_the_others_may_be_luck():
+    learned, failed = [100, 101, 102], [0, 1, 2]
+    assert behind(learned, failed, [1, 2, 3]).tolist() == [False, True, True]
+    test = compared(learned, failed, [1, 2, 100])
+    assert not any(test.behind.values())
+    # Of the 512 ways in which nine coins fall, 42 give one group three heads and another three tails.
+    assert test.chance(0, 1) == pytest.approx(42 / 512)
+    assert test.seeds_needed(0, 1) == 4
+    assert test.gap(0, 1) == (100, None, None)
+
+
+def test_the_chance_that_is_stated_is_no_less_than_the_chance():
+    for seeds in ([2, 2], [3, 3], [4, 4, 4]):
+        tests = (compared(*groups) for groups in np.swapaxes(drawn(seeds), 0, 1)[:300])
+        chances = np.array([test.chance(*test.ranked()[:2]) for test in tests])
+        assert all((chances <= level).mean() <= level + 0.03 for level in (0.1, 0.2, 0.5))
+    assert compared([100, 101], [0, 1]).chance(0, 1) == 2 / 16
+
+
+def test_the_leader_is_judged_against_one_group_though_it_is_close_to_another():
+    scores = {"a": [20, 21, 22], "b": [19, 20, 21], "default": [0, 1, 2]}
+    assert judge(scores).best is None
+    assert judge(scores, against="default").best == "a"
+    assert judge(scores, minimize=True, against="default").best == "default"
+    # Alone, this pair would pass: its p is 0.035.
+    scores = {"a": [3, 4, 5], "default": [0, 1, 2]}
+    assert judge(scores, against="default").best == "a"
+    assert judge(scores | {"b": [0, 1, 2]}, against="default").best is None
 
 
 def test_a_plainly_worse_group_does_not_make_the_equal_ones_seem_to_differ():
@@ -65,7 +107,7 @@ def test_a_gap_is_welchs_and_its_interval_leaves_out_0_just_where_the_test_finds
     assert compared(first, second).gap(0, 1) == pytest.approx((11.6, *welch))
     for groups in np.swapaxes(drawn([3, 3, 3], [5, 1, 0]), 0, 1)[:40]:
         test = compared(*groups)
-        assert (test.gap(0, 1).low >= 0) == (test.gap(1, 0).high <= 0) == test.above(0, 1)
+        assert (test.gap(0, 1).low >= 0) == (test.gap(1, 0).high <= 0) == test.ahead(0, 1)
 
 
 def test_one_seed_shows_nothing_and_seeds_without_spread_are_weighed_as_coins():

@@ -12,7 +12,18 @@ def main(argv: list[str]) -> int:
         "rl-lab report", description="Write report/index.html, its figures and its tables into the first DIR."
     )
     parser.add_argument(
-        "folders", nargs="+", type=Path, metavar="DIR", help="a run, a sweep, or a folder of them"
+        "words",
+        nargs="+",
+        metavar="DIR",
+        help="a run, a sweep, or a folder of them; then any KEY=VALUE, as for eval, to change the task",
+    )
+    parser.add_argument(
+        "--task-of",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="RUN",
+        help="evaluate every policy of RUN's env again, on RUN's task; once for each env",
     )
     parser.add_argument(
         "--target",
@@ -23,27 +34,42 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument(
         "--metric",
-        default="eval/mean_reward",
         metavar="KEY",
-        help="the logged metric to rank by, such as eval/success_rate; default: the return",
+        help="a logged metric to rank by, such as eval/success_rate; default: the return, or a search's own",
     )
     parser.add_argument("--minimize", action="store_true", help="lower is better, as for an error")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write here instead")
     options = parser.parse_intermixed_args(argv)
+    # A sweep's folder may have "=" in its name.
+    overrides = [word for word in options.words if _is_override(word)]
+    folders = [Path(word) for word in options.words if not _is_override(word)]
+    if not folders:
+        raise UserError(f"{overrides[0]}: there is no such folder. Give DIR, and then any KEY=VALUE.")
 
     from rl_lab.results.comparison import compare
-    from rl_lab.results.records import Metric
+    from rl_lab.results.records import chosen_metric
     from rl_lab.results.report import write_report
 
-    comparison = compare(options.folders, _target(options.target), Metric(options.metric, options.minimize))
-    folder = options.out or options.folders[0] / "report"
-    for section in write_report(comparison, ", ".join(f.resolve().name for f in options.folders), folder):
+    metric, rejudge = chosen_metric(folders[0], options.metric, options.minimize), None
+    if overrides or options.task_of:
+        # It imports PyTorch, which a plain report does without.
+        from rl_lab.app.runs.rejudge import Rejudging
+
+        rejudge = Rejudging(folders, options.task_of, overrides, metric)
+    comparison = compare(folders, _target(options.target), metric, rejudge)
+    folder = options.out or folders[0] / "report"
+    title = ", ".join(each.resolve().name for each in folders)
+    for section in write_report(comparison, title, folder, ["rl-lab", "report", *argv]):
         if section.verdict:
             print(f"{section.title}:", "\n  ".join([*section.verdict, *section.cautions]))
     if uncounted := sum(not record.finished for record in comparison.records):
         print(f"Not counted: {uncounted} of {len(comparison.records)} runs. The report lists them.")
     print(f"Open {folder / 'index.html'}")
     return 0
+
+
+def _is_override(word: str) -> bool:
+    return ("=" in word or word.startswith("~env")) and not Path(word).is_dir()
 
 
 def _target(arguments: list[str]) -> float | dict[str, float]:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from rl_lab.results import figures
-from rl_lab.results.comparison import EnvComparison
+from rl_lab.results.comparison import EnvComparison, TaskComparison, by_task
 from rl_lab.results.groups import UNSET, Group, by, differing_keys
-from rl_lab.results.sections.blocks import MAX_COMPARED, Block, cut_note, estimated
+from rl_lab.results.sections.blocks import MAX_COMPARED, Block, cut_note
 from rl_lab.results.tables import as_text
+from rl_lab.results.wording import estimated
 
 _ABLATED = ("env.sensors.", "name")
 
 
-def sensor_ablation(env: EnvComparison) -> Iterator[Block]:
+def sensor_ablation(task: TaskComparison) -> Iterator[Block]:
     def sensors(group: Group) -> list[str]:
         nodes = group.value("env.sensors")
         return [name for name, node in nodes.items() if node] if isinstance(nodes, dict) else []
@@ -20,7 +23,7 @@ def sensor_ablation(env: EnvComparison) -> Iterator[Block]:
     def rest(group: Group) -> str:
         return as_text([i for i in sorted(group.settings.items()) if not i[0].startswith(_ABLATED)])
 
-    sets = {group: set(sensors(group)) for group in env.scored}
+    sets = {group: set(sensors(group)) for group in task.scored}
     if len(set(map(frozenset, sets.values()))) < 2:
         return
     always = set.intersection(*sets.values())
@@ -28,37 +31,45 @@ def sensor_ablation(env: EnvComparison) -> Iterator[Block]:
         set.union(*sets.values()) - always, key=lambda n: (-sum(n in s for s in sets.values()), n)
     )
     rows = []
-    for alike in by(env.scored, rest).values():
+    for alike in by(task.scored, rest).values():
         fullest, *others = sorted(alike, key=lambda group: -len(sets[group]))
         for group in (fullest, *others):
-            change = "" if group is fullest else estimated(env.final.gap(group, fullest))
+            change = "" if group is fullest else estimated(task.final.gap(group, fullest))
             marks = ["●" if name in sets[group] else "" for name in varied]
-            seeds, final = f"{len(group.finals)}{group.uncounted}", env.final.samples[group].estimate
+            seeds, final = f"{len(group.finals)}{group.uncounted}", task.final.samples[group].estimate
             rows.append([group.label, *marks, seeds, estimated(final), change])
     names = [name.replace("_", "_\N{ZERO WIDTH SPACE}") for name in varied]
+    note = (
+        "The change is from the group with the most sensors and otherwise the same settings. Its 95% "
+        "intervals hold together. One that spans 0 shows no effect either way, and nor does a change that "
+        "has too few seeds for an interval."
+    )
+    if always:
+        note += f" Every group has {', '.join(sorted(always))}."
     yield Block(
         "Sensors",
-        "The change is from the group with the most sensors and otherwise the same settings. Its 95% "
-        "intervals hold together, and one that spans 0 shows no effect either way."
-        + f" Every group has {', '.join(sorted(always))}."
-        * bool(always),
-        columns=["Group", *names, "Seeds", f"Final {env.metric.name}", "Change"],
+        note,
+        columns=["Group", *names, "Seeds", f"Final {task.metric.name}", "Change"],
         rows=rows,
     )
 
 
 def search_trials(env: EnvComparison) -> Iterator[Block]:
-    tried = [(run, g) for g in env.scored for run in g.finished if run.trial is not None]
-    if not tried:
+    """A point for each trial whose seeds all finished. Trials on different tasks have no best."""
+    tried = []
+    for group in env.trials:
+        for number, runs in by(group.runs, lambda run: run.trial).items():
+            if number is not None and all(run.finished for run in runs):
+                tried.append((number, group, float(np.mean([run.final for run in runs]))))
+    if not tried or env.rejudged or len(by_task([group for _, group, _ in tried])) > 1:
         return
-    tried.sort(key=lambda pair: pair[0].trial or 0)
-    values = {"Trial": [run.trial for run, _ in tried]}
-    values |= {key: [group.values[key] for _, group in tried] for key in tried[0][1].values}
+    numbers, groups, means = zip(*sorted(tried, key=lambda trial: trial[0]), strict=True)
+    values = {"Trial": numbers} | {key: [group.values[key] for group in groups] for key in groups[0].values}
     yield Block(
         "The search's trials",
-        "The star is the best trial, and the line is the best so far. The best of many single runs is partly "
-        "luck: run its settings on new seeds before you quote a return.",
-        ("trials", partial(figures.trials, [run.final for run, _ in tried], values, env.metric)),
+        "A point is the mean of a trial's seeds. The star is the trial that scored best, and the line is the "
+        "best so far. That score is partly luck: quote only that of runs on fresh seeds.",
+        ("trials", partial(figures.trials, means, values, env.metric)),
     )
 
 

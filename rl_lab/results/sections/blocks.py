@@ -1,6 +1,5 @@
 """What the sections are made of."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,6 @@ from rl_lab.results.statistics import Estimate, sample
 
 MAX_DRAWN, MAX_COMPARED, MAX_POINTS = 20, 6, 100
 FEW_SEEDS = 5
-BEHIND = "yes"
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Section:
 
 
 def coloured(env: EnvComparison) -> list[tuple[Group, str]]:
-    """The best groups. Colours go by label, so that they stay put when the ranking changes."""
+    """The first groups. Colours go by label, so that they stay put when the ranking changes."""
     drawn = env.groups[: len(figures.COLOURS)]
     colours = dict(zip(sorted(drawn, key=lambda group: group.label), figures.COLOURS, strict=False))
     return [(group, colours[group]) for group in drawn]
@@ -57,13 +55,15 @@ def band(history: np.ndarray) -> Estimate:
     return sample(history).estimate
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def behind_mark(is_behind: Any) -> str:
+    return "yes" if is_behind else ""
 
 
 def step_axis(env: EnvComparison) -> str:
     offline = [group.settings.get("steps") == 0 for group in env.groups]
-    return "Updates" if all(offline) else "Real steps" + ", or updates at steps=0" * any(offline)
+    if all(offline):
+        return "Updates"
+    return "Real steps, or updates at steps=0" if any(offline) else "Real steps"
 
 
 def heading(name: str) -> str:
@@ -71,24 +71,9 @@ def heading(name: str) -> str:
     return name if "/" in name else name.capitalize()
 
 
-def cut_note(limit: int, items: Sequence[Any]) -> str:
-    return f" The best {limit} of {len(items)} groups are shown." * (len(items) > limit)
+def cut_note(limit: int, items: Sequence[Any], noun: str = "groups") -> str:
+    return f" The first {limit} of {len(items)} {noun} are shown." if len(items) > limit else ""
 
 
 def thinned(count: int, limit: int = MAX_POINTS) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
-
-
-def estimated(estimate: Estimate, decimals: int | None = None) -> str:
-    value, low, high = (number(part, decimals) for part in estimate)
-    return value if estimate.low is None else f"{value} [{low}, {high}]"
-
-
-def number(value: float | None, decimals: int | None = None) -> str:
-    """Three significant digits, or more before the point."""
-    if value is None:
-        return "\N{EN DASH}"
-    if decimals is None:
-        whole = isinstance(value, int) or not value
-        decimals = 0 if whole else min(max(2 - math.floor(math.log10(abs(value))), 0), 6)
-    return f"{value:,.{decimals}f}"

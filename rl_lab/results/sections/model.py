@@ -10,8 +10,9 @@ import numpy as np
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
-from rl_lab.results.sections.blocks import Block, coloured, number, step_axis, thinned
+from rl_lab.results.sections.blocks import Block, coloured, step_axis, thinned
 from rl_lab.results.statistics import Estimate
+from rl_lab.results.wording import counted, number
 
 MAX_CHANNELS = 12
 PREDICTIONS = "model_predictions.json"
@@ -31,7 +32,7 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
         known = known[thinned(len(known))]
         if len(history := history[known]):
             curve = figures.Curve(group.caption, colour, [group.steps[known]], _spread(history))
-            panels.setdefault(f"{horizon} step{'s' * (horizon != '1')} ahead", []).append(curve)
+            panels.setdefault(f"{counted(int(horizon), 'step')} ahead", []).append(curve)
     if panels:
         note = "The median and the range over seeds, on transitions that the model was never fitted to. "
         note += 'At 1 it is no better than "nothing changes".'

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 
 from rl_lab.results import figures
-from rl_lab.results.comparison import EnvComparison
-from rl_lab.results.groups import ENDED_STATES
+from rl_lab.results.comparison import EnvComparison, TaskComparison
+from rl_lab.results.groups import ENDED_STATES, UNSET
 from rl_lab.results.records import RETURN, SECONDS
 from rl_lab.results.sections.blocks import (
-    BEHIND,
     FEW_SEEDS,
     MAX_COMPARED,
     MAX_DRAWN,
     Block,
     band,
+    behind_mark,
     coloured,
     cut_note,
-    estimated,
     heading,
-    number,
     step_axis,
     thinned,
 )
 from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
+from rl_lab.results.tables import as_text
+from rl_lab.results.wording import estimated, number
 
 SHOWN = "\N{CHECK MARK}"
 EPISODE_MEANS = ("success_rate", "distance", "seconds")
@@ -42,58 +42,75 @@ def ranking(env: EnvComparison) -> Iterator[Block]:
             group.label,
             f"{row['seeds']}{group.uncounted}",
             estimated(Estimate(row["mean"], row["mean_low"], row["mean_high"])),
-            BEHIND * row["behind_best"],
+            behind_mark(row["behind_best"]),
             *(number(row[name]) for name in numbers),
         ]
         for group, row in env.rows.items()
     ]
     note = (
         f"Final {env.metric.name} is the mean over seeds, with its 95% interval; steps and seconds are "
-        "medians. Behind is what Welch's t-test shows, at 5% for all pairs of groups together. "
+        "medians. Behind is what the seeds show, at 5% for all pairs of groups together. "
         "A group that is not marked may still be worse."
     )
+    if len(env.tasks) > 1:
+        columns.insert(1, "Task")
+        for cells, row in zip(rows, env.rows.values(), strict=True):
+            cells.insert(1, str(row["task"]))
+        note += " Only groups of one task are compared."
     yield Block("Groups", note, columns=columns, rows=rows, colours=[colour for _, colour in coloured(env)])
 
 
-def equal_steps(env: EnvComparison) -> Iterator[Block]:
-    if env.unequal_steps:
+def differing_tasks(env: EnvComparison) -> Iterator[Block]:
+    if len(env.tasks) > 1:
+        tasks = [task.groups[0].task.task or {} for task in env.tasks[:MAX_COMPARED]]
+        yield Block(
+            "How the tasks differ",
+            cut_note(MAX_COMPARED, env.tasks, "tasks"),
+            columns=["Setting", *(f"Task {number}" for number in range(1, len(tasks) + 1))],
+            rows=[[key, *(as_text(task.get(key, UNSET)) for task in tasks)] for key in env.task_keys],
+            text_columns=len(tasks) + 1,
+        )
+
+
+def equal_steps(task: TaskComparison) -> Iterator[Block]:
+    if task.unequal_steps:
         rows = [
             [
                 group.label,
-                number(int(group.near(env.equal_step, "step").max())),
-                estimated(env.at_equal_step.samples[group].estimate),
-                BEHIND * bool(env.at_equal_step.behind[group]),
+                number(int(group.near(task.equal_step, "step").max())),
+                estimated(task.at_equal_step.samples[group].estimate),
+                behind_mark(task.at_equal_step.behind[group]),
             ]
-            for group in env.at_equal_step.ranked()
+            for group in task.at_equal_step.ranked()
         ]
         note = "A longer run is caught early in any schedule, such as a decaying learning rate. "
         note += "Give all groups the same steps= to rule that out."
-        columns = ["Group", "Step", heading(env.metric.name), "Behind the best"]
+        columns = ["Group", "Step", heading(task.metric.name), "Behind the best"]
         yield Block("At equal steps", note, columns=columns, rows=rows)
 
 
-def sample_efficiency(env: EnvComparison) -> Iterator[Block]:
+def sample_efficiency(task: TaskComparison) -> Iterator[Block]:
     """Steps to a target are censored, and fall on each run's own grid, so the test is of the curve's area."""
-    if env.target is None:
+    if task.target is None:
         return
-    shared, target = env.shared_steps, number(env.target)
+    shared, target = task.shared_steps, number(task.target)
     columns = ["Group", f"Reached {target}", "at step", "at second"]
     rows = {
         group: [
             group.label,
-            f"{env.rows[group]['reached']} of {len(group.finals)}",
-            *(_median_and_range(group.reaching(env.target, axis)) for axis in ("step", SECONDS)),
+            f"{task.rows[group]['reached']} of {len(group.finals)}",
+            *(_median_and_range(group.reaching(task.target, axis)) for axis in ("step", SECONDS)),
         ]
-        for group in env.scored
+        for group in task.scored
     }
-    name, side = env.metric.name, "below" if env.metric.minimize else "above"
+    name, side = task.metric.name, "below" if task.metric.minimize else "above"
     note = f"A seed reaches {target} at its first evaluation at or {side} it. The median, the soonest and "
     note += "the latest describe these seeds, and are not tested."
     if len(shared) > 1 and len(rows) > 1:
-        test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows}, env.metric.sign)
+        test = PairwiseTest({group: sample(group.near(shared).mean(0)) for group in rows}, task.metric.sign)
         columns += [f"Mean {name} to step {shared[-1]:,.0f}", "Behind the best"]
         for group, row in rows.items():
-            row += [estimated(test.samples[group].estimate), BEHIND * bool(test.behind[group])]
+            row += [estimated(test.samples[group].estimate), behind_mark(test.behind[group])]
         note += f" The mean {name} over the {len(shared)} evaluations that all runs share is tested."
     yield Block("Sample efficiency", note, columns=columns, rows=list(rows.values()))
 
@@ -125,9 +142,11 @@ def learning_curves(env: EnvComparison) -> Iterator[Block]:
         note = "The mean over finished seeds, at their median wall time. A band is the range of the seeds, "
         note += f"or from {FEW_SEEDS} seeds on the mean's 95% interval."
         running = {stray.running for curve in curves for stray in curve.strays}
-        note += " Dashed lines with an arrowhead are still running." * (True in running)
-        note += " Dotted lines are runs that stopped before their end." * (False in running)
-        note += cut_note(len(figures.COLOURS), env.groups)
+        if True in running:
+            note += " Dashed lines with an arrowhead are still running."
+        if False in running:
+            note += " Dotted lines are runs that stopped before their end."
+        note += cut_note(len(figures.COLOURS), env.groups) + _tasks_note(env)
         name = "Evaluation return" if env.metric.key == RETURN else env.metric.key
         draw = partial(figures.learning_curves, curves, step_axis(env), name)
         yield Block("Learning curves", note, ("curves", draw))
@@ -136,21 +155,25 @@ def learning_curves(env: EnvComparison) -> Iterator[Block]:
 def final_returns(env: EnvComparison) -> Iterator[Block]:
     colours = dict(coloured(env))
     rows = [
-        figures.Interval(g.caption, colours.get(g, figures.GREY), env.final.samples[g].estimate, g.finals)
+        figures.Interval(g.caption, colours.get(g, figures.GREY), sample(g.finals).estimate, g.finals)
         for g in env.scored[:MAX_DRAWN]
     ]
     if len(rows) > 1:
         note = "Dots are seeds, the line is their mean, and the bar is its 95% interval."
         draw = partial(figures.intervals, rows, title := f"Final {env.metric.name}")
-        yield Block(title, note + cut_note(MAX_DRAWN, env.scored), ("final", draw))
+        yield Block(title, note + cut_note(MAX_DRAWN, env.scored) + _tasks_note(env), ("final", draw))
 
 
-def improvement(env: EnvComparison) -> Iterator[Block]:
-    seeded = [group for group in env.scored if len(group.finals) > 1]
+def _tasks_note(env: EnvComparison) -> str:
+    return " The groups were judged on different tasks, so this is no ranking." if len(env.tasks) > 1 else ""
+
+
+def improvement(task: TaskComparison) -> Iterator[Block]:
+    seeded = [group for group in task.scored if len(group.finals) > 1]
     if len(seeded) > 1:
-        note = " Groups with one seed are left out." * (len(seeded) < len(env.scored))
+        note = " Groups with one seed are left out." if len(seeded) < len(task.scored) else ""
         shown = {group: (group.label, [group.finals]) for group in seeded[:MAX_COMPARED]}
-        yield improvement_matrix(shown, env.final, note + cut_note(MAX_COMPARED, seeded))
+        yield improvement_matrix(shown, task.final, note + cut_note(MAX_COMPARED, seeded))
 
 
 def improvement_matrix(
@@ -159,9 +182,11 @@ def improvement_matrix(
     """`groups` has, for each of the test's keys, a label and the final values in each env."""
 
     def cell(first: Any, second: Any) -> str:
-        higher, lower = (first, second)[:: test.sign]
+        if first == second:
+            return ""
+        higher, lower = (first, second) if test.sign > 0 else (second, first)
         share = np.mean([*map(probability_of_improvement, groups[higher][1], groups[lower][1])])
-        return "" if first == second else f"{SHOWN} " * test.above(higher, lower) + f"{share:.2f}"
+        return f"{SHOWN} {share:.2f}" if test.ahead(first, second) else f"{share:.2f}"
 
     side, better = ("above", "higher") if test.sign > 0 else ("below", "lower")
     return Block(
@@ -186,9 +211,12 @@ def reward_terms(env: EnvComparison) -> Iterator[Block]:
     totals = {group: group.final_means("eval/") for group in env.scored}
     names = dict.fromkeys(name for means in totals.values() for name in means)
     if shown := [name for name in names if name in EPISODE_MEANS or name.startswith("ending/")]:
+        note = "Means at the last evaluation."
+        if "distance" in shown:
+            note += " Distance is in metres forward."
         yield Block(
             "Episodes",
-            "Means at the last evaluation." + " Distance is in metres forward." * ("distance" in shown),
+            note,
             columns=["Group", *shown],
             rows=[[g.label, *(number(means.get(name)) for name in shown)] for g, means in totals.items()],
         )

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from rl_lab.results.comparison import Comparison
-from rl_lab.results.sections.blocks import Block, number
+from rl_lab.results.sections.blocks import Block
+from rl_lab.results.wording import number
 
 
 def run_tables(comparison: Comparison) -> Iterator[Block]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.meaning import compare, summarise
+from rl_lab.core.meaning import Aspect, compare, summarise
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.episodes import find_episodes
 from rl_lab.data.logs.npz_file import read_npz, write_npz
@@ -104,7 +104,7 @@ class LogCodec:
 
     def _check_meaning(self, table: Table) -> None:
         """The reader has matched the channels by name."""
-        aspects = ("control period", "action map", "actions", "readings")
+        aspects: tuple[Aspect, ...] = ("control period", "action map", "actions", "readings")
         if differences := compare(table.meaning, self.meaning, aspects):
             table.doubts.append(
                 f"it was recorded from another env: {summarise(differences)}. "

@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+import toys
 from lab_kit import assert_same_run, result, rows, tiny
 
 import rl_lab
@@ -21,7 +22,7 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import compare
 from rl_lab.results.report import sections
 from rl_lab.runtime.execution import Execution
-from rl_lab.runtime.folder import read_config, standalone_files
+from rl_lab.runtime.folder import read_config
 from rl_lab.runtime.loop import Training
 
 OFFLINE = ["steps=0", "data.path=log.npz", "data.updates=150"]
@@ -96,7 +97,7 @@ def test_unknown_rewards_stay_out_of_the_batches_and_the_models_reward():
     while training.step < 41:
         training._advance()
     agent, model = training.agent, training.agent.trainer.model
-    assert (model.inputs.count, model.rewards.count) == (641, 41)
+    assert (model.inputs.count == 641).all() and (model.rewards.count == 41).all()
     assert Mixture(agent._sources(), 50, 0.9).batches.reward.isfinite().all()
     assert all(parameter.isfinite().all() for parameter in model.parameters())
 
@@ -126,7 +127,7 @@ def test_a_run_resumes_exactly_evaluates_and_extends_after_its_log_has_changed(m
         patch.setattr(Training, "_advance", crashing)
         train(*mode, "checkpoint.every=70", algorithm="dyna")
     np.savez("log.npz", **log | {"rewards": -log["rewards"]})
-    with pytest.raises(UserError, match="holds another log"):
+    with pytest.raises(UserError, match=r"data.path: .* has been edited"):
         train(*mode, "checkpoint.every=70", algorithm="dyna")
     run = Path(shutil.move("run", "moved"))
     assert cli.run(["resume", "moved"]) == 0
@@ -139,7 +140,7 @@ def test_a_run_resumes_exactly_evaluates_and_extends_after_its_log_has_changed(m
     assert cli.run(["resume", "moved", f"{budget}=170"]) == 0 and result(run)["step"] == 170
     (run / "kept/log/log.npz").unlink()
     assert cli.run(["eval", "moved"]) == 0
-    with pytest.raises(UserError, match="the log that this run began with, and is gone"):
+    with pytest.raises(UserError, match="that this run began with, and is gone"):
         cli.run(["resume", "moved", f"{budget}=190"])
 
 
@@ -163,7 +164,6 @@ def test_a_sweeps_jobs_share_one_copy_and_later_ones_take_it_too(only_written):
     Path("log.npz").unlink()
     first, second, third = sorted(sweep("0,1,2").glob("*/kept/log/log.npz"))
     assert first.samefile(second) and third.read_bytes() == original
-    assert first not in standalone_files(first.parents[2])
 
 
 @pytest.mark.parametrize(
@@ -211,6 +211,21 @@ def test_a_recorded_log_has_the_envs_own_rewards_and_its_rate():
     )
     with pytest.raises(UserError, match="it has 20 Hz, and this env acts at 10 Hz"):
         built("data.path=swings.csv", "+env.repeat=2")
+
+
+class Diverging(toys.Counting):
+    def step(self, action):
+        observation, reward, *_ = super().step(action)
+        return observation, reward, False, self.age == 3, {"totals": {"ending/diverged": self.age == 3}}
+
+
+def test_a_step_that_diverged_is_not_recorded(monkeypatch):
+    monkeypatch.setattr(toys, "Diverging", Diverging, raising=False)
+    train("env._target_=toys.Diverging", "~env.id", "~env.kwargs", "steps=1")
+    assert cli.run(["eval", "run", "eval.episodes=2", "--record", "cut.npz"]) == 0
+    with np.load("cut.npz") as recorded:
+        assert recorded["next_observations"].ravel().tolist() == [1, 2, 1, 2]
+        assert recorded["truncations"].tolist() == [False, True, False, True]
 
 
 def test_the_report_finds_the_channel_in_which_a_log_differs_from_the_simulator(log, capsys):

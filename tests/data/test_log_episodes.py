@@ -51,6 +51,7 @@ MARKED = {
     "Episode number": [1, 1, "", 1, 2, 2, 2, ""],
     "episode_index": [1.1] * 4 + ["1.10"] * 4,
     "episodes": ["new", "", "", ""] * 2,
+    "ep": ["a b", "a\N{NO-BREAK SPACE}b", "a  b ", "a b", *["c"] * 4],
     "is_first": [1, 0, 0, 0] * 2,
     "is_terminal": [0, 0, 0, 1] * 2,
     "isLast": [False, False, False, True] * 2,

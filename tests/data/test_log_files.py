@@ -71,6 +71,7 @@ UNTIDY = {
     "extra column": each_line(lambda line: f'"tür, 1",{line},x'),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".5", ",5"),
+    "minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
@@ -114,7 +115,7 @@ def test_any_column_can_be_named():
 
 def test_rows_keep_their_lines_and_values_across_chunks(monkeypatch):
     monkeypatch.setattr("rl_lab.data.logs.csv_file.CHUNK_CELLS", 0)
-    rows = [f'{at},0,"a, ""b""\n c"\n\n# d\n' for at in range(250)]  # Four lines each.
+    rows = [f'{at},0,"a, ""b""\n c"\n#, "d\n"\n' for at in range(250)]  # Four lines each.
     text = "observation.0,action.0,remark\n" + "".join(rows)
     assert [row[0] for row in held(from_text(text))] == list(range(249))
     with pytest.raises(UserError, match="'x' in line 963"):
@@ -180,6 +181,7 @@ def test_a_clock_shows_the_gaps_where_there_is_no_next_observation(clock):
         (CLEAN.replace("reward", "Action.0").replace("action.0", "ACTION.0"), "more than one column"),
         (CLEAN.replace("7,0", "7,2.5"), "action.0 is 2.5 in line 4, and this env takes -2 to 2"),
         (CLEAN.replace("7,0", "7 rad,0"), "observation.0 is '7 rad' in line 4"),
+        (CLEAN.replace("7,0", "7\0.5,0"), "observation.0 is '7.*5' in line 4"),
         (CLEAN.replace("7,0", "7,5,0"), "line 4 has 7 cells"),
         (CLEAN.replace("7,0,", "7,"), "line 4 has 5 cells"),
         (CLEAN.replace("7,0", '"7,0'), "quotes"),

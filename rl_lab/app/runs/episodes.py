@@ -1,7 +1,6 @@
 """A trained policy at work in the env that a config describes. Call these inside `Origin.restored()`."""
 
 import contextlib
-import inspect
 import logging
 import math
 from collections.abc import Iterator
@@ -14,8 +13,10 @@ import numpy as np
 from rl_lab.app.runs.load import TrainedPolicy
 from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError
+from rl_lab.core.opengl import drawing
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
+from rl_lab.core.signatures import signature
 from rl_lab.core.specs import Transition
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.flat import Episode, FlatEnv
@@ -43,6 +44,7 @@ class _Recorder:
     def __init__(self, env: FlatEnv) -> None:
         self._env = env
         self._steps: list[Transition] = []
+        self._diverged: list[np.ndarray] = []
         self._rescaled = bool(reward_scalers(env.vector))
         self._returns = np.zeros(env.num_envs)
 
@@ -52,6 +54,7 @@ class _Recorder:
     def step(self, action: np.ndarray) -> Transition:
         step = self._env.step(action)
         self._steps.append(step._replace(reward=self._own_rewards()) if self._rescaled else step)
+        self._diverged.append(np.isin(np.arange(self._env.num_envs), self._env.diverged))
         return step
 
     def _own_rewards(self) -> np.ndarray:
@@ -70,7 +73,18 @@ class _Recorder:
         ends = steps.terminated | steps.truncated
         numbers = ((ends.cumsum(0) - ends) * envs + np.arange(envs)).ravel()
         order = np.argsort(numbers, kind="stable")[: np.count_nonzero(numbers < episodes)]
-        return Transition(*(column.reshape(len(numbers), *column.shape[2:])[order] for column in steps))
+        steps = Transition(*(column.reshape(len(numbers), *column.shape[2:])[order] for column in steps))
+        return _without(steps, np.concatenate(self._diverged)[order])
+
+
+def _without(steps: Transition, diverged: np.ndarray) -> Transition:
+    """A step on which the simulation diverged is void, so its episode is cut before it."""
+    if diverged.all():
+        raise UserError(
+            "--record: every episode diverged at its first step. Lower the env's forces or gains."
+        )
+    steps.truncated[:-1] |= diverged[1:] & ~steps.terminated[:-1]
+    return Transition(*(column[~diverged] for column in steps))
 
 
 class Player:
@@ -86,14 +100,15 @@ class Player:
     def env(self, render_mode: str | None = None, episodes: int = 1) -> Iterator[FlatEnv]:
         if render_mode:
             try:
-                inspect.signature(self.make_env).bind_partial(render_mode=render_mode)
+                signature(self.make_env).bind_partial(render_mode=render_mode)
             except TypeError:
                 raise UserError(
                     f"env._target_: {self.make_env.func.__name__} takes no render_mode, so it cannot be "
                     "watched. Give it that parameter."
                 ) from None
         GlobalStreams().seed(self.seed)
-        env = build_eval_env(self.make_env, self.env_settings, episodes, render_mode)
+        with drawing() if render_mode else contextlib.nullcontext():
+            env = build_eval_env(self.make_env, self.env_settings, episodes, render_mode)
         if unsaved := env.vector.unsaved_state():
             log.warning(unsaved)
         with contextlib.closing(env):

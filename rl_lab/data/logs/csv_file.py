@@ -2,11 +2,12 @@
 
 import csv
 import gzip
+import io
 import itertools
 import re
 import zlib
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
@@ -61,8 +62,8 @@ def _read(stream: TextIO, layout: LogLayout, given: Mapping[str, Any] | None) ->
     places |= {key: [index] for key, index in scalars.items()}
 
     numeric = [index for key in places.keys() - {EPISODE, TIME} for index in places[key]]
-    body = _survey(_after(stream, header_line), header_line, delimiter, len(cells), numeric)
-    arrays = _parse(_after(stream, header_line), body, cells, places)
+    body = _survey(stream, header_line, delimiter, len(cells), numeric)
+    arrays = _parse(stream, body, cells, places)
     table = Table(arrays, np.array(body.lines), {key: cells[index] for key, index in scalars.items()})
     if "".join(head[: header_line - 1]).strip():
         table.notes.append(f"The header is taken to be line {header_line}.")
@@ -76,13 +77,6 @@ def _column_names(layout: LogLayout) -> dict[str, list[str]]:
     observed = list(layout.observation.names)
     following = [f"next_{name}" for name in observed]
     return {OBSERVATIONS: observed, ACTIONS: list(layout.action.names), NEXT_OBSERVATIONS: following}
-
-
-def _after(stream: TextIO, line: int) -> TextIO:
-    stream.seek(0)
-    for _ in range(line):
-        stream.readline()
-    return stream
 
 
 def _find_header(lines: list[str], expected: list[str]) -> tuple[int, str, list[str]]:
@@ -124,11 +118,11 @@ def _take_channels(header: Header, names: dict[str, list[str]]) -> dict[str, lis
 
 @dataclass
 class _Body:
-    """What follows the header.
+    """Where a file's steps are.
 
-    lines: The line of each step.
+    lines: The line in which each step ends.
     holes: The steps that have no values, by their place among the steps.
-    skipped: The records that are holes, blank or comments, by their place among all records.
+    skipped: The lines of the header and all above it, of holes and of comments, and the blank ones.
     """
 
     delimiter: str
@@ -141,14 +135,19 @@ class _Body:
 def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeric: list[int]) -> _Body:
     """Checks each record's length: pandas would pad a short one, with its values in the wrong columns."""
     body, ragged = _Body(delimiter), None
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
+    body.skipped.update(range(header_line + 1))
+    stream.seek(0)
+    below = itertools.islice(stream, header_line, None)
+    reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header_line
     try:
-        for record, cells in enumerate(reader):
-            text, line = "".join(cells).strip(), header_line + reader.line_num
+        for cells in reader:
+            first_line, line = line + 1, header_line + reader.line_num  # A quoted cell may span lines.
+            text = "".join(cells).strip()
             hashed = bool(text) and cells[0].startswith("#")
             # A step that was commented out, or begins with a spreadsheet's #N/A, is no mere comment.
             if not text or (hashed and not (len(cells) >= width and any(map(NUMBER.fullmatch, cells[1:])))):
-                body.skipped.add(record)
+                body.skipped.update(range(first_line, line + 1))
                 continue
             if not hashed and "".join(cells[width:]).strip():
                 ragged = ragged or (line, len(cells))
@@ -160,14 +159,13 @@ def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeri
             if len(cells) < width:  # Allowed in the last line, within which a logger may be stopped.
                 ragged = (line, len(cells))
             if hashed or ragged:
-                body.skipped.add(record)
+                body.skipped.update(range(first_line, line + 1))
                 body.holes.append(len(body.lines))
             elif delimiter != "," and "," in text and any("," in cells[index] for index in numeric):
                 body.decimal = ","
             body.lines.append(line)
     except csv.Error as error:
-        line = header_line + reader.line_num
-        raise UserError(f"line {line:,} is not CSV ({error}). Check its quotes.") from None
+        raise UserError(f"line {line + 1:,} is not CSV ({error}). Check its quotes.") from None
     if len(body.lines) == len(body.holes) > 1:
         raise UserError("every row begins with #, which marks a comment. Put another column first.")
     return body
@@ -180,28 +178,36 @@ def _parse(stream: TextIO, body: _Body, header: list[str], places: dict[str, lis
     for key, indices in places.items():
         dtype = np.float64 if key in (TIME, NANOSECONDS, STEP, EPISODE) else np.float32
         arrays[key] = np.full((count, len(indices)), np.nan, dtype)
-    rows = np.delete(np.arange(count, dtype=np.uint32), body.holes)
-    if len(rows):
-        frames = pd.read_csv(
-            stream,
+    for rows, text in _chunks(stream, body, CHUNK_CELLS // len(header) + 100):
+        frame = pd.read_csv(
+            io.StringIO(text),
             sep=body.delimiter,
             decimal=body.decimal,
             header=None,
             usecols=used,
             dtype=dict.fromkeys(places.get(EPISODE, []), str),
-            skiprows=body.skipped,
             skipinitialspace=True,
             low_memory=False,
-            chunksize=CHUNK_CELLS // len(header) + 100,
         )
-        for frame in frames:
-            filled = rows[frame.index]
-            frame.index = np.asarray(body.lines)[filled]
-            for key, indices in places.items():
-                columns = [_values(frame[index], key, header[index], body.decimal) for index in indices]
-                with np.errstate(over="ignore"):  # What overflows is infinite, and is counted as that.
-                    arrays[key][filled] = np.column_stack(columns)
+        frame.index = np.asarray(body.lines)[rows]
+        for key, indices in places.items():
+            columns = [_values(frame[index], key, header[index], body.decimal) for index in indices]
+            with np.errstate(over="ignore"):  # What overflows is infinite, and is counted as that.
+                arrays[key][rows] = np.column_stack(columns)
     return {key: values[:, 0] if key in SCALARS else values for key, values in arrays.items()}
+
+
+def _chunks(stream: TextIO, body: _Body, size: int) -> Iterator[tuple[np.ndarray, str]]:
+    """Steps' rows in the table, and their text. pandas' own `skiprows` miscounts lines with quotes."""
+    stream.seek(0)
+    numbered, lines_read = enumerate(stream, 1), 0
+    filled = np.delete(np.arange(len(body.lines), dtype=np.uint32), body.holes)
+    for start in range(0, len(filled), size):
+        rows = filled[start : start + size]
+        lines = itertools.islice(numbered, body.lines[rows[-1]] - lines_read)
+        lines_read = body.lines[rows[-1]]
+        text = "".join([line for number, line in lines if number not in body.skipped])
+        yield rows, text.replace("\0", "\N{REPLACEMENT CHARACTER}")  # pandas would end a number at a NUL.
 
 
 def _values(cells: pd.Series, key: str, name: str, decimal: str) -> np.ndarray:
@@ -211,13 +217,15 @@ def _values(cells: pd.Series, key: str, name: str, decimal: str) -> np.ndarray:
     text = cells.fillna("").astype(str).str.strip()
     given = ~text.str.lower().isin(MISSING)
     if key == EPISODE:
-        return np.where(given, pd.util.hash_array(text.to_numpy(object)), np.nan)
+        labels = text.str.split().str.join(" ")  # Whatever kind of space they were typed with.
+        return np.where(given, pd.util.hash_array(labels.to_numpy(object)), np.nan)
     if key == TIME:
         values = _seconds(text[given].str.replace(",", ".")).reindex(text.index)
         wanted = "a number or a date, or set +data.columns.time=null"
     else:
         if decimal == ",":  # Swapped, so that a number with a point is refused.
             text = text.str.translate(str.maketrans(",.", ".,"))
+        text = text.str.replace("\N{MINUS SIGN}", "-")  # As some locales' spreadsheets write it.
         values = pd.to_numeric(text.str.lower().replace(FLAG_WORDS), errors="coerce")
         wanted = "a plain number, with a point as its decimal mark, or leave it empty"
         if decimal == ",":

@@ -43,7 +43,8 @@ def read_npz(file: Path, layout: LogLayout, given: Mapping[str, Any] | None) -> 
 
 
 def _read(archive: Any, layout: LogLayout, header: Header) -> Table:
-    table, recorded = Table({}), {}
+    table = Table({})
+    recorded: dict[str, tuple[str, ...]] = {}
     if header.take(MEANING) is not None:
         table.meaning, recorded = _read_meaning(archive)
     for key, columns in layout.wide().items():

@@ -26,10 +26,11 @@ def shortened(words):
         return [re.sub(r"^(steps|.*n_trials)=.*", shorter, word) for word in words] + VERBS[words[0]]
     flags = [word for word in words if "=" not in word]
     keys = dict(word.split("=", 1) for word in [*words, *SHORT] if "=" in word)
-    if "experiment" in keys:
+    if "experiment" in keys or "search" in keys:
         keys["seed"] = "0"
     if "search" in keys:
         keys["hydra.sweeper.n_trials"] = "2"
+        keys["hydra.sweeper.final.trials"] = keys["hydra.sweeper.final.seeds"] = "1"
     return [*(f"{key}={value}" for key, value in keys.items()), *flags]
 
 

@@ -155,7 +155,8 @@ class RobotVectorEnv(VectorEnv):
         actions = self._checked(actions)
         for randomiser, streams in self._randomisers:
             randomiser.step(self.simulation, streams)
-        state, diverged = self.simulation.step(actions, self._action_map.targets(actions))
+        state = self.simulation.step(actions, self._action_map.targets(actions))
+        diverged = state.diverged
         state.set_command(self.task.command(state))
         rewards, terminated = self.task.score(state, void=diverged)
         if self._meter:
@@ -171,7 +172,7 @@ class RobotVectorEnv(VectorEnv):
         if self.render_mode == "human":
             self.render()
         # A truncation, since a policy could learn to escape its costs by a termination.
-        return seen, rewards, terminated, diverged
+        return seen, rewards, terminated, diverged.copy()
 
     def info(self, index: int) -> dict[str, Any]:
         totals = self.task.totals(*self._resets.get(index) or (self._state, index))

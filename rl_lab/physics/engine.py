@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from rl_lab.core.settings import NonNegative
+from rl_lab.physics.contacts import ContactLog, Contacts
 from rl_lab.physics.description import Description
 from rl_lab.physics.ground import Ground, Placement
 
@@ -119,7 +120,7 @@ class Prop(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """What is around the robot. A contact's friction is the product of the two bodies'."""
+    """What is around the robot."""
 
     ground: Ground | None = None
     objects: Mapping[str, Prop] = {}
@@ -158,25 +159,13 @@ class LinkState(NamedTuple):
     """(n, k, 3)"""
 
 
-class Contacts(NamedTuple):
-    """How the ground pressed on each link in the last physics step, in the world's frame.
-
-    Both are zero for a link in the air, and after a reset.
-    """
-
-    force: np.ndarray
-    """(n, links, 3) The sum of the forces on the link, friction included."""
-    point: np.ndarray
-    """(n, links, 3) The mean of the points of contact, weighted by their forces."""
-
-
 class Engine(ABC):
     """Copies of one robot, each in a world of its own. Call `reset` before anything else is read or stepped.
 
-    The engine applies the description's masses, inertias, stops, speed limits, damping, friction and mimics.
-    Effort limits reach it as `max_torque`. What a copy does depends only on its parameters (the `set_`
-    methods) and on the calls that picked it since its last `reset`: bit for bit, whatever the number of
-    copies or threads.
+    The engine applies the description's masses, inertias, armatures, stops, speed limits, damping, friction
+    and mimics. Effort limits reach it as `max_torque`. Any contact's friction is the product of the two
+    bodies'. What a copy does depends only on its parameters (the `set_` methods) and on the calls that picked
+    it since its last `reset`: bit for bit, whatever the number of copies or threads.
 
     Parameters outlast resets. Changing them costs about as much as a reset.
 
@@ -203,6 +192,7 @@ class Engine(ABC):
         self._object_position = np.zeros((num_copies, len(scene.objects), 3))
         self._object_rotation = np.tile(np.eye(3), (num_copies, len(scene.objects), 1, 1))
         self._torque = np.zeros(per_joint)
+        self._contacts = ContactLog(num_copies, len(body.description.links), len(scene.objects))
         self._all = np.arange(num_copies)
         self._changed = np.ones(num_copies, bool)
         self._divergences = 0
@@ -261,6 +251,7 @@ class Engine(ABC):
         self._start_joints[rows] = joint_positions
         self._start_joints[rows] = self.body.description.with_mimics(self._start_joints[rows])
         self._torque[rows] = 0.0
+        self._contacts.clear(rows)
         self._apply_changes()
         self._restart(self._all[rows])
 
@@ -292,6 +283,7 @@ class Engine(ABC):
         if np.count_nonzero(diverged):
             lost = self._all[rows][diverged]
             self._torque[lost] = 0.0
+            self._contacts.clear(lost)
             self._apply_parameters(lost)
             self._restart(lost)
             self._warn_of_divergence(len(lost))
@@ -313,9 +305,12 @@ class Engine(ABC):
     def objects(self, copies: Copies = None) -> LinkState:
         """The objects' base links now."""
 
-    @abstractmethod
     def contacts(self, copies: Copies = None) -> Contacts:
-        """The robot's contacts with the ground."""
+        """The robot's, in all the physics steps since the last `clear_contacts` or `reset`."""
+        return self._contacts.read(self._rows(copies))
+
+    def clear_contacts(self, copies: Copies = None) -> None:
+        self._contacts.clear(self._rows(copies))
 
     def cast_rays(
         self, origins: ArrayLike, directions: np.ndarray, reach: float, copies: Copies = None
@@ -331,7 +326,7 @@ class Engine(ABC):
         return np.minimum(heights / np.maximum(-directions[..., 2], 1e-300), reach)
 
     def state_dict(self) -> dict[str, np.ndarray] | None:
-        """All the copies' state and parameters; None if the engine cannot give them exactly, so replay."""
+        """All the copies' state and parameters, but not past contacts. None if it is not exact, so replay."""
         return None
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
@@ -352,7 +347,7 @@ class Engine(ABC):
 
     @abstractmethod
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
-        """Step, set `_torque`, and return which copies diverged."""
+        """Step, set `_torque`, add to `_contacts`, and return which copies diverged."""
 
     @staticmethod
     def _rows(copies: Copies) -> Rows:

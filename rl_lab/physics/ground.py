@@ -49,7 +49,8 @@ class Ground:
         """Centres and half sides, about the middle of those repeats. One is the floor if no field is."""
         middles = list(product((-self.size / 2, self.size / 2), repeat=2))
         squares = [(at, half, top) for half, top in self.tiles[tile].blocks.tolist() for at in middles]
-        squares += [((0.0, 0.0), self.size, 0.0)] * (self.field(tile) is None)
+        if self.field(tile) is None:
+            squares.append(((0.0, 0.0), self.size, 0.0))
         return [((*at, (top - DEPTH) / 2), (half, half, (top + DEPTH) / 2)) for at, half, top in squares]
 
 
@@ -73,8 +74,11 @@ class Placement:
         size = self.ground.size
         return self.corner + size * np.rint((position - self.corner) / size) * (1, 1, 0)
 
-    def heights(self, points: np.ndarray) -> np.ndarray:
-        """(n, k) The ground's z under points of the world, of which only x and y are read: (n, k, 2 or 3)."""
+    def heights(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """(n, k) The ground's z under points of the world, of which only x and y are read: (n, k, 2 or 3).
+
+        With a `margin`, blocks count as that much wider on every side.
+        """
         ground, corner = self.ground, self.corner[..., None, :]
         cells = (points[..., :2] - corner[..., :2]) / ground.cell
         whole = np.floor(cells)
@@ -86,7 +90,7 @@ class Placement:
         offsets = np.abs(index + part - CELLS / 2)
         radius = np.maximum(offsets[..., 0], offsets[..., 1]) * ground.cell
         for block in np.moveaxis(ground.blocks[self.tile], -2, 0):
-            heights = np.maximum(heights, block[..., 1:] * (radius < block[..., :1]))
+            heights = np.maximum(heights, block[..., 1:] * (radius < block[..., :1] + margin))
         return heights + corner[..., 2]
 
     def plane(self, position: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:

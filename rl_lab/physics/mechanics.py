@@ -3,6 +3,9 @@
 `positions` are those of all movable joints, and may have leading axes where a function says so.
 """
 
+import math
+from itertools import product
+
 import numpy as np
 
 from rl_lab.physics.description import Description, Shape
@@ -41,7 +44,7 @@ def masses(robot: Description) -> np.ndarray:
 
 
 def mass_matrix(robot: Description, positions: np.ndarray, fixed_base: bool) -> np.ndarray:
-    """The joint-space inertia, over leading axes. A floating base's velocity, then spin, come first."""
+    """The joint-space inertia with armature, over leading axes. A floating base's velocity and spin lead."""
     frames = robot.forward_kinematics(positions)
     inertial = frames @ np.array([link.inertial.origin.matrix for link in robot.links])
     centres = inertial[..., :3, 3]
@@ -53,7 +56,10 @@ def mass_matrix(robot: Description, positions: np.ndarray, fixed_base: bool) -> 
     weights = np.sqrt([[link.inertial.mass] * 3 + list(link.inertial.moments) for link in robot.links])
     roots = np.concatenate((linear, angular @ inertial[..., :3, :3]), axis=-1) * weights[:, None, :]
     roots = np.moveaxis(roots, -3, -2).reshape(*roots.shape[:-3], roots.shape[-2], 6 * len(robot.links))
-    return roots @ np.swapaxes(roots, -1, -2)
+    armature = [joint.armature for joint in robot.movable]
+    if not fixed_base:
+        armature = [0.0] * 6 + armature
+    return roots @ np.swapaxes(roots, -1, -2) + np.diag(armature)
 
 
 def inverse_inertia(robot: Description, positions: np.ndarray, fixed_base: bool) -> np.ndarray:
@@ -84,6 +90,24 @@ def support(shape: Shape, frame: np.ndarray, directions: np.ndarray) -> np.ndarr
             local /= np.maximum(np.linalg.norm(local, axis=1, keepdims=True), 1e-12)
         points = shape.size[0] * local + signs * (0, 0, sum(shape.size[1:]) / 2)
     return points @ frame[:3, :3].T + frame[:3, 3]
+
+
+def surface_points(shape: Shape, spacing: float) -> np.ndarray:
+    """Points all over a collision shape, in its link's frame: its corners, and more `spacing` apart."""
+    from scipy.spatial import ConvexHull  # Slow to import, and only uneven ground needs it.
+
+    directions = np.array([each for each in product(range(-2, 3), repeat=3) if any(each)])
+    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    corners = np.unique(support(shape, np.eye(4), directions @ shape.origin.matrix[:3, :3].T), axis=0)
+    between = []
+    for triangle in corners[ConvexHull(corners, qhull_options="QJ").simplices]:  # QJ takes flat shapes too.
+        longest = np.linalg.norm(triangle - np.roll(triangle, 1, axis=0), axis=1).max()
+        parts = max(math.ceil(longest / spacing), 1)
+        first, second = np.triu_indices(parts + 1)
+        between.append(np.column_stack((first, second - first, parts - second)) / parts @ triangle)
+    points = np.concatenate((corners, *between))
+    one_in_each_cell = np.unique(np.rint(points / spacing), axis=0, return_index=True)[1]
+    return points[np.union1d(np.arange(len(corners)), one_in_each_cell)]
 
 
 def bounds(shapes: tuple[Shape, ...], frame: np.ndarray) -> np.ndarray:

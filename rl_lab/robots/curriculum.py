@@ -102,7 +102,7 @@ class Stages:
     def add(self, state: RobotState) -> None:
         """Count a step, under the command that was given for it."""
         if self._rule:
-            self._errors += tracking_errors(state)[::2]
+            self._errors += tracking_errors(state)[::2] * ~state.diverged
 
     def next_levels(self, copy: int) -> list[int]:
         """Were this copy's episode to end now."""

@@ -48,7 +48,9 @@ class _AtLanding(Reward, Stateful):
     _kept = np.zeros((0, 0))
 
     def reset(self, copies: np.ndarray) -> None:
-        if self._kept.size:
+        if self._kept.ndim == 1:  # In a subclass that is written for one copy.
+            self._kept[:] = 0.0
+        elif self._kept.size:
             self._kept[copies] = 0.0
 
     def _last(self, state: RobotState) -> np.ndarray:
@@ -146,7 +148,7 @@ class ActionAtRest(Reward):
 
 
 class TrunkContact(Ending):
-    """The base, or a link that is fixed to it, presses on the ground."""
+    """The base, or a link that is fixed to it, touched the ground within the step."""
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:

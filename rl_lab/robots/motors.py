@@ -52,7 +52,10 @@ class Motor(Stateful, ABC):
         return (kp, kd) if factors is None else (kp * factors[0, copies], kd * factors[1, copies])
 
     def _saved_names(self) -> list[str]:
-        return super()._saved_names() + ["_gain_factors"] * (self._gain_factors is not None)
+        names = super()._saved_names()
+        if self._gain_factors is not None:
+            names.append("_gain_factors")
+        return names
 
     @abstractmethod
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
@@ -126,7 +129,7 @@ class PdMotor(Motor):
         """A spring is stable in discrete time while kp times the step squared, over the inertia, is small."""
         robot, step = self._robot, self._robot.physics.time_step
         inertia = mechanics.mass_matrix(robot.description, robot.pose, robot.fixed_base)
-        rows = robot.indices + 6 * (not robot.fixed_base)
+        rows = robot.indices if robot.fixed_base else robot.indices + 6
 
         def give(damping: np.ndarray | float) -> np.ndarray:
             damped = inertia.copy()

@@ -183,7 +183,7 @@ class BaseVelocity(Sensor):
 
 
 class FootContact(Sensor):
-    """1 for each foot that presses on the ground, else 0."""
+    """1 for each foot that touched the ground or an object within the control step, else 0."""
 
     stepwise = True
 

@@ -1,12 +1,12 @@
 """Copies of a robot in a physics engine."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_lab.core.state import Stateful
-from rl_lab.physics.engine import Engine
+from rl_lab.physics.engine import Engine, LinkState
 from rl_lab.physics.rotations import cross
 from rl_lab.robots.actions import Delay
 from rl_lab.robots.motors import Mode
@@ -21,6 +21,28 @@ class Start(NamedTuple):
     rotation: np.ndarray
     velocity: np.ndarray
     joints: np.ndarray
+
+
+class _Poses:
+    """Where everything was at each copy's last snapshot."""
+
+    def __init__(self, count: int, joints: int, objects: int) -> None:
+        self._position, self._rotation = np.zeros((count, 3)), np.zeros((count, 3, 3))
+        self._joints = np.zeros((count, joints))
+        self._object_position = np.zeros((count, objects, 3))
+        self._object_rotation = np.zeros((count, objects, 3, 3))
+
+    def keep(
+        self, rows: np.ndarray | slice, links: LinkState, joints: np.ndarray, objects: LinkState | None
+    ) -> None:
+        self._position[rows], self._rotation[rows] = links.position[:, 0], links.rotation[:, 0]
+        self._joints[rows] = joints
+        if objects:
+            self._object_position[rows], self._object_rotation[rows] = objects.position, objects.rotation
+
+    def put_back(self, engine: Engine, copies: np.ndarray) -> None:
+        engine.set_objects(self._object_position[copies], self._object_rotation[copies], copies)
+        engine.reset(self._position[copies], self._rotation[copies], self._joints[copies], copies)
 
 
 class Simulation(Stateful):
@@ -49,6 +71,7 @@ class Simulation(Stateful):
         self.time, self._steps, self._all = np.zeros(count), np.zeros(count), np.arange(count)
         self._action = np.zeros((count, len(robot.joints)))
         self._position, self._velocity = np.zeros((count, 3)), np.zeros((count, 3))
+        self._poses = _Poses(count, len(robot.pose), len(robot.scene.objects))
 
     def delay_actions(self, seconds: np.ndarray, longest: float, copies: np.ndarray) -> None:
         """For these copies' next episodes, to the nearest physics step. `longest` must never change."""
@@ -88,24 +111,35 @@ class Simulation(Stateful):
         else:
             self.engine.reset(np.subtract(robot.start, robot.base_origin), np.eye(3), robot.pose, copies)
             self._position[copies], self._velocity[copies] = robot.start, 0
-        return self._snapshot(self._action[copies], copies)
+        return self._snapshot(self._action[copies], copies, np.zeros(len(copies), bool))
 
-    def step(self, action: np.ndarray, targets: np.ndarray) -> tuple[RobotState, np.ndarray]:
-        """One control step of every copy. Returns their state, and which of them diverged."""
+    def step(self, action: np.ndarray, targets: np.ndarray) -> RobotState:
+        """One control step of every copy. For one that diverges, the step is undone and takes no time."""
         diverged = np.zeros(len(targets), bool)
+        self.engine.clear_contacts()
         for held, steps in self._delay(targets) if self._delay else [(targets, self._repeat)]:
             # A servo brings its encoder's reading to the target.
             aimed = held if self._encoder_bias is None else held - self._encoder_bias * self._holds_angle
             diverged |= self.robot.motor.drive(aimed, steps)
-        self._steps += 1
+        if np.count_nonzero(diverged):
+            self._poses.put_back(self.engine, self._all[diverged])
+            self._velocity[diverged] = 0.0  # Or an accelerometer would feel the stop.
+        self._steps += ~diverged
         self.time = self._steps * self.period
-        return self._snapshot(action, None), diverged
+        return self._snapshot(action, None, diverged)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """After the engine's."""
+        super().load_state_dict(state)
+        engine = self.engine
+        objects = engine.objects() if self.robot.scene.objects else None
+        self._poses.keep(slice(None), engine.links([0]), engine.joints().position, objects)
 
     def _saved_names(self) -> list[str]:
         in_use = [name for name in ("_delay", "_encoder_bias") if getattr(self, name) is not None]
         return super()._saved_names() + in_use
 
-    def _snapshot(self, action: np.ndarray, copies: np.ndarray | None) -> RobotState:
+    def _snapshot(self, action: np.ndarray, copies: np.ndarray | None, diverged: np.ndarray) -> RobotState:
         robot, engine = self.robot, self.engine
         joints, links = engine.joints(copies), engine.links(robot.tracked, copies)
         position, rotation, velocity, spin = (np.ascontiguousarray(part[:, 0]) for part in links)
@@ -113,12 +147,15 @@ class Simulation(Stateful):
             arm = rotation @ robot.base_origin
             position, velocity = position + arm, velocity + cross(spin, arm)
         rows = slice(None) if copies is None else copies
+        objects = engine.objects(copies) if robot.scene.objects else None
+        self._poses.keep(rows, links, joints.position, objects)
         delivered, reported = robot.motor.torques(joints, rows)
         state = RobotState(
             robot=robot,
             period=self.period,
             copies=self._all[rows],
             time=self.time[rows].copy(),
+            diverged=diverged,
             position=position,
             rotation=rotation,
             world_velocity=velocity,
@@ -131,7 +168,7 @@ class Simulation(Stateful):
             joint_positions=joints.position,
             encoder_bias=0.0 if self._encoder_bias is None else self._encoder_bias[rows].copy(),
             links=links,
-            objects=engine.objects(copies) if robot.scene.objects else None,
+            objects=objects,
             contacts=engine.contacts(copies),
             action=action,
             previous_action=self._action[rows].copy(),

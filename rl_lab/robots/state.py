@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import Channel
-from rl_lab.physics.engine import Contacts, LinkState
+from rl_lab.physics.contacts import GROUND, Contacts
+from rl_lab.physics.engine import LinkState
 from rl_lab.physics.ground import Placement
 from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.robot import Robot
@@ -41,6 +42,7 @@ class RobotState:
     period: Seconds in a control step.
     copies: Which copies these are: all of them after a step, and those that start anew after a reset.
     time: Seconds since the reset.
+    diverged: Whether the simulation failed in this step. The robot is then motionless where the step began.
     position: The origin of the base's frame, in the world.
     rotation: The matrix that turns a vector from the base's frame into the world's.
     world_velocity: The base's linear velocity, in the world's frame.
@@ -54,7 +56,7 @@ class RobotState:
     encoder_bias: What each actuated joint's encoder adds to its angle; a plain 0 unless it is randomised.
     links: The world frames of the links in `robot.tracked`.
     objects: Those of the objects in `robot.scene.objects`; None if there are none.
-    contacts: How the ground presses on each link.
+    contacts: How the ground and the objects pressed on each link, at any time within the control step.
     action: The action that led here; zero after a reset.
     previous_action: The one before it.
     previous_position: The base's one step ago; after a reset the present one, like the next.
@@ -66,6 +68,7 @@ class RobotState:
     period: float
     copies: np.ndarray
     time: np.ndarray
+    diverged: np.ndarray
     position: np.ndarray
     rotation: np.ndarray
     world_velocity: np.ndarray
@@ -167,18 +170,20 @@ class RobotState:
 
     @cached_property
     def grounded(self) -> np.ndarray:
-        """Whether each link presses on the ground."""
-        force = self.contacts.force  # A step's upright side need not push upwards.
-        return np.abs(force).sum(axis=-1) > 0 if self.ground else force[..., 2] > 0
+        """Whether each link touched the ground within the control step."""
+        return self.contacts.peak[..., GROUND] > 0
 
     @cached_property
     def foot_contacts(self) -> np.ndarray:
-        """Whether each foot presses on the ground."""
-        return self.grounded.take(self.robot.foot_links, axis=-1).max(axis=-2)
+        """Whether each foot touched the ground or an object within the control step."""
+        return self.contacts.peak.any(axis=-1).take(self.robot.foot_links, axis=-1).max(axis=-2)
 
     @cached_property
     def foot_slips(self) -> np.ndarray:
-        """How fast each foot's point of contact slides; zero for a foot in the air."""
+        """How fast each foot's point of contact slides over the ground; zero for a foot that has left it.
+
+        Also zero for a skid or a ball that is fixed to the body, which is meant to slide.
+        """
         links = self.robot.foot_links
         feet = slice(1, 1 + links.size)
         arm = self.contacts.point.take(links.ravel(), axis=-2) - self.links.position[..., feet, :]
@@ -187,12 +192,12 @@ class RobotState:
             linear[..., 0] + spin[..., 1] * arm[..., 2] - spin[..., 2] * arm[..., 1],
             linear[..., 1] + spin[..., 2] * arm[..., 0] - spin[..., 0] * arm[..., 2],
         )
-        pressing = self.grounded.take(links, axis=-1)
+        pressing = (self.contacts.ongoing & self.robot.description.moves.any(axis=0)).take(links, axis=-1)
         return (speeds.reshape(pressing.shape) * pressing).max(axis=-2, initial=0.0)
 
     @cached_property
     def body_contacts(self) -> np.ndarray:
-        """How many other links press on the ground."""
+        """How many other links touched the ground within the control step."""
         return (self.grounded & ~self.robot.is_foot).sum(axis=-1)
 
     @cached_property
@@ -236,7 +241,7 @@ class RobotState:
 
     @property
     def trunk_contact(self) -> np.ndarray:
-        """Whether the base, or a link that is fixed to it, presses on the ground."""
+        """Whether the base, or a link that is fixed to it, touched the ground within the control step."""
         return (self.grounded & self.robot.legs.trunk).sum(axis=-1) > 0
 
     @property

@@ -58,8 +58,11 @@ class Task(Stateful):
         """Start these copies' episodes."""
         self._streams.seed(copies, seeds)
         self._totals[:, copies] = 0.0
-        for term in self.terms:
-            if is_batched(term.__call__):
+        for term, function in (self._rewards | self._endings).values():
+            if isinstance(function, PerCopy):
+                for copy in copies:
+                    function.instances[copy].reset(np.array([copy]))
+            else:
                 term.reset(copies)
 
     def begin(self, state: RobotState) -> None:
@@ -126,9 +129,10 @@ class Task(Stateful):
                     f"{key}.{name}: this robot has no feet. Name them in env.robot.feet, or remove the term."
                 )
             self.terms.append(term)
-            one_copy = not is_batched(term.__call__)
-            adapted = one_copy and PerCopy(term, nodes[name], self._count, "__call__", f"{key}.{name}")
-            built[name] = term, adapted or term
+            if is_batched(term.__call__):
+                built[name] = term, term
+            else:
+                built[name] = term, PerCopy(term, nodes[name], self._count, "__call__", f"{key}.{name}")
         return built
 
 
@@ -260,9 +264,10 @@ class GoalTask(Task):
         robot.track(self.link)
         self._goals = np.zeros((count, 3))
         self.radius = radius
-        for term in self.terms:
-            if isinstance(term, GoalMissed):
-                term.radius = radius
+        for term, function in self._rewards.values():
+            for instance in function.instances if isinstance(function, PerCopy) else [term]:
+                if isinstance(instance, GoalMissed):
+                    instance.radius = radius
 
     def command(self, state: RobotState) -> np.ndarray:
         goal = state.to_base(self._goals[state.copies])

@@ -24,7 +24,10 @@ class Term(ABC):
     needs_feet: ClassVar[bool] = False
 
     def reset(self, copies: np.ndarray) -> None:  # noqa: B027
-        """Forget these copies' last episodes, at first all of them. Only a `@batched` term is told."""
+        """Forget these copies' last episodes, at first all of them.
+
+        A term that is not `@batched` has an instance for each copy, and `copies` then holds that one's index.
+        """
 
     @abstractmethod
     def __call__(self, state: RobotState) -> Any:
@@ -143,7 +146,7 @@ class FootSlip(Reward):
 
 
 class BodyContacts(Reward):
-    """The number of links, feet aside, that press on the ground."""
+    """The number of links, feet aside, that touched the ground within the step."""
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
@@ -249,7 +252,7 @@ class Low(Ending):
 
 
 class BodyContact(Ending):
-    """A link other than a foot presses on the ground."""
+    """A link other than a foot touched the ground within the step."""
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The kinds of ground, and where on it an episode starts."""
 
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Annotated, Literal
 
 import numpy as np
@@ -26,6 +25,8 @@ TOP, TREAD, STAIRS = 6, 3, 5
 PLACES, EVEN = 16, 0.05
 """A start is at the first of so many places that is within this share of the robot's size of a plane, or else
 at the most even one. Dropped astride a step, a robot falls through no fault of its own."""
+SPACING = 0.02
+"""As a share of the robot's size: between the points of its surface that are kept clear of the ground."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +97,14 @@ class Sites(Randomiser):
         tiles = [terrain.tile(kind, (level + 1) / levels) for kind in self.kinds for level in range(levels)]
         self.ground = Ground(tiles, size)
         self.levels, self.kind = np.full((count, len(self.kinds)), levels - 1), np.zeros(count, int)
-        self._links, self._points = _surface(robot)
+        self._spacing = SPACING * robot.size
+        self._surfaces = {
+            index: np.concatenate(
+                [mechanics.surface_points(shape, self._spacing) for shape in link.collisions]
+            )
+            for index, link in enumerate(robot.description.links)
+            if link.collisions
+        }
 
     def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
         robot, start = simulation.robot, simulation.next_start(copies)
@@ -110,25 +118,18 @@ class Sites(Randomiser):
         x, y, z = placement.plane(start.position, robot.footprint)[1].T
         halfway = np.column_stack((1 + z, -y, x, 0 * z))
         leaning = to_matrices(halfway / np.linalg.norm(halfway, axis=1, keepdims=True)) @ start.rotation
-        frames = robot.description.forward_kinematics(start.joints)[:, self._links, :3]
-        in_base = (frames @ self._points[..., None])[..., 0]
-        level, leant = (
-            start.position[:, None] + in_base @ turn.swapaxes(1, 2) for turn in (start.rotation, leaning)
-        )
-        gaps = leant[..., 2] - placement.heights(leant)
-        placement.corner[:, 2] = gaps.min(axis=1) - level[..., 2].min(axis=1)
+        for row, frames in enumerate(robot.description.forward_kinematics(start.joints)):
+            surface = self._surface(frames)
+            level_clearance = (surface @ start.rotation[row, 2]).min() + start.position[row, 2]
+            leant = start.position[row] + surface @ leaning[row].T
+            # With the margin, a step's edge cannot come between two points.
+            gaps = leant[:, 2] - placement[row].heights(leant, margin=self._spacing)
+            placement.corner[row, 2] = gaps.min() - level_clearance
         simulation.engine.set_ground(placement.tile, placement.corner, copies)
         simulation.start_from(start._replace(rotation=leaning))
 
-
-def _surface(robot: Robot) -> tuple[list[int], np.ndarray]:
-    """Points all around every collision shape: their links, and their homogeneous places in those."""
-    directions = np.array([each for each in product((-1, 0, 1), repeat=3) if any(each)])
-    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    found = [
-        (index, (*point, 1.0))
-        for index, link in enumerate(robot.description.links)
-        for shape in link.collisions
-        for point in mechanics.support(shape, np.eye(4), directions @ shape.origin.matrix[:3, :3].T)
-    ]
-    return [index for index, _ in found], np.array([point for _, point in found])
+    def _surface(self, frames: np.ndarray) -> np.ndarray:
+        """Points all over the robot, in its base link's frame."""
+        return np.concatenate(
+            [points @ frames[link, :3, :3].T + frames[link, :3, 3] for link, points in self._surfaces.items()]
+        )

@@ -68,6 +68,17 @@ class Late(Ending):
         return state.time > 0.32 and state.position[2] > state.collapsed_height
 
 
+class FirstStep(Reward):
+    fresh = True
+
+    def reset(self, copies):
+        self.fresh = True
+
+    def __call__(self, state):
+        earned, self.fresh = self.fresh / state.period, False
+        return earned
+
+
 class Steps(Reward):
     def reset(self, copies):
         self.count = getattr(self, "count", np.zeros(len(copies)))
@@ -146,7 +157,7 @@ def test_a_snapshot_outlasts_later_steps_and_knows_every_link(engine):
     env = robots(1, "a1", engine)
     env.reset(np.arange(1), [0])
     action = np.ones((1, 12))
-    state, _ = env.simulation.step(action, env.robot.rest + 0.3 * action)
+    state = env.simulation.step(action, env.robot.rest + 0.3 * action)
     link = env.engine.links([env.robot.links["RL_lower"]]).position[:, 0]
     feet = env.engine.links(env.robot.foot_links[0]).position
     for _ in range(5):
@@ -181,6 +192,38 @@ def test_a_saved_state_goes_on_exactly_on_mujoco_whatever_the_threads(case, tmp_
 
 def test_a_users_part_is_resumed_by_replay():
     assert not robots(1, "a1", ENGINES[1], USERS[0]).exact_state
+
+
+def test_a_term_written_for_one_robot_is_reset_with_its_own_copy():
+    env = robots(3, "a1", ENGINES[1], f"+env.task.rewards.first._target_={__name__}.FirstStep")
+    env.reset(np.arange(3), range(3))
+    for restarted in range(3):
+        env.step(np.zeros((3, len(env.action_channels))))
+        assert [env.info(copy)["totals"]["reward/first"] for copy in range(3)] == pytest.approx([1, 1, 1])
+        env.reset(np.array([restarted]), [0])
+
+
+@on_each_engine
+@pytest.mark.parametrize("task", ["velocity", "push"])
+def test_the_step_that_diverges_is_in_no_total_and_moves_nothing(engine, task):
+    cube = "+env.objects.cube={box:[0.1,0.1,0.1],position:[1,0,0.5]}"
+    settings = engine, f"env/task={task}", cube, "env/sensors=[motor_angle]"
+    if task == "push":
+        settings += ("env.task.link=FR_toe",)
+    env, resumed = (robots(1, "a1", *settings) for _ in range(2))
+    for each in (env, resumed):
+        each.reset(np.arange(1), [0])
+    env.engine.push((2, 0, 0))
+    for _ in range(4):
+        seen = env.step(np.full((1, 12), 0.3))[0]
+    totals = env.info(0)["totals"]
+    assert env.robot_state().position[0, 0] > 0.1
+    if env.exact_state:
+        resumed.load_state_dict(unpack(pack(env.state_dict())))
+    for each in (env, resumed) if env.exact_state else (env,):
+        each.engine.push((300, 0, 0))
+        assert each.step(np.zeros((1, 12)))[0]["motor_angle"] == pytest.approx(seen["motor_angle"])
+        assert each.info(0)["totals"] == pytest.approx(totals | {"ending/diverged": 1})
 
 
 @on_each_engine

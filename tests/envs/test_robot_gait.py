@@ -14,7 +14,6 @@ import rl_lab
 from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
-from rl_lab.physics.engine import Contacts
 from rl_lab.robots import gait
 from rl_lab.robots.locomotion import LocomotionMeter
 from rl_lab.runtime.evaluation import summarise
@@ -37,12 +36,13 @@ def posed(state, heights=(0, 0, 0, 0), climb=0.0, command=(1, 0, 0), **changes):
     """The state with its feet at these heights, and touching where they are 0."""
     position, velocity = state.links.position.copy(), state.links.velocity.copy()
     position[0, 1:5, 2], velocity[0, 1:5, 2] = np.add(heights, 0.02), climb
-    force = np.zeros_like(state.contacts.force)
-    force[0, state.robot.foot_links[0], 2] = np.equal(heights, 0)
-    links = state.links._replace(position=position, velocity=velocity)
-    return replace(
-        state, links=links, contacts=Contacts(force, 0 * force), command=np.array([command]), **changes
+    peak = np.zeros_like(state.contacts.peak)
+    peak[0, state.robot.foot_links[0], 0] = np.equal(heights, 0)
+    links, contacts = (
+        state.links._replace(position=position, velocity=velocity),
+        state.contacts._replace(peak=peak),
     )
+    return replace(state, links=links, contacts=contacts, command=np.array([command]), **changes)
 
 
 def test_legs_are_measured_and_trot_in_diagonal_pairs():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.signal
-from robot_kit import ENGINES, QUADRUPED, play, random_actions, robot, slider
+from robot_kit import ENGINES, QUADRUPED, on_each_engine, play, random_actions, robot, slider
 
 from rl_lab.core.errors import NonFiniteError, UserError
 
@@ -185,3 +185,22 @@ def test_a_stalled_dc_motor_shuts_off_after_a_second_until_the_reset():
         env.reset(seed=0)
         torques = [env.robot.motor.advance(np.array([[3.0] + [2.0] * 7]), still, still) for _ in range(502)]
         np.testing.assert_allclose(np.squeeze(torques)[499:, :2], [[3, 2], [0, 2], [0, 2]], atol=1e-9)
+
+
+@on_each_engine
+def test_armature_slows_a_saturated_joint_and_stiffens_the_guessed_servo(engine, tmp_path):
+    (tmp_path / "slider.urdf").write_text(slider())
+    settings = engine, "env.action.low_pass=null", "env/sensors=[motor_velocity]"
+    bare, geared = (robot(tmp_path / "slider.urdf", *settings, f"+env.robot.armature={kg}") for kg in (0, 6))
+    for env, mass in ((bare, 2.0), (geared, 8.0)):
+        env.reset(seed=0)
+        assert env.step([1.0])[0]["motor_velocity"] == pytest.approx(10 / mass * 0.05, rel=1e-3)
+        motor = env.robot.motor
+        assert np.sqrt(motor.kp / mass) == pytest.approx(20)
+        assert motor.kd / (2 * np.sqrt(motor.kp * mass)) == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_legs_guessed_gains_damp_its_armature():
+    motor = robot(QUADRUPED, "+env.robot.armature=0.2").robot.motor
+    assert np.sqrt(motor.kp / 0.2) == pytest.approx(20)
+    assert motor.kd / (2 * np.sqrt(motor.kp * 0.2)) == pytest.approx(0.7, abs=0.02)

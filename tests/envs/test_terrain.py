@@ -57,6 +57,15 @@ def test_a_robot_starts_just_clear_of_any_ground(engine, name):
         assert touched.all()
 
 
+@pytest.mark.parametrize(
+    ("count", "settings"), [(400, ()), (100, ("env.terrain.step=0.2", "env.terrain.scale=0.4"))]
+)
+def test_no_start_has_a_leg_inside_a_stair(count, settings):
+    env, _ = started(count, MUJOCO, "env/terrain=steps", *settings)
+    env.robot.motor.drive(np.tile(env.robot.rest, (count, 1)), 1)
+    assert not env.engine.contacts().peak.any()
+
+
 @on_each_engine
 def test_a_robot_that_stands_on_a_slope_is_measured_as_on_level_ground(engine):
     sensors = "env/sensors=[height_scan,range_scan]", "env.sensors.range_scan.columns=1"

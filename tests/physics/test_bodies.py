@@ -86,12 +86,15 @@ def test_a_shape_rests_on_the_ground_with_its_weight(engine, shape, height, tmp_
     rig.reset((1, 2, height + 0.01), UPRIGHT, 0.0)
     assert not rig.contacts().force.any()
     rig.step(100)
-    force, point = rig.contacts()
+    rig.clear_contacts()
+    rig.step(5)
+    force, point, peak, ongoing = rig.contacts()
+    assert peak[0, :, 0] == approx([0, 3 * G], abs=0.2) and ongoing.tolist() == [[False, True]]
     assert rig.links([0]).position[0, 0] == approx((1, 2, height), abs=2e-3)
     assert force[0] == approx(np.array([[0, 0, 0], [0, 0, 3 * G]]), abs=0.1)
     assert point[0] == approx(np.array([[0, 0, 0], [1, 2, 0]]), abs=5e-3)
     rig.reset((1, 2, height), UPRIGHT, 0.0)
-    assert not np.any(rig.contacts())
+    assert not any(part.any() for part in rig.contacts())
 
 
 def test_mujoco_stands_still_on_a_flat_mesh_of_many_corners(tmp_path):
@@ -120,10 +123,10 @@ def test_friction_is_the_grounds_times_the_links(engine, contact, coefficient, h
     rig.step(20)
     direction = np.array((np.cos(heading), np.sin(heading), 0.0))
     rig.push(2.0 * direction)
-    impulse = 0.0
-    for _ in range(300):
-        rig.step(1)
-        impulse += STEP * rig.contacts().force[:, 0]
+    rig.clear_contacts()
+    for steps in (100, 200):
+        rig.step(steps)
+    impulse = 300 * STEP * rig.contacts().force[:, 0]
     distances = 2.0**2 / (2 * G * coefficient * np.array((0.8, 0.4)))
     assert rig.links([0]).position[:, 0] @ direction == approx(distances, rel=0.05)
     assert impulse @ direction == approx(-2.0 * 2.0, rel=1e-2)
@@ -174,6 +177,27 @@ def test_links_collide_when_asked_but_never_neighbours(engine, self_collision, f
     assert not rig.contacts().force.any()
 
 
+@pytest.mark.parametrize(("force", "slides"), [(0.8 * 0.4 * G, False), (1.2 * 0.4 * G, True)])
+def test_two_links_rub_with_the_product_of_their_frictions_whatever_the_grounds(engine, force, slides):
+    shelf = link(
+        "shelf",
+        shapes=['<box size="2 0.3 0.1"/>'],
+        extra='<contact><lateral_friction value="0.8"/></contact>',
+    )
+    pad, stops = (
+        link("pad", 1.0, shapes=['<box size="0.1 0.1 0.1"/>']),
+        '<limit lower="-9" upper="9" velocity="9"/>',
+    )
+    along = joint("shelf", "carriage", "prismatic", "1 0 0", extra=stops)
+    down = joint("carriage", "pad", "prismatic", xyz="0 0 0.1", extra=stops)
+    rig = start(engine, shelf, link("carriage", 1.0), pad, along, down, self_collision=True)
+    rig.set_ground_friction(0.1)
+    rig.step(20)
+    rig.step(200, torque=(force, 0.0))
+    # Against a friction of 0.8 * 0.5 times the pad's weight, 2 kg gain this speed in a second.
+    assert rig.joints().velocity[0, 0] == approx(0.2 * 0.4 * G / 2 if slides else 0.0, abs=0.04)
+
+
 def minitaur_standing(engine):
     body = minitaur()
     motors = np.array([joint.name.startswith("motor") for joint in body.description.movable])
@@ -189,6 +213,8 @@ def test_the_minitaurs_linkages_stay_closed(engine):
         state = rig.links([loop.link, loop.other_link])
         ends = state.position[0] + np.einsum("kij,kj->ki", state.rotation[0], [loop.point, loop.other_point])
         assert np.linalg.norm(ends[0] - ends[1]) < 1e-3
+    rig.clear_contacts()
+    rig.step(1, position=rig.body.rest)
     assert rig.contacts().force.sum(axis=1)[0, 2] == approx(G * rig.body.description.mass, rel=0.02)
 
 

@@ -51,7 +51,9 @@ def test_a_ball_comes_to_rest_on_the_ground_that_is_read(engine, tile):
         place[2] = under(tile).heights(place[None, None])[0, 0] + 1.5 * RADIUS
         ball.reset(place, UPRIGHT, [])
         ball.step(40)
-        centre, (force, point) = ball.links([0]).position, ball.contacts()
+        ball.clear_contacts()
+        ball.step(1)
+        centre, (force, point, _, _) = ball.links([0]).position, ball.contacts()
         assert force[0, 0] == pytest.approx((0, 0, G), abs=0.3)
         assert point[0, 0, 2] == pytest.approx(under(tile).heights(point)[0, 0], abs=0.002)
         assert np.linalg.norm(centre - point) == pytest.approx(RADIUS, abs=0.002)

@@ -1,9 +1,13 @@
 """Motors and what a URDF says of its joints, against mechanics worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from physics_kit import STEP, G, joint, link, spinner, start, trace
+from physics_kit import STEP, UPRIGHT, G, joint, link, spinner, start, trace
 from pytest import approx
+
+from rl_lab.physics.engine import Physics
 
 bases = pytest.mark.parametrize("fixed_base", [True, False], ids=["fixed", "floating"])
 
@@ -16,6 +20,16 @@ def level_bar(engine, mass=1.0, extra=""):
     """Gravity turns it forwards with mass * G * 0.2, and its inertia about the joint is mass * 0.05."""
     bar = link("bar", mass, [0.01 * mass] * 3, centre="0.2 0 0")
     return start(engine, link("post"), bar, joint("post", "bar", axis="0 1 0", extra=extra))
+
+
+def with_armature(rig, armature, gravity=G):
+    description = rig.body.description
+    joints = tuple(replace(each, armature=armature) for each in description.joints)
+    built = type(rig)(
+        replace(rig.body, description=replace(description, joints=joints)), Physics(gravity=gravity), 1
+    )
+    built.reset((0, 0, 1000), UPRIGHT, 0.0)
+    return built
 
 
 @bases
@@ -99,6 +113,40 @@ def test_a_motor_that_is_too_weak_gives_its_limit(engine):
     rig.step(1200)
     assert rig.joints().torque == approx(-1.0)
     assert rig.joints().position == approx(np.arccos(1.0 / (G * 0.2)), abs=1e-3)
+
+
+@bases
+@pytest.mark.parametrize(
+    ("kind", "inertia", "armature"),
+    [("revolute", 0.005, 0.0), ("revolute", 0.005, 0.002), ("revolute", 0.005, 5.0), ("prismatic", 1.0, 0.5)],
+)
+def test_a_saturated_motor_moves_the_link_and_its_armature_alone(engine, fixed_base, kind, inertia, armature):
+    wheel = with_armature(spinner(engine, inertia, limit(), kind, fixed_base), armature, gravity=0.0)
+    for kd in (0.0, 1e-9, 0.1, 4.0, 1000.0):
+        wheel.set_gains(100.0, kd, 0.05)
+        wheel.reset((0, 0, 1000), UPRIGHT, 0.0)
+        wheel.step(10, position=10.0)
+        assert wheel.joints().velocity == approx(0.05 * 10 * STEP / (inertia + armature), rel=1e-3)
+        assert wheel.joints().torque == approx(0.05)
+
+
+@bases
+def test_a_saturated_motor_still_works_against_the_joints_damping(engine, fixed_base):
+    wheel = spinner(engine, 1e-4, '<dynamics damping="0.5"/>', fixed_base=fixed_base)
+    wheel.set_gains(100.0, 4.0, 1.0)
+    assert trace(wheel, 10, position=10.0)[1, 2:] == approx(1.0 / 0.5, rel=1e-2)
+
+
+@bases
+@pytest.mark.parametrize("armature", [0.01, 0.49])
+def test_armature_adds_to_a_servos_inertia_but_has_no_weight(engine, fixed_base, armature):
+    geared = with_armature(spinner(engine, 0.5 - armature, fixed_base=fixed_base), armature)
+    plain = spinner(engine, 0.5, fixed_base=fixed_base)
+    for rig in (geared, plain):
+        rig.set_gains(20.0, 1.0, 10.0)
+    assert trace(geared, 100, position=1.0) == approx(trace(plain, 100, position=1.0), abs=0.02)
+    bar = with_armature(level_bar(engine), armature)
+    assert trace(bar, 1)[1] == approx(STEP * G * 0.2 / (0.05 + armature), rel=1e-3)
 
 
 def test_a_law_of_ones_own_runs_in_every_step(engine):

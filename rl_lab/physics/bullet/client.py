@@ -15,6 +15,8 @@ with quiet():
 BASE = -1
 """PyBullet's index for the base. Any link's is its index in the description, less one."""
 MAX_CLIENTS = 1024
+ZERO, UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
+UNLIMITED = 1e12
 
 
 class Client:
@@ -45,6 +47,23 @@ class Client:
         self._disconnect()
         for name in [name for name in vars(self) if not name.startswith("_")]:
             delattr(self, name)
+
+
+def free(client: Client, body: int, joints: list[int], drag: float) -> None:
+    """A body starts with drag and a cap on its speeds, and a joint with a motor that holds it still."""
+    client.changeDynamics(body, BASE, linearDamping=drag, angularDamping=drag, maxJointVelocity=UNLIMITED)
+    client.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=[0] * len(joints))
+
+
+def add_gear(
+    client: Client, body: int, joint: int, other_body: int, other_joint: int, **settings: float
+) -> int:
+    """Hold the joint's velocity at minus `gearRatio` times the other's."""
+    gear = client.createConstraint(
+        body, joint, other_body, other_joint, pybullet.JOINT_GEAR, (0, 0, 1), ZERO, ZERO
+    )
+    client.changeConstraint(gear, **{"maxForce": UNLIMITED, **settings})
+    return gear
 
 
 def _disconnect(client: int) -> None:

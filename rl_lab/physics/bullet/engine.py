@@ -12,13 +12,12 @@ from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import MAX_CLIENTS
 from rl_lab.physics.bullet.loading import inertial_poses, urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Motion, Servos
-from rl_lab.physics.bullet.world import World
+from rl_lab.physics.bullet.world import TOUCH_SIZE, World
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,
     Body,
-    Contacts,
     Copies,
     Engine,
     JointState,
@@ -29,6 +28,7 @@ from rl_lab.physics.engine import (
     Rows,
     Scene,
     Targets,
+    clip,
 )
 from rl_lab.physics.rotations import cross, to_matrices
 
@@ -86,6 +86,7 @@ class BulletEngine(Engine):
         self._servos = Servos(self._simulated, physics.time_step, num_copies, always_brake)
         self._motion = np.zeros((4, *self._torque.shape))
         """The parts of a `Motion`."""
+        self._joint_velocity = np.zeros(self._torque.shape)
 
     def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
         worlds = self._picked(self._rows(copies))
@@ -96,10 +97,9 @@ class BulletEngine(Engine):
 
     def joints(self, copies: Copies = None) -> JointState:
         rows = self._rows(copies)
-        position, velocity = self._motion[:2, rows].copy()
-        for world, velocities in zip(self._picked(rows), velocity, strict=True):
-            world.correct_velocities(velocities)
-        return JointState(position, velocity, self._torque[rows].copy())
+        return JointState(
+            self._motion[0, rows].copy(), self._joint_velocity[rows].copy(), self._torque[rows].copy()
+        )
 
     def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
         worlds, carriers = self._picked(self._rows(copies)), [self._carriers[link] for link in links]
@@ -126,27 +126,6 @@ class BulletEngine(Engine):
             for each in world.objects
         ]
         return _link_frames(np.reshape(values, (len(worlds), -1, 13)), self._object_inertial)
-
-    def contacts(self, copies: Copies = None) -> Contacts:
-        worlds, count = self._picked(self._rows(copies)), len(self._carriers)
-        numbers: list[float] = []
-        for row, world in enumerate(worlds):
-            # Asked for one pair of bodies, PyBullet may swap them, and then turns only the normal round.
-            for p in world.client.getContactPoints():
-                if p[9] > 0 and p[1] != p[2] and p[1] not in world.objects and p[2] not in world.objects:
-                    link, point, sign = (p[3], p[5], 1) if p[1] == world.robot else (p[4], p[6], -1)
-                    numbers += (row * count + self._kept[link + 1], sign * p[9], sign * p[10], sign * p[12])
-                    numbers += point + p[7] + p[11] + p[13]
-        if not numbers:
-            return Contacts(*np.zeros((2, len(worlds), count, 3)))
-        points = np.array(numbers).reshape(-1, 16)
-        sizes, directions = points[:, 1:4, None], points[:, 7:].reshape(-1, 3, 3)
-        normal = np.abs(points[:, 1:2])
-        sums = np.zeros((len(worlds) * count, 7))
-        parts = np.hstack(((sizes * directions).sum(axis=1), normal * points[:, 4:7], normal))
-        np.add.at(sums, points[:, 0].astype(int), parts)
-        force, moment, weight = np.split(sums.reshape(len(worlds), count, 7), (3, 6), axis=2)
-        return Contacts(force, moment / np.maximum(weight, 1e-300))
 
     def close(self) -> None:
         for world in self._worlds:
@@ -186,16 +165,14 @@ class BulletEngine(Engine):
         gains = self._kp[copies], self._kd[copies], self._max_torque[copies]
         factors = self._loaded_mass_factors(copies)[:, self._kept].tolist()
         built_in = [self._extras[name] for name in ("trunk_shift", "joint_friction") if name in self._extras]
-        for index, own, armature, heavy in zip(
-            copies, factors, *self._servos.set_gains(*gains, copies), strict=True
-        ):
+        for index, own, rotors in zip(copies, factors, self._servos.set_gains(*gains, copies), strict=True):
             if (wanted := [values[index].tolist() for values in built_in]) != self._built_with[index]:
                 self._rebuild(index)
                 self._built_with[index] = wanted
             world = self._worlds[index]
             world.set_ground_friction(self._ground_friction[index])
             world.set_mass_factors(own)
-            world.set_armature(armature, heavy, self._motion[1, index])
+            world.rotors.fit(rotors, self._joint_velocity[index].tolist())
 
     def _restart(self, copies: np.ndarray) -> None:
         poses = inertial_poses(
@@ -209,7 +186,7 @@ class BulletEngine(Engine):
             frames = self._object_position[copy], self._object_rotation[copy], self._object_inertial
             self._worlds[copy].place_objects(*inertial_poses(*frames))
         self._bring_ground(copies, anew=True)
-        self._motion[:, copies] = 0.0
+        self._motion[:, copies] = self._joint_velocity[copies] = 0.0
         self._motion[0, copies] = self._start_joints[copies]
 
     def _bring_ground(self, rows: Rows, anew: bool = False) -> None:
@@ -228,30 +205,45 @@ class BulletEngine(Engine):
         q, v, v_before, applied = self._motion[:, rows].copy()
         servo = self._servos.holding(targets.position, targets.velocity, rows)
         self._bring_ground(rows)
+        touches = []
         for _ in range(steps):
             if law:
                 targets = Targets(*targets[:2], law(q, v))
             command = servo(Motion(q, v, v_before, applied), targets.torque)
-            orders = command.torque.tolist(), command.brake.tolist(), command.velocity.tolist()
-            states = np.array(list(map(World.step, worlds, *orders))).reshape(*q.shape, 3)
-            v_before, (q, v, braked) = v, states.transpose(2, 0, 1).copy()
+            orders = command.torque - command.by_rotors, command.brake, command.velocity, command.drive
+            states = np.array(list(map(World.step, worlds, *(order.tolist() for order in orders))))
+            touches += [world.touches() for world in worlds]
+            v_before, (q, joint_v, v, braked) = v, states.reshape(*q.shape, 4).transpose(2, 0, 1).copy()
             # For a joint with no brake, PyBullet repeats the torque of its last one.
             applied = command.torque + braked * (command.brake != 0)
             # The servos cannot foresee a blow, from the ground or from the next joint.
-            if np.count_nonzero(too_fast := np.abs(v) > fastest):
-                diverged |= self._runaway(q, v)
+            if np.count_nonzero(too_fast := np.abs(joint_v) > fastest):
+                diverged |= self._runaway(q, joint_v)
+                v[too_fast], joint_v[too_fast] = clip(v, limits)[too_fast], clip(joint_v, limits)[too_fast]
                 for row, place in np.argwhere(too_fast).tolist():
-                    v[row, place] = np.copysign(limits[place], v[row, place])
-                    worlds[row].set_velocity(place, q[row, place], v[row, place])
+                    worlds[row].set_velocity(place, q[row, place], joint_v[row, place])
+        self._log_contacts(touches, steps, rows)
         delivered = applied + self._servos.damping * v_before
         self._torque[rows] = np.where(command.predicted, delivered, self._motor_law(targets, q, v, rows))
-        self._motion[:, rows] = q, v, v_before, applied
+        self._motion[:, rows], self._joint_velocity[rows] = (q, v, v_before, applied), joint_v
 
         speeds = np.array([world.client.getBaseVelocity(world.robot)[0] for world in worlds]).reshape(-1, 3)
-        diverged |= self._runaway(q, v) | ~(np.abs(speeds) < RUNAWAY_SPEED).all(axis=1)
+        diverged |= self._runaway(q, joint_v) | ~(np.abs(speeds) < RUNAWAY_SPEED).all(axis=1)
         for index in self._all[rows][diverged]:  # PyBullet switches off for good what it has thrown too far.
             self._rebuild(index)
         return diverged
+
+    def _log_contacts(self, touches: list[list[float]], steps: int, rows: Rows) -> None:
+        """`touches` has what `World.touches` gave for each copy, step after step."""
+        points = np.array([number for each in touches for number in each]).reshape(-1, TOUCH_SIZE)
+        link, other = points[:, :2].astype(int).T
+        sizes, directions = points[:, 2:5, None], points[:, 8:].reshape(-1, 3, 3)
+        force, weight, place = (sizes * directions).sum(axis=1), np.abs(points[:, 2:3]), points[:, 5:8]
+        world = np.repeat(np.arange(len(touches)), [len(each) // TOUCH_SIZE for each in touches])
+        sums = np.zeros((len(touches), len(self._carriers), 1 + len(self.scene.objects), 7))
+        np.add.at(sums, (world, np.take(self._kept, link), other), np.hstack((force, weight * place, weight)))
+        sums = sums.reshape(steps, -1, *sums.shape[1:])
+        self._contacts.add(rows, sums[..., :3], sums[..., 3:6] / np.maximum(sums[..., 6:], 1e-300))
 
 
 def _link_frames(values: np.ndarray, inertial: np.ndarray) -> LinkState:

@@ -4,8 +4,7 @@ Those are a torque, held for the whole step, and a brake, with which the solver 
 velocity as far as a given torque allows. Damping cannot simply be a torque: held for a step, it reverses a
 light link and feeds it energy. There are two ways to take it at the step's end velocity instead.
 
-- Exactly: add damping * time step to the joint's inertia, which makes the plain torque implicit. PyBullet
-  needs a geared rotor for that, which costs about half as much time again.
+- Exactly: by a geared rotor (see `rotors`), which costs about half as much time again.
 - By prediction: estimate the end velocity, and where it may change sign leave the damping to the brake, which
   cannot overshoot. This is sound while the damping is mild and the inertia near that at rest, as in legs.
 """
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_lab.physics.bullet.rotors import Rotor
 from rl_lab.physics.engine import Body, Rows
 from rl_lab.physics.mechanics import mass_matrix
 
@@ -27,6 +27,7 @@ class Motion(NamedTuple):
 
     position: np.ndarray
     velocity: np.ndarray
+    """Of the part that takes the joint's torque: its leading rotor, if it has one."""
     velocity_before: np.ndarray
     torque: np.ndarray
     """All that was applied in the step, brakes included."""
@@ -36,6 +37,11 @@ class Command(NamedTuple):
     """For one step. Each is (n, joints)."""
 
     torque: np.ndarray
+    """All that is applied, but for the brake."""
+    by_rotors: np.ndarray
+    """The part of it that is left to the rotors."""
+    drive: np.ndarray
+    """The motor's torque at a standstill, before its limit."""
     brake: np.ndarray
     velocity: np.ndarray
     predicted: np.ndarray
@@ -55,6 +61,7 @@ class Servos:
         limits = np.minimum(body.speed_limits, 1e30), lower, upper, np.array(tolerated, float)
         self._limits = [np.tile(part, (num_copies, 1)) for part in limits]
         self.damping = np.array([joint.damping for joint in joints])
+        self._armature = np.array([joint.armature for joint in joints])
         self._inertia = mass_matrix(description, description.with_mimics(body.rest), body.fixed_base)
         self._joints = slice(len(self._inertia) - count, None)
         # The ways in which the robot can move, since a mimic has none of its own.
@@ -66,6 +73,7 @@ class Servos:
 
         per_joint = (num_copies, count)
         self._kp, self._max_torque, self._geared_kd, self._predicted_kd = np.zeros((4, *per_joint))
+        self._geared_damping = np.zeros(per_joint)
         self._predicted = np.zeros(per_joint, bool)
         self._response = np.zeros((*per_joint, count))
         """The change of the joints' velocities in a step, for unit torques."""
@@ -75,23 +83,43 @@ class Servos:
 
     def set_gains(
         self, kp: np.ndarray, kd: np.ndarray, max_torque: np.ndarray, rows: Rows
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the inertia that each joint's rotor needs, or zero, and whether it outweighs the joint."""
+    ) -> list[list[Rotor]]:
+        """Returns the rotors that each copy needs."""
         step, bare, ways = self._time_step, self._bare_response, self._ways
         geared = (kd * bare > MILD_KD) | (kp * bare * step > MILD_KP) | (self.damping * bare > MILD_DAMPING)
         geared |= self._fixed_base  # An arm's inertia changes manyfold with its pose.
-        armature = step * (kd + self.damping) * geared
+        geared_kd, geared_damping = kd * geared, self.damping * geared
         predicted_kd, eye = kd * ~geared, np.eye(kd.shape[1])
         inertia = np.repeat(self._inertia[None], len(kd), axis=0)
-        inertia[:, self._joints, self._joints] += armature[:, None] * eye
+        inertia[:, self._joints, self._joints] += step * (geared_kd + geared_damping)[:, None] * eye
         response = step * (ways @ np.linalg.inv(ways.T @ inertia @ ways) @ ways.T)
         self._response[rows] = response = response[:, self._joints, self._joints]
         # A mimic with a multiplier of zero has no response.
         self._own_response[rows] = np.maximum(response.diagonal(axis1=1, axis2=2), 1e-12)
         self._damped_share[rows] = np.linalg.inv(eye + response * predicted_kd[:, None])
-        self._kp[rows], self._max_torque[rows], self._geared_kd[rows] = kp, max_torque, kd * geared
         self._predicted_kd[rows], self._predicted[rows] = predicted_kd, predicted_kd > 0
-        return armature, armature * bare > step
+        self._kp[rows], self._geared_kd[rows], self._geared_damping[rows] = kp, geared_kd, geared_damping
+        # A leading rotor takes its motor's whole torque, and its gear applies the limit.
+        motor_leads = geared_kd * bare > 1 + geared_damping * bare
+        self._max_torque[rows] = np.where(motor_leads, np.inf, max_torque)
+        return list(map(self._rotors, geared_kd, geared_damping, max_torque, motor_leads))
+
+    def _rotors(
+        self, kd: np.ndarray, damping: np.ndarray, max_torque: np.ndarray, motor_leads: np.ndarray
+    ) -> list[Rotor]:
+        step, rotors = self._time_step, []
+        flywheel = self._armature + step * damping
+        link_inertia = step / self._bare_response - self._armature
+        for joint in np.flatnonzero(flywheel + kd).tolist():
+            heavy_flywheel, leads = bool(flywheel[joint] > link_inertia[joint]), bool(motor_leads[joint])
+            if flywheel[joint]:
+                settings = float(flywheel[joint]), float(damping[joint]), np.inf
+                rotors.append(Rotor(joint, False, *settings, None, heavy_flywheel and not leads))
+            if kd[joint]:
+                settings = float(step * kd[joint]), float(kd[joint]), float(max_torque[joint])
+                geared_to = len(rotors) - 1 if heavy_flywheel else None
+                rotors.append(Rotor(joint, True, *settings, geared_to, leads))
+        return rotors
 
     def holding(
         self, position: np.ndarray, velocity: np.ndarray, rows: Rows
@@ -107,6 +135,7 @@ class Servos:
             self._damped_share[rows],
         )
         high, low, predicted = self._max_torque[rows], -self._max_torque[rows], self._predicted[rows]
+        geared_damping, has_rotor = self._geared_damping[rows], geared_kd > 0
         speed_limits, lower, upper, tolerated = (part[rows] for part in self._limits)
         zeros = np.zeros(kp.shape)
         position, velocity = position + zeros, velocity + zeros
@@ -118,10 +147,16 @@ class Servos:
             coasting = v + gain  # The end velocity, if all forces stay as they were.
             if springs:
                 spring = spring + kp * (position - q)
+            drive = by_rotors = zeros
             if gears:
-                spring = spring + geared_kd * (velocity - v)
-            motor = np.minimum(np.maximum(spring, low), high)
-            torque = whole = motor - self.damping * v if damps else motor
+                drive = spring + geared_kd * velocity
+                spring = drive - geared_kd * v
+            torque = whole = motor = np.minimum(np.maximum(spring, low), high)
+            if gears:
+                by_rotors = motor * has_rotor
+            if damps:
+                torque = whole = motor - self.damping * v
+                by_rotors = by_rotors - geared_damping * v
             brake = zeros
             if predicts:
                 pushed = _times(response, torque - last) + own_response * (spring - motor)
@@ -141,12 +176,14 @@ class Servos:
                 allowed = np.minimum(np.maximum(room / self._time_step, zeros), allowed)
             excess = np.abs(expected) - allowed
             if not np.count_nonzero(held := excess > tolerated):
-                return Command(torque, brake, velocity, predicted)
+                return Command(torque, by_rotors, drive, brake, velocity, predicted)
             # This brake can only take from the torque, by up to twice what should be needed.
             sign = np.sign(expected)
             needed = np.maximum(np.maximum(excess / own_response, sign * change), zeros)
             return Command(
                 np.where(held, whole - sign * needed, torque),
+                by_rotors,
+                drive,
                 np.where(held, needed, brake),
                 np.where(held, sign * allowed, velocity),
                 predicted & ~held,

@@ -13,7 +13,6 @@ from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,
     Body,
-    Contacts,
     Copies,
     Engine,
     JointState,
@@ -23,16 +22,19 @@ from rl_lab.physics.engine import (
     Rows,
     Scene,
     Targets,
+    clip,
 )
-from rl_lab.physics.mujoco.model import CLOCK_SPEED, MIN_FRICTION, TILE_SPACING, build_model, mujoco
+from rl_lab.physics.mujoco.model import CLOCK_SPEED, TILE_SPACING, build_model, mujoco
 from rl_lab.physics.rotations import cross, to_quaternions
 
 batch: Any = import_extra("mujoco.batch", "mujoco")
 
 _SAVED = (
     *("_kp", "_kd", "_max_torque", "_mass_factors", "_ground_friction"),
-    *("_start_position", "_start_rotation", "_start_joints", "_torque", "_contacts"),
+    *("_start_position", "_start_rotation", "_start_joints", "_torque"),
 )
+SLIGHT_KD = 1e-3
+"""In units of the joint's inertia and the time step. Less damping than this is applied as a plain torque."""
 
 
 class MujocoEngine(Engine):
@@ -56,10 +58,12 @@ class MujocoEngine(Engine):
         self._position = self._batch.bind("qpos")[:, first_position : first_position + count]
         self._velocity = self._qvel[:, self._dofs]
         self._ctrl = self._batch.bind("ctrl")
-        self._armature = self._batch.expand("dof_armature")[:, self._dofs]
-        self._damping = model.dof_damping[self._dofs]
+        self._clock_speed = self._qvel[:, self._dofs.stop]
+        self._clock_shares = self._batch.expand("wrap_prm")[:, 1 : 2 * count : 2]
+        """Of the servos' tendons."""
+        self._slight_kd = SLIGHT_KD / (physics.time_step * model.dof_invweight0[self._dofs])
         self._solid = [index for index, link in enumerate(body.description.links) if link.collisions]
-        self._contacts = np.zeros((num_copies, len(self._solid), 6))
+        self._ground_shapes = np.flatnonzero(model.geom_contype == 0)
         self._objects = [model.body(f"object {number}.0").id for number in range(len(scene.objects))]
         for field in ("xpos", "xmat", "cvel", "subtree_com", "sensordata"):
             self._batch.bind(field)
@@ -79,12 +83,6 @@ class MujocoEngine(Engine):
 
     def objects(self, copies: Copies = None) -> LinkState:
         return self._frames(np.array(self._objects, int), self._objects, self._rows(copies))
-
-    def contacts(self, copies: Copies = None) -> Contacts:
-        sensed = self._contacts[self._rows(copies)]
-        values = np.zeros((len(sensed), len(self.body.description.links), 6))
-        values[:, self._solid] = sensed * sensed[..., :3].any(axis=-1, keepdims=True)
-        return Contacts(values[..., :3], values[..., 3:])
 
     def state_dict(self) -> dict[str, np.ndarray]:
         arrays = {"state": self._batch.state} | self._saved()
@@ -121,7 +119,9 @@ class MujocoEngine(Engine):
 
     def _saved(self) -> dict[str, np.ndarray]:
         ground = {"tile": self.ground.tile, "corner": self.ground.corner} if self.ground else {}
-        names = _SAVED + ("_object_position", "_object_rotation") * bool(self._objects)
+        names = list(_SAVED)
+        if self._objects:
+            names += ["_object_position", "_object_rotation"]
         return {name[1:]: getattr(self, name) for name in names} | ground
 
     def _bring_ground(self, rows: Rows) -> None:
@@ -133,23 +133,35 @@ class MujocoEngine(Engine):
 
     def _apply_parameters(self, copies: np.ndarray) -> None:
         model, expand = self._model, self._batch.expand
-        factors, kd = self._loaded_mass_factors(copies), self._kd[copies]
+        factors = self._loaded_mass_factors(copies)
         expand("body_mass")[copies, self._bodies] = model.body_mass[self._bodies] * factors
         expand("body_inertia")[copies, self._bodies] = model.body_inertia[self._bodies] * factors[..., None]
-        friction = model.geom_friction[:, 0] * self._ground_friction[copies, None]
-        expand("geom_friction")[copies, :, 0] = np.maximum(friction, MIN_FRICTION)
-        expand("actuator_biasprm")[copies, :, 1:3] = -np.stack((self._kp[copies], kd), axis=-1)
-        expand("actuator_forcerange")[copies] = self._max_torque[copies, :, None] * (-1, 1)
-        # This inertia makes damping implicit. MuJoCo's implicit integrators do the same, but hide it from the
-        # constraint solver and drop it while a motor saturates, whereupon a light link chatters for ever.
-        self._armature[copies] = self.physics.time_step * (kd + self._damping)
+        ground_friction = self._ground_friction[copies, None]
+        expand("geom_friction")[copies[:, None], self._ground_shapes, 0] = ground_friction**2
         if "trunk_shift" in self._extras:
             trunk = self.body.trunk + 1
             expand("body_ipos")[copies, trunk] = model.body_ipos[trunk] + self._extras["trunk_shift"][copies]
         if "joint_friction" in self._extras:
             friction = model.dof_frictionloss[self._dofs] + self._extras["joint_friction"][copies]
             expand("dof_frictionloss")[copies, self._dofs] = friction
+        self._set_constants_and_servos(copies)
+
+    def _set_constants_and_servos(self, copies: np.ndarray) -> None:
+        expand, dofs, servos = self._batch.expand, self._dofs, slice(0, self._kd.shape[1])
+        armature = self._model.dof_armature[dofs]
+        # MuJoCo makes contacts and stops the softer, the lighter the link. Within a step, a servo's damping
+        # resists like this much inertia. Count it for that alone, or a strong, light finger would sink in.
+        resistance = self.physics.time_step * np.maximum(self._kd[copies], self._slight_kd)
+        self._clock_shares[copies] = 0.0
+        expand("dof_armature")[copies, dofs] = armature + resistance
         self._batch.set_const(copies)
+        expand("dof_armature")[copies, dofs] = armature
+        expand("dof_M0")[copies, dofs] -= resistance
+
+        damped = self._kd[copies] > self._slight_kd
+        limits = np.minimum(self._max_torque[copies], mujoco.mjMAXVAL)
+        expand("tendon_frictionloss")[copies, servos] = np.where(damped, limits, 0.0)
+        expand("tendon_invweight0")[copies, servos] = 1 / resistance
 
     def _restart(self, copies: np.ndarray) -> None:
         self._batch.reset(copies, stage=mujoco.mjtStage.mjSTAGE_NONE)
@@ -159,29 +171,48 @@ class MujocoEngine(Engine):
                 body, copies, self._object_position[copies, number], self._object_rotation[copies, number]
             )
         self._position[copies] = self._start_joints[copies]
-        self._qvel[copies, self._dofs.stop] = CLOCK_SPEED
         self._bring_ground(copies)
-        self._contacts[copies] = 0.0
         self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
 
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
         copies, stages = None if isinstance(rows, slice) else rows, mujoco.mjtStage
-        drive = self._kp[rows] * targets.position + self._kd[rows] * targets.velocity
-        diverged, stride = np.zeros(len(drive), bool), 1 if law else steps
+        kp, kd, limit = self._kp[rows], self._kd[rows], self._max_torque[rows]
+        damped = kd > self._slight_kd
+        plain_limit = np.where(damped, 0.0, limit)
+        any_plain = np.count_nonzero(plain_limit)
+        # A servo's torque is kd * (torque_at_rest / kd - velocity), so its tendon aims at that quotient.
+        share_per_torque = np.divide(-1 / CLOCK_SPEED, kd, out=np.zeros(kd.shape), where=damped)
+        drive = kp * targets.position + kd * targets.velocity
+        stage, last_stage = int(stages.mjSTAGE_NONE), int(stages.mjSTAGE_VEL)
+        diverged, sensors = np.zeros(len(drive), bool), self._batch.bind("sensordata")
+        sensed = np.empty((steps, len(drive), sensors.shape[1]))
+        self._ctrl[rows] = 0.0
         self._bring_ground(rows)
-        for left in range(steps, 0, -stride):
+        for step in range(steps):
             if law:
                 targets = Targets(*targets[:2], law(self._position[rows], self._velocity[rows]))
-            self._ctrl[rows] = drive + targets.torque
+            torque_at_rest = drive + targets.torque - kp * self._position[rows]
+            self._clock_shares[rows] = torque_at_rest * share_per_torque
+            self._clock_speed[rows] = CLOCK_SPEED
+            if any_plain:
+                self._ctrl[rows] = clip(torque_at_rest - kd * self._velocity[rows], plain_limit)
             try:
                 # Without a further stage, the links' frames would be those of a step ago.
-                self._batch.step(copies, stride, stages.mjSTAGE_NONE if left > stride else stages.mjSTAGE_VEL)
+                self._batch.step(copies, 1, last_stage if step == steps - 1 else stage)
             except batch.SimulationError:
                 diverged |= self._batch.status[rows] != 0
-        self._contacts[rows] = self._batch.bind("sensordata").reshape(self._contacts.shape)[rows]
+            sensed[step] = sensors[rows]
+        self._log_contacts(sensed, rows)
         position, velocity = self._position[rows], self._velocity[rows]
         self._torque[rows] = self._motor_law(targets, position, velocity, rows)
         diverged |= self._batch.warning[rows, :, 1].any(axis=1) | self._runaway(position, velocity)
+        diverged |= np.isnan(self._torque[rows]).any(axis=1)  # The solver would pass over such a servo.
         if not self.body.fixed_base:
             diverged |= ~(np.abs(self._qvel[rows, :3]) < RUNAWAY_SPEED).all(axis=1)
         return diverged
+
+    def _log_contacts(self, sensed: np.ndarray, rows: Rows) -> None:
+        steps, count, others = *sensed.shape[:2], 1 + len(self._objects)
+        by_link = np.zeros((steps, count, len(self.body.description.links), others, 6))
+        by_link[:, :, self._solid] = sensed.reshape(steps, count, len(self._solid), others, 6)
+        self._contacts.add(rows, by_link[..., :3], by_link[..., 3:])

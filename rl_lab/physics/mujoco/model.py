@@ -1,10 +1,9 @@
 """Builds MuJoCo's model of a robot in its scene.
 
-Parts are named by their index in the description. Link i is body i + 1. Each movable joint has a motor, with
-no gains yet. The body and the joint after the robot's are the clock of `_limit_speeds`.
+Parts are named by their index in the description. Link i is body i + 1. Movable joint i has actuator i, for a
+plain torque, and tendon i, for a servo. The body and the joint after the robot's are the clock.
 """
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,9 @@ from rl_lab.physics.ground import DEPTH, Ground
 mujoco: Any = import_extra("mujoco", "mujoco")
 
 CLOCK_SPEED = 1e4
-"""So fast that no joint's pull changes it."""
+"""Of a free slider, by which a tendon aims at a velocity other than zero. No joint's pull changes it much."""
 TILE_SPACING = 4
 """In tiles' sides: how far apart along x they lie on the ground's one body."""
-MIN_FRICTION = 1e-5  # MuJoCo's own floor.
 _FAR = 1e9
 _PRIMITIVES, _MESHES = 2, 4
 _NET_FORCE = 3
@@ -36,20 +34,25 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
     option.timestep, option.iterations = physics.time_step, physics.iterations
     option.gravity = (0, 0, -physics.gravity)
     option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC  # The default has 30% less friction along diagonals.
-    option.integrator = mujoco.mjtIntegrator.mjINT_EULER  # The engine makes damping implicit by armature.
+    # MuJoCo has no rule for the product, so each shape holds the square of its friction.
+    option.fricmix = mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC
+    option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     option.disableflags = int(disable.mjDSBL_EULERDAMP) | int(disable.mjDSBL_ISLAND)
+    spec.default.geom.solref, spec.default.geom.solimp = _spring(spec), _impedance(0.99)
 
     if not scene.ground:
         _add_plane(spec)
-    parts = _add_tree(spec, description, body.fixed_base, "", body.self_collision)
-    for part, link in zip(parts, description.links, strict=True):
-        if link.collisions:
-            _sense_contact(spec, "ground" if scene.ground else "world", part.name)
+    _add_tree(spec, description, body.fixed_base, "", body.self_collision)
     _constrain(spec, body)
+    clock = spec.worldbody.add_body(explicitinertial=True, mass=1, inertia=(1, 1, 1))
+    clock.add_joint(name="clock", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
+    _add_servos(spec, description)
     _limit_speeds(spec, body)
-    _add_objects(spec, body, parts, scene)
+    for number, prop in enumerate(scene.objects.values()):
+        _add_tree(spec, prop.description, prop.fixed, f"object {number}.", meets_others=True)
     if scene.ground:
         _add_tiles(spec, scene.ground)
+    _sense_contacts(spec, description, scene)
     try:
         return spec.compile()
     except ValueError as error:
@@ -58,9 +61,8 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
         ) from None
 
 
-def _add_tree(
-    spec: Any, description: Description, fixed: bool, prefix: str, self_collision: bool
-) -> list[Any]:
+def _add_tree(spec: Any, description: Description, fixed: bool, prefix: str, meets_others: bool) -> None:
+    """Two shapes collide if either `meets_others`. The ground does, and so do objects."""
     parts = [spec.worldbody.add_body(name=f"{prefix}0", mocap=fixed)]
     if not fixed:
         parts[0].add_freejoint(align=False)
@@ -70,28 +72,7 @@ def _add_tree(
         if joint.kind != "fixed":
             _add_joint(spec, parts[-1], joint, str(description.joint_index[joint.name]))
     for part, link in zip(parts, description.links, strict=True):
-        _fill_link(spec, part, link, self_collision)
-    return parts
-
-
-def _add_objects(spec: Any, body: Body, parts: list[Any], scene: Scene) -> None:
-    """They meet the robot and one another in explicit pairs, since MuJoCo would take the larger friction."""
-    bolted = [body.fixed_base and not moved.any() for moved in body.description.moves.T]
-    others = [(geom, fixed) for part, fixed in zip(parts, bolted, strict=True) for geom in part.geoms]
-    for number, prop in enumerate(scene.objects.values()):
-        own = [
-            (geom, prop.fixed)
-            for part in _add_tree(spec, *prop, f"object {number}.", False)
-            for geom in part.geoms
-        ]
-        for (geom, fixed), (other, other_fixed) in product(own, others):
-            if not (fixed and other_fixed):
-                friction = max(geom.friction[0] * other.friction[0], MIN_FRICTION)
-                pair = spec.add_pair(
-                    geomname1=geom.name, geomname2=other.name, solref=geom.solref, solimp=geom.solimp
-                )
-                pair.friction[:2] = friction
-        others += own
+        _fill_link(spec, part, link, meets_others)
 
 
 def _spring(spec: Any) -> tuple[float, float]:
@@ -138,6 +119,9 @@ def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
         limited=True,
         range=np.clip((joint.lower, max(joint.upper, joint.lower + 1e-9)), -_FAR, _FAR),
         damping=joint.damping,
+        # With this further inertia, damping acts at the step's end velocity. MuJoCo's implicit integrators do
+        # the same, but hide it from the constraint solver.
+        armature=joint.armature + spec.option.timestep * joint.damping,
         frictionloss=joint.friction,
         solref_limit=_spring(spec),
         solref_friction=_spring(spec),
@@ -145,43 +129,40 @@ def _add_joint(spec: Any, part: Any, joint: Joint, name: str) -> None:
         solimp_limit=_impedance(0.9999),
         solimp_friction=_impedance(0.9999),
     )
-    spec.add_actuator(
-        target=name,
-        trntype=mujoco.mjtTrn.mjTRN_JOINT,
-        biastype=mujoco.mjtBias.mjBIAS_AFFINE,
-        forcelimited=True,
-        forcerange=(-1, 1),
-    )
+    spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
 
 
-def _fill_link(spec: Any, part: Any, link: Link, self_collision: bool) -> None:
+def _fill_link(spec: Any, part: Any, link: Link, meets_others: bool) -> None:
     part.explicitinertial, part.mass, part.inertia = True, link.inertial.mass, link.inertial.moments
     part.ipos, part.iquat = link.inertial.origin.xyz, link.inertial.origin.wxyz
-    for number, shape in enumerate(link.collisions):
+    for shape in link.collisions:
         part.add_geom(
-            name=f"{part.name}/{number}",
             **_geometry(spec, shape),
             pos=shape.origin.xyz,
             quat=shape.origin.wxyz,
-            friction=(link.contact.get("lateral_friction", DEFAULT_FRICTION), 0, 0),
-            solref=_spring(spec),
-            solimp=_impedance(0.99),
-            priority=1,  # A contact with the ground takes this shape's friction and softness.
+            friction=(link.contact.get("lateral_friction", DEFAULT_FRICTION) ** 2, 0, 0),
             contype=_PRIMITIVES if shape.vertices is None else _MESHES,
-            conaffinity=(_PRIMITIVES | _MESHES) * self_collision,
+            conaffinity=_PRIMITIVES | _MESHES if meets_others else 0,
         )
 
 
-def _sense_contact(spec: Any, ground: str, part: str) -> None:
-    field = mujoco.mjtConDataField
-    spec.add_sensor(
-        type=mujoco.mjtSensor.mjSENS_CONTACT,
-        objtype=mujoco.mjtObj.mjOBJ_BODY,
-        objname=ground,
-        reftype=mujoco.mjtObj.mjOBJ_BODY,
-        refname=part,
-        intprm=(1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS), _NET_FORCE, 1),
-    )
+def _sense_contacts(spec: Any, description: Description, scene: Scene) -> None:
+    """For each link with a shape, a force and a point: from the ground, and then from each object."""
+    kinds, field = mujoco.mjtObj, mujoco.mjtConDataField
+    force_and_point = 1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS)
+    others = [(kinds.mjOBJ_BODY, "ground" if scene.ground else "world")]
+    others += [(kinds.mjOBJ_XBODY, f"object {number}.0") for number in range(len(scene.objects))]  # Subtrees.
+    solid = [index for index, link in enumerate(description.links) if link.collisions]
+    for index in solid:
+        for kind, name in others:
+            spec.add_sensor(
+                type=mujoco.mjtSensor.mjSENS_CONTACT,
+                objtype=kind,
+                objname=name,
+                reftype=kinds.mjOBJ_BODY,
+                refname=str(index),
+                intprm=(force_and_point, _NET_FORCE, 1),
+            )
 
 
 def _geometry(spec: Any, shape: Shape) -> dict[str, Any]:
@@ -212,13 +193,28 @@ def _constrain(spec: Any, body: Body) -> None:
             spec.add_exclude(bodyname1=str(a), bodyname2=str(b))
 
 
+def _add_servos(spec: Any, description: Description) -> None:
+    """A servo is a damper that pulls its joint towards a velocity, up to a force: MuJoCo's soft dry friction.
+
+    So each joint has a tendon with friction, whose velocity is the joint's less a share of the clock's. The
+    solver then finds which servos saturate. MuJoCo's own actuators decide that before the step, whereupon a
+    light link chatters for ever. The engine sets the force, the softness and the share.
+    """
+    impedance = 0.5  # At this, the constraint's compliance is just the tendon's `invweight0`.
+    for index in range(len(description.movable)):
+        tendon = spec.add_tendon(
+            solref_friction=(0, -impedance / spec.option.timestep),  # It acts on the step's end velocity.
+            solimp_friction=_impedance(impedance),
+        )
+        tendon.wrap_joint(str(index), 1.0)
+        tendon.wrap_joint("clock", 1.0)
+
+
 def _limit_speeds(spec: Any, body: Body) -> None:
     """MuJoCo has no speed limit, but a stop with no stiffness keeps a tendon from getting shorter.
 
-    Each joint gets two such tendons, of length limit * time ± position. A free slider tells the time.
+    Each joint gets two such tendons, of length limit * time ± position.
     """
-    clock = spec.worldbody.add_body(explicitinertial=True, mass=1, inertia=(1, 1, 1))
-    clock.add_joint(name="clock", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
     share = 0.9999
     for index, limit in enumerate(body.speed_limits):
         for sign in (-1, 1) if np.isfinite(limit) else ():

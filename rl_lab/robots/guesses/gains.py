@@ -14,6 +14,7 @@ SAG = 0.025
 """Radians that a joint gives under its own links' weight at rest. Twice this is allowed in any pose."""
 BANDWIDTH = 20.0
 """In rad/s: the least natural frequency of a joint that is not in a leg."""
+DAMPING_RATIO = 0.7
 LEG_STIFFNESS = 1.35
 """kp over a leg's length times its share of the weight. A Go2 is deployed with about this."""
 BIPED_STIFFNESS = 4.0
@@ -37,6 +38,8 @@ class _Loads:
     """For each movable joint, with its mimics' loads added."""
 
     inertia: np.ndarray
+    """With the armature."""
+    armature: np.ndarray
     at_rest: np.ndarray
     greatest: np.ndarray
     damping: np.ndarray
@@ -78,6 +81,8 @@ def servo_gains(
         stiffness[leg.chain] = np.where(slides, turning / (0.3 * leg.length) ** 2, turning)[leg.chain]
         stiffness[leg.chain[: -len(leg.own)]] *= len(standing)
         seconds[leg.chain] = 0.105 * np.sqrt(leg.length / GRAVITY)
+    for leg in standing:  # Its gains come from the weight, which says nothing of a geared motor's inertia.
+        stiffness[leg.chain] = np.maximum(stiffness, loads.armature * BANDWIDTH**2)[leg.chain]
     for limb in rolling:
         axle = limb.own[-1]
         inertia = loads.inertia[axle] + robot.mass / len(rolling) * limb.radius**2
@@ -85,11 +90,12 @@ def servo_gains(
 
     chosen = [robot.joint_index[name] for name in joints]
     kp = _rounded(stiffness[chosen]) if kp is None else kp
-    critical = 2 * np.sqrt(loads.inertia[chosen] / kp)
-    # With kd above kp times the step, and integrated implicitly, no link is too light for its spring.
-    seconds = np.maximum(
-        np.where(np.isnan(seconds[chosen]), np.maximum(0.7 * critical, 0.02), seconds[chosen]), 2 * time_step
+    whole, rotor = (
+        2 * DAMPING_RATIO * np.sqrt(each[chosen] / kp) for each in (loads.inertia, loads.armature)
     )
+    seconds = np.where(np.isnan(seconds[chosen]), np.maximum(whole, 0.02), np.maximum(seconds[chosen], rotor))
+    # With kd above kp times the step, and integrated implicitly, no link is too light for its spring.
+    seconds = np.maximum(seconds, 2 * time_step)
     efforts = np.array([robot.movable[index].effort for index in chosen])
     return Gains(
         kp, _rounded(kp * seconds), np.where(np.isfinite(efforts), efforts, _rounded(torque[chosen]))
@@ -114,9 +120,8 @@ def leg_stiffness(robot: Description, standing: list[Limb], pose: np.ndarray) ->
         stiffness += motion @ np.linalg.solve(slopes.T @ slopes + 1e-6 * length**2 * np.eye(3), motion.T)
     sway = np.linalg.pinv(stiffness).diagonal()[:2].max()
     toppling = weight * sway / max(centre[2] - feet[:, 2].mean(), 0.3 * length)
-    usual = (
-        LEG_STIFFNESS * weight / min(len(standing), 4) * length
-    )  # A gait keeps about four of many legs down.
+    # A gait keeps about four of many legs down.
+    usual = LEG_STIFFNESS * weight / min(len(standing), 4) * length
     return float(np.clip(TOPPLING_MARGIN * toppling, usual, 3 * usual))
 
 
@@ -131,7 +136,9 @@ def _loads(robot: Description, pose: np.ndarray) -> _Loads:
     torques = np.abs(mechanics.gravity_torques(robot, poses) @ gearing.T)
     inertia = np.diagonal(gearing @ mechanics.mass_matrix(robot, poses, True) @ gearing.T, axis1=1, axis2=2)
     damping = gearing**2 @ [joint.damping for joint in robot.movable]
-    return _Loads(np.maximum(inertia[0], inertia.mean(axis=0)), torques[0], torques.max(axis=0), damping)
+    armature = gearing**2 @ [joint.armature for joint in robot.movable]
+    usual_inertia = np.maximum(inertia[0], inertia.mean(axis=0))
+    return _Loads(usual_inertia, armature, torques[0], torques.max(axis=0), damping)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

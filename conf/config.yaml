@@ -31,6 +31,7 @@ data:
   path: null
   share: null
   updates: null
+  # +data.columns.time=NAME names a log's column; +data.strict=false takes a log that disagrees with the env.
 
 env:
   name: ${hydra:runtime.choices.env}

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("lab_kit")
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", OMP_NUM_THREADS="1")
+os.environ["RL_LAB_KEY"] = "tests"  # So that none is made in the home folder.
 for name in ("WANDB_API_KEY", "WANDB_PROJECT", "SLURM_JOB_ID"):
     os.environ.pop(name, None)
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.

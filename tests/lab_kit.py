@@ -104,6 +104,10 @@ def waiting():
     return [int(file.name.partition("-")[2]) for file in Path().glob("waiting-*")]
 
 
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
 def result(run):
     return json.loads(Path(run, "result.json").read_text())
 

@@ -9,3 +9,4 @@ tags: null
 mode: auto
 timeout: 60
 video_seconds: 5
+code: false

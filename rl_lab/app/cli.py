@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from rl_lab.app.console import exit_code
+from rl_lab.app.runs.trust import TRUST, trusting
 from rl_lab.app.verbs import VERBS
 
 
@@ -14,8 +15,10 @@ def main() -> None:
 
 
 def run(argv: Sequence[str]) -> int:
+    trust, argv = TRUST in argv, [word for word in argv if word != TRUST]
     verb, words = (argv[0], argv[1:]) if argv and argv[0] in VERBS else ("train", argv)
     if verb == "train" and "--version" in words:
         print("rl-lab", metadata.version("rl-lab"))
         return 0
-    return importlib.import_module(f"rl_lab.app.verbs.{VERBS[verb].module}").main(list(words))
+    with trusting(trust):
+        return importlib.import_module(f"rl_lab.app.verbs.{VERBS[verb].module}").main(words)

@@ -29,6 +29,13 @@ def memory_explained() -> Iterator[None]:
         ) from None
 
 
+def without_source(error: str | None) -> str | None:
+    """A traceback, less the lines of code that it quotes. Any other text stays as it is."""
+    if not error or "Traceback (most recent call last):" not in error:
+        return error
+    return re.sub(r'(?m)^([ |]*File ".*\n)(?:[ |]* {4}(?! *File ").*\n)+', r"\1", error)
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest valid one, or all of them."""
     names = sorted(set(valid))

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple, Self
 from rl_lab.core.channels import Channel
 
 Aspect = Literal["layout", "channels", "readings", "actions", "action map", "control period", "task"]
+WHAT_ROWS_MEAN: tuple[Aspect, ...] = ("actions", "control period", "action map", "readings")
+"""The aspects in which envs of one layout can differ for a policy."""
 TOLERANCE = 1e-6
 SHOWN_DIFFERENCES = 4
 
@@ -46,7 +48,7 @@ class Meaning:
         for side in ("observations", "actions"):
             if (channels := values[side]) is not None:
                 values[side] = tuple(Channel(**channel) for channel in channels)
-        return cls(**values)  # type: ignore[arg-type]
+        return cls(**values)
 
 
 class Difference(NamedTuple):

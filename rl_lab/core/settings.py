@@ -17,6 +17,7 @@ import pydantic
 from pydantic import Field
 
 from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.signatures import signature
 
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
@@ -83,7 +84,7 @@ def schema(target: Callable[..., Any]) -> tuple[dict[str, inspect.Parameter], bo
     found: dict[str, inspect.Parameter] = {}
     takes_any = False
     for function in functions:
-        parameters = list(inspect.signature(function).parameters.values())[function is not target :]
+        parameters = list(signature(function).parameters.values())[function is not target :]
         named = [p for p in parameters if p.kind is p.KEYWORD_ONLY] or [
             p.replace(default=None if p.default is p.empty else p.default)
             for p in parameters

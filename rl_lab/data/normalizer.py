@@ -16,7 +16,7 @@ class Normalizer(nn.Module):
         super().__init__()
         self.pixels = None if pixels is None else nn.Buffer(pixels, persistent=False)
         self.enabled = enabled
-        self.count = nn.Buffer(torch.zeros((), dtype=torch.float64))
+        self.count = nn.Buffer(torch.zeros(size, dtype=torch.float64))  # `init` may add channels.
         self.moments = nn.Buffer(torch.zeros(2, size, dtype=torch.float64))
         self.mean = nn.Buffer(torch.zeros(size))
         self.std = nn.Buffer(torch.ones(size))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from rl_lab.core.channels import Channel
-from rl_lab.core.meaning import Meaning, compare
+from rl_lab.core.meaning import Meaning
 from rl_lab.core.specs import Spec
 from rl_lab.core.state import pack, unpack
 from rl_lab.envs.actions import ActionCodec
@@ -50,9 +50,6 @@ class Codec:
         shapes = {path: held.shape for path, (_, held) in self.actions.parts.items()}
         layout[THE_ACTION] = (shapes, self.actions.categories, self.actions.choices)
         return replace(self.described, observations=tuple(channels), layout=layout)
-
-    def differences(self, other: "Codec") -> list[str]:
-        return sorted(each.name for each in compare(self.meaning, other.meaning, ["layout"]))
 
     def state_dict(self) -> dict[str, Any]:
         return pack(

@@ -22,9 +22,12 @@ class OutputFolder:
     A hidden list holds the hash of each file written. One that is not listed, or was edited, is the user's.
     """
 
-    def __init__(self, folder: Path, verb: str, names: Iterable[str], way_out: str = ELSEWHERE) -> None:
-        self.folder, self.verb, self.way_out = folder.absolute(), verb, way_out
-        self.listing = self.folder / f".rl-lab-{verb}.json"
+    def __init__(
+        self, folder: Path, verb: str, names: Iterable[str], way_out: str = ELSEWHERE, flag: str = ""
+    ) -> None:
+        """The files that a verb writes for a `flag` are listed apart, and stay beside later ones."""
+        self.folder, self.verb, self.way_out, self.flag = folder.absolute(), verb, way_out, flag
+        self.listing = self.folder / f".rl-lab-{flag or verb}.json"
         names = list(names)
         for parent in dict.fromkeys([folder, *((folder / name).parent for name in names)]):
             check_writable(parent, way_out)
@@ -49,6 +52,8 @@ class OutputFolder:
         for name in new:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(staging / name, self.folder / name)
+        if self.flag:
+            new = old | new
         for name in old.keys() - new.keys():
             (self.folder / name).unlink()
         write_record(self.listing, {"files": sorted(new.items())})
@@ -56,7 +61,10 @@ class OutputFolder:
     def _own(self) -> dict[str, str]:
         """The name and hash of each file that is as the verb left it."""
         if not self.listing.exists():
-            return {name: _hash(self.folder / name) for name in unlisted_outputs(self.folder, self.verb)}
+            return {
+                name: _hash(self.folder / name)
+                for name in unlisted_outputs(self.folder, self.flag or self.verb)
+            }
         try:
             listed = [(Path(name), digest) for name, digest in read_record(self.listing)["files"]]
         except (UserError, KeyError, TypeError, ValueError):

@@ -2,15 +2,24 @@
 
 import logging
 import os
-import zipfile
+import shlex
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.folder import BEST, WHOLE_STATES, refuse_later_format
+from rl_lab.runtime.folder import (
+    BEST,
+    RESULT,
+    WHOLE_STATES,
+    is_sound,
+    read_config,
+    read_record,
+    refuse_later_format,
+)
 from rl_lab.runtime.upgrade import FORMAT
 from rl_lab.runtime.upgrade.checkpoints import upgrade_checkpoint
 
@@ -51,20 +60,20 @@ class Checkpoints:
 
     def _write(self, state: dict[str, Any]) -> Path:
         self.folder.mkdir(exist_ok=True)
-        partial = self.folder / "partial"
+        staged = self.folder / "partial"
         try:
-            with partial.open("wb") as file:
+            with staged.open("wb") as file:
                 torch.save({"format": FORMAT, **state}, file)
                 file.flush()
                 os.fsync(file.fileno())
         except Exception as error:
-            partial.unlink(missing_ok=True)
+            staged.unlink(missing_ok=True)
             if isinstance(
                 error.__context__, OSError
             ):  # PyTorch hides a full disk behind an error of its own.
                 raise error.__context__ from None
             raise
-        return partial
+        return staged
 
     def load_latest(self) -> dict[str, Any] | None:
         """The newest whole state that is sound, or None if none was ever saved."""
@@ -86,17 +95,28 @@ class Checkpoints:
             raise UserError(f"checkpoint={which}: choose 'latest' or 'best'.")
         state = self.load_latest() if which == "latest" else _read(self.best)
         if state is None:
-            hint = " Its best policy is there: ask for the checkpoint `best`." * (
-                which == "latest" and self.best.exists()
-            )
-            raise UserError(f"{self.folder} holds no sound {which} checkpoint.{hint}")
+            message = f"{self.folder} holds no sound {which} checkpoint."
+            if which == "latest" and self.best.exists():
+                message += " Its best policy is there: ask for the checkpoint `best`."
+            raise UserError(message)
+        if which == "latest" and (self._latest_is_damaged or not self.latest.exists()):
+            self._refuse_if_finished_later(state["step"])
         return state
+
+    def _refuse_if_finished_later(self, step: int) -> None:
+        run = self.folder.parent
+        result = read_record(run / RESULT)
+        if result.get("status") == "finished" and result.get("step") != step:
+            raise UserError(
+                f"{self.latest} is damaged or gone, and the checkpoint before it is from step {step:,} of "
+                f"{result.get('step')}. To redo the rest: rl-lab resume {shlex.quote(str(run))}"
+            )
 
 
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         with path.open("rb") as file:  # Opened once, since a live run may replace it meanwhile.
-            if zipfile.ZipFile(file).testzip() is not None:
+            if not is_sound(file):
                 return None
             file.seek(0)
             state = torch.load(file, map_location="cpu", weights_only=True)
@@ -108,4 +128,4 @@ def _read(path: Path) -> dict[str, Any] | None:
     except Exception:  # Damaged bytes fail in more ways than either library documents.
         return None
     refuse_later_format(path, stored)
-    return upgrade_checkpoint(state)
+    return upgrade_checkpoint(state, partial(read_config, path.parents[1]))

@@ -8,23 +8,25 @@ import os
 import re
 import shlex
 import time
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.upgrade import FORMAT, upgrade_config
+from rl_lab.runtime.upgrade.origins import upgrade_origin
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
 RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
 """The configs that rl-lab writes, each with the file that tells its folder from any other."""
-KEPT_ROBOT, KEPT_CODE, KEPT_LOG, KEPT_TEACHER = "kept/robot", "kept/code", "kept/log", "kept/teacher"
+PRIVATE, MARKS, KEPT, KEPT_CODE = "private.json", ".marks", "kept", "kept/code"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
-RUN_FILES = (KEPT_ROBOT, KEPT_LOG, KEPT_CODE, KEPT_TEACHER, RESULT, METRICS, *WHOLE_STATES, BEST)
-"""What a run writes over. It writes the first two before its config, and the others after."""
+TRAINING_FILES = (RESULT, METRICS, *WHOLE_STATES, BEST, "model_predictions.json", "model_against_log.json")
+"""What a run writes over, once it has its config."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BLANK_RESULT: dict[str, Any] = {
     "status": "running",
@@ -61,9 +63,19 @@ class BusyError(UserError):
 
 def read_config(run: Path, notes: list[str] | None = None, name: str = CONFIG) -> dict[str, Any]:
     """In today's format. `notes` gains what the upgrade has to say."""
-    file = run / name
+    config, stored = _read_yaml(run / name)
+    origin: dict[str, Any] = {}
+    with contextlib.suppress(UserError):
+        origin = read_record(run / RECORD_BESIDE[name])
+    stored = stored or origin.get("format", 1)  # The comment is lost when a program rewrites the file.
+    refuse_later_format(run / name, stored)
+    return upgrade_config(config, stored, run, origin, [] if notes is None else notes)
+
+
+def _read_yaml(file: Path) -> tuple[dict[str, Any], int | None]:
+    """A config as it is stored, and the format that its comment states."""
     if not file.is_file():
-        raise UserError(f"{run} is not a run's folder: it has no {CONFIG}.")
+        raise UserError(f"{file.parent} is not a run's folder: it has no {CONFIG}.")
     try:
         config = yaml.load(content := file.read_bytes(), _Loader)
     except OSError as error:
@@ -72,13 +84,24 @@ def read_config(run: Path, notes: list[str] | None = None, name: str = CONFIG) -
         raise UserError(f"{file} is not valid YAML: {error}") from None
     if not isinstance(config, dict):
         raise UserError(f"{file} should hold a mapping of keys to values.")
-    origin: dict[str, Any] = {}
-    with contextlib.suppress(UserError):
-        origin = read_record(run / RECORD_BESIDE[name])
-    # The comment is lost when a program rewrites the file.
-    stored = int(marked[1]) if (marked := FORMAT_COMMENT.search(content)) else origin.get("format", 1)
-    refuse_later_format(file, stored)
-    return upgrade_config(config, stored, run, str(origin.get("cwd", "")), [] if notes is None else notes)
+    marked = FORMAT_COMMENT.search(content)
+    return config, int(marked[1]) if marked else None
+
+
+def read_origin(run: Path, private: bool = False) -> dict[str, Any]:
+    """What origin.json holds, in today's format. `private` adds the values of its variables."""
+    origin = read_record(run / ORIGIN)
+    if origin and origin["format"] < FORMAT:
+        origin = upgrade_origin(origin, _read_yaml(run / CONFIG)[0] if (run / CONFIG).exists() else {}, run)
+    if not private:
+        return {key: value for key, value in origin.items() if key not in ("values", "environment")}
+    if os.access(run / PRIVATE, os.R_OK):  # Only its owner may read it.
+        origin |= {
+            key: value
+            for key, value in read_record(run / PRIVATE).items()
+            if key in ("values", "environment")
+        }
+    return origin
 
 
 def write_config(run: Path, config: Mapping[str, Any]) -> None:
@@ -110,13 +133,16 @@ def refuse_later_format(file: Path, stored: int) -> None:
         raise UserError(f"{file} has format {stored}, from a later rl-lab. Upgrade to open it.")
 
 
-def write_record(file: Path, record: Mapping[str, Any]) -> None:
-    write_atomically(file, json.dumps({"format": FORMAT, **record} | {"format": FORMAT}, indent=2) + "\n")
+def write_record(file: Path, record: Mapping[str, Any], mode: int = 0o666) -> None:
+    text = json.dumps({"format": FORMAT, **record} | {"format": FORMAT}, indent=2)
+    write_atomically(file, text + "\n", mode)
 
 
-def write_atomically(file: Path, text: str) -> None:
+def write_atomically(file: Path, text: str, mode: int = 0o666) -> None:
     partial = file.with_name(f".{file.name}.partial")
     try:
+        partial.unlink(missing_ok=True)  # It could be a link to any other file.
+        partial.touch(mode)
         with partial.open("w", encoding="utf-8") as stream:
             stream.write(text)
             stream.flush()
@@ -126,15 +152,15 @@ def write_atomically(file: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def standalone_files(run: Path) -> list[Path]:
-    """What a copy of the run needs in order to be loaded, evaluated, exported and resumed elsewhere.
-
-    A log is the user's data, so it is left out: only resuming needs it.
-    """
-    folders = KEPT_ROBOT, KEPT_CODE, KEPT_TEACHER
-    kept = (file for folder in folders for file in sorted((run / folder).rglob("*")))
-    files = (run / CONFIG, run / ORIGIN, run / WHOLE_STATES[0], run / BEST, *kept)
-    return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
+def is_sound(checkpoint: Path | BinaryIO) -> bool:
+    """Whether it is there, and matches its CRC-32s."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (PermissionError, MemoryError):
+        raise
+    except Exception:  # Damaged bytes fail in more ways than zipfile documents.
+        return False
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ class RunInfo:
     group: Shared by the jobs of a sweep.
     segment: 1 at first, and one more each time the run is resumed.
     film: Records the last checkpoint's policy into a file, for so many seconds at most.
+    copy_policy: Writes a copy of the run that is fit to send into a folder, with the user's code or without.
     """
 
     folder: Path
@@ -31,6 +32,7 @@ class RunInfo:
     group: str
     segment: int
     film: Callable[[Path, float], None]
+    copy_policy: Callable[[Path, bool], None]
 
 
 class LocalLogger:

@@ -6,14 +6,15 @@ import logging
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from rl_lab.core.errors import without_source
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.runtime.choices import choices
-from rl_lab.runtime.folder import METRICS, ORIGIN, read_record, standalone_files
+from rl_lab.runtime.digests import files_in
+from rl_lab.runtime.folder import METRICS, ORIGIN, read_record
 from rl_lab.runtime.loggers import RunInfo
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class WandbLogger:
     mode: `auto` follows WANDB_MODE, and goes offline where there is no key or no answer from the server.
     timeout: Seconds to wait for the server: at the start, for the policy's upload, and at the end.
     video_seconds: The longest video of the final policy; 0 records none.
+    code: Put the Python files of yours that the run keeps into the policy's artifact.
     """
 
     _sent: int
@@ -56,9 +58,11 @@ class WandbLogger:
         mode: Literal["auto", "offline"] = "auto",
         timeout: Positive = 60.0,
         video_seconds: NonNegative = 5.0,
+        code: bool = False,
     ) -> None:
         wandb = import_wandb()
         self._info, self._timeout, self._video_seconds = run, timeout, video_seconds
+        self._code = code
         origin, settings = read_record(run.folder / ORIGIN), wandb.setup().settings
         in_sweep = bool(origin.get("group"))
         if id and (in_sweep or (wandb.run and wandb.run.id == id)):
@@ -124,6 +128,11 @@ class WandbLogger:
         settings = wandb.Settings(
             silent=True,
             console="off",
+            # The SDK would send the command line, which may set variables, and by a team's choice the source.
+            x_disable_meta=True,
+            save_code=False,
+            disable_code=True,
+            disable_git=True,
             init_timeout=self._timeout,
             finish_timeout=self._timeout,
             finish_timeout_raises=mode == "online",
@@ -154,7 +163,8 @@ class WandbLogger:
         # W&B would queue a preempted trial again, also one that its agent stopped early on purpose.
         killed = status == "interrupted" and self._is_trial and "SLURM_JOB_ID" not in os.environ
         try:
-            self._run.summary.update({name: result.get(name) for name in SUMMARY})
+            summary = {name: result.get(name) for name in SUMMARY}
+            self._run.summary.update(summary | {"error": without_source(summary["error"])})
             if status == "finished":
                 self._send_video(result["step"])
                 problem = self._send_policy(result["step"])
@@ -180,7 +190,8 @@ class WandbLogger:
             return None
         artifact = import_wandb().Artifact(f"policy-{self._info.id}", "model", metadata={"step": step})
         policy = self._folder / "policy"
-        for file in _copy_without_replay(self._info.folder, policy):
+        self._info.copy_policy(policy, self._code)
+        for file in (policy / name for name in files_in(policy)):
             # Not copied to the home folder, so that the run's own holds all that `wandb sync` needs.
             artifact.add_file(str(file), str(file.relative_to(policy)), skip_cache=True, policy="immutable")
         try:
@@ -242,16 +253,3 @@ def _outside_wandb_sweep() -> Iterator[None]:
         yield
     finally:
         settings.sweep_id = sweep
-
-
-def _copy_without_replay(run: Path, copy: Path) -> list[Path]:
-    """The files of a folder that `load_policy`, `eval` and `export` take for a run's."""
-    from rl_lab.runtime.checkpoints import Checkpoints
-
-    own, sent = Checkpoints(run), Checkpoints(copy)
-    for file in standalone_files(run):
-        (target := copy / file.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
-        if file != own.latest:
-            shutil.copyfile(file, target)
-    sent.save_latest({name: part for name, part in own.load("latest").items() if name != "training"})
-    return standalone_files(copy)

@@ -14,6 +14,7 @@ from lab_kit import assert_same_run, result, rows, tiny
 import rl_lab
 from rl_lab.app import cli
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.assets.other_runs import copy_for_upload
 from rl_lab.app.runs.build import assemble
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.errors import UserError
@@ -138,6 +139,8 @@ def test_a_run_resumes_exactly_evaluates_and_extends_after_its_log_has_changed(m
     with pytest.raises(UserError, match=f"can set only {budget}"):
         cli.run(["resume", "moved", f"{other}=170"])
     assert cli.run(["resume", "moved", f"{budget}=170"]) == 0 and result(run)["step"] == 170
+    copy_for_upload(run, run.parent / "sent", code=True)
+    assert not list((run.parent / "sent").rglob("*.npz"))
     (run / "kept/log/log.npz").unlink()
     assert cli.run(["eval", "moved"]) == 0
     with pytest.raises(UserError, match="that this run began with, and is gone"):

@@ -10,24 +10,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from lab_kit import ROOT, assert_same_run, faulty, result, rl_lab, rows, tiny
+from lab_kit import ROOT, assert_same_run, contents, faulty, result, rl_lab, rows, tiny
 
-from rl_lab import load_env, load_policy, train
+from rl_lab import load_policy, train
 from rl_lab.app import cli
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.launchers import Launcher
+from rl_lab.app.runs.assets.other_runs import copy_for_upload
 from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.folder import read_config, standalone_files, write_config
+from rl_lab.runtime.folder import read_config, write_config
 
 pytestmark = pytest.mark.usefixtures("here")
 
 ARM = (ROOT / "examples/urdf/arm.urdf").read_text()
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 @pytest.fixture
@@ -51,26 +48,58 @@ def test_a_run_keeps_the_robot_that_it_trained_on(arm, here):
 
     shutil.rmtree(here / "robot")
     assert_same_run(whole, train(["--config-path", "run"]))
-    for file in standalone_files(run):
-        (copy := here / "elsewhere" / file.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
+    copy_for_upload(run, here / "elsewhere", code=False)
     shutil.rmtree(run)
     assert cli.run(["eval", "elsewhere"]) == cli.run(["export", "elsewhere"]) == 0
     assert "2.8" not in re.findall(r"[\d.]+", (here / "elsewhere/export/policy.json").read_text())
 
 
-def test_a_kept_robot_outlives_the_record_of_it_and_an_edit_to_it_is_said(arm, here, caplog):
+def test_a_kept_robot_outlives_the_record_of_it_and_an_edit_to_it_is_refused(arm, here):
     run = train([*arm, "steps=20"])
     kept = (file := run / "kept/robot/arm.urdf").read_text()
+    assert not file.stat().st_mode & 0o222
+    file.chmod(0o644)
     file.write_text(kept.replace('upper="1.4"', 'upper="2.8"'))
-    load_env(run).close()
-    assert "not the robot that this run began with" in caplog.text
+    before = contents(run)
+    for command in (["eval", str(run)], ["resume", str(run), "steps=40"], ["--config-path", str(run)]):
+        with pytest.raises(UserError, match=r"kept/robot should hold the env.urdf .* and is changed"):
+            cli.run(command)
+    assert contents(run) == before
 
     file.write_text(kept)
     (run / "origin.json").unlink()
     (here / "robot/arm.urdf").write_text(ARM)
     assert cli.run(["resume", str(run), "steps=40"]) == 0
     assert file.read_text() == kept
+
+
+def test_a_run_keeps_its_objects(arm, here):
+    (box := here / "box.urdf").write_text(
+        '<robot name="b"><link name="b"><collision><geometry><box size=".1 .1 .1"/></geometry></collision>'
+        '<inertial><mass value="1"/><inertia ixx=".01" iyy=".01" izz=".01"/></inertial></link></robot>'
+    )
+    run = train([*arm, "+env.objects.box.urdf=box.urdf"])
+    box.unlink()
+    assert cli.run(["eval", str(run)]) == cli.run(["resume", str(run), "steps=80"]) == 0
+
+
+def test_a_run_keeps_the_model_that_it_trains_in_and_the_run_that_it_starts_from():
+    source = train(tiny("steps=60", "hydra.run.dir=source", algorithm="dyna"))
+    settings = "env.run=source", "init=source"
+    whole, run = (train(tiny(*settings, f"steps={steps}", env="learned")) for steps in (80, 60))
+    shutil.rmtree(source)
+    assert cli.run(["eval", str(run)]) == cli.run(["resume", str(run), "steps=80"]) == 0
+    assert_same_run(whole, run)
+    assert_same_run(whole, train(["--config-path", str(run)]))
+
+
+def test_a_finished_run_whose_last_checkpoint_is_damaged_is_finished_again():
+    whole, run = (train(tiny("steps=100", "checkpoint.every=50")) for _ in range(2))
+    (latest := run / "checkpoints/latest.pt").write_bytes(latest.read_bytes()[:1000])
+    with pytest.raises(UserError, match="from step 50 of 100"):
+        load_policy(run)
+    assert cli.run(["resume", str(run)]) == 0
+    assert_same_run(whole, run)
 
 
 def test_a_sweep_stores_its_robot_once(arm, only_written):
@@ -95,6 +124,12 @@ def test_the_users_code_is_missed_when_changed_and_replaced_when_gone(here, monk
     helper.write_text("FACTOR = 3.0\n")
     load_policy(run)
     assert f"{helper}: changed since this run began" in caplog.text
+
+    with pytest.raises(UserError, match=r"my_gains.py: changed since run began") as refusal:
+        train(["--config-path", "run", "--config-dir", "project"])
+    offered = re.search("add: (.*)", str(refusal.value))[1].split()
+    rl_lab("--config-path", "run", "--config-dir", "project", *offered, "steps=80", "hydra.run.dir=again")
+    assert_same_run(whole, "again")
 
     shutil.rmtree(here / "project")
     assert "my_reward.py: not found, so the run's copy" in rl_lab("resume", "run", "steps=80")

@@ -5,15 +5,16 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from lab_kit import assert_same_run, rows, tiny
+from lab_kit import ROOT, assert_same_run, contents, rows, tiny
 from robot_kit import robot
 
 import rl_lab
 from rl_lab.app import cli
 from rl_lab.app.runs.build import assemble
 from rl_lab.app.runs.schema import plan
-from rl_lab.app.runs.teacher import give_teacher
+from rl_lab.app.runs.transfer.teacher import give_teacher
 from rl_lab.core.errors import UserError
+from rl_lab.results.runs import find_runs
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.execution import Execution
 from rl_lab.runtime.folder import read_config
@@ -86,12 +87,20 @@ def test_the_teacher_reads_its_own_sensors_and_the_student_neither_sees_nor_need
 def test_it_resumes_exactly_without_the_teacher_and_can_be_trained_further():
     teacher, constant = train("teacher"), "++algorithm.final_lr_fraction=1"
     whole, cut = imitate("whole", constant, "steps=120"), imitate("cut", constant, "steps=60")
-    again = rl_lab.train(["--config-path", str(whole), "hydra.run.dir=again"])
     shutil.rmtree(teacher)
+    again = rl_lab.train(["--config-path", str(whole), "hydra.run.dir=again"])
     assert cli.run(["resume", str(cut), "steps=120"]) == 0
     assert_same_run(whole, cut)
     assert_same_run(whole, again)
     train("further", "init=whole")
+
+    assert [run.folder for run in find_runs(cut)] == [cut]
+    (kept := cut / "kept/teacher/checkpoints/latest.pt").chmod(0o644)
+    kept.write_bytes(kept.read_bytes()[:100])
+    before = contents(cut)
+    with pytest.raises(UserError, match=r"kept/teacher should hold the teacher .* and is changed"):
+        cli.run(["resume", str(cut), "steps=200"])
+    assert contents(cut) == before
 
 
 def test_a_mismatch_is_explained_before_there_is_a_folder(here):
@@ -103,7 +112,8 @@ def test_a_mismatch_is_explained_before_there_is_a_folder(here):
         (["teacher=planner"], "pendulum", "plans its actions"),
         (["teacher=planner"], "cartpole", "env.id is Pendulum-v1 there and CartPole-v1 here"),
         (A1, "a1", "it sees command.forward, .* which this env lacks"),
-        ([*same, "env.action.scale=2"], "a1", "env.action.scale is 1(.0)? there and 2 here"),
+        ([*same, "env.action.scale=2"], "a1", r"the travel of FR_hip_joint is [\d.]+ there and"),
+        ([*same, "env.action.repeat=5"], "a1", "the control rate in Hz is 20 there and 40 here"),
         ([*same, "algorithm.gamma=0.9"], "a1", "algorithm.gamma=0.9 would have no effect"),
         ([*same, "env/sensors@env.privileged=[full]"], "a1", "would have no effect"),
         ([*same, "data.path=log.npz"], "a1", "takes no log"),
@@ -111,3 +121,20 @@ def test_a_mismatch_is_explained_before_there_is_a_folder(here):
         with pytest.raises(UserError, match=message):
             imitate("student", *more, env=env)
     assert not (here / "student").exists()
+
+
+def test_a_teachers_joints_are_found_by_name_and_a_moved_rest_pose_is_refused(here):
+    (urdf := here / "arm.urdf").write_text((ROOT / "examples/urdf/arm.urdf").read_text())
+    arm = "env.urdf=arm.urdf", "env/sensors=[motor_angle]"
+    teacher = train("teacher", *arm, env="urdf")
+    joints = [channel.name for channel in rl_lab.load_policy(teacher).codec.meaning.actions]
+    student = imitate("student", *arm, f"env.robot.joints=[{','.join(joints[::-1])}]", "steps=1", env="urdf")
+    training = assemble(plan(read_config(student)), Execution("cpu", "float32", False, 1))
+    give_teacher(training.agent, training.env.codec, teacher)
+    angles = np.float32([0.1, -0.4, 0.3])
+    label = training.agent.teacher(np.concatenate([angles[::-1]] * 2)[None])[0]
+    np.testing.assert_allclose(label[::-1], rl_lab.load_policy(teacher)({"motor_angle": angles}), atol=1e-6)
+
+    urdf.write_text(urdf.read_text().replace('upper="1.4"', 'upper="2.8"'))
+    with pytest.raises(UserError, match=r"would mean something else here: the (rest pose|travel) of"):
+        imitate("other", *arm, env="urdf")

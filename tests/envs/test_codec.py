@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_lab.core.errors import NonFiniteError, UserError
+from rl_lab.core.meaning import compare
 from rl_lab.data.storage import Storage
 from rl_lab.envs.actions import ActionCodec, constant_action
 from rl_lab.envs.codec import Codec
@@ -86,7 +87,8 @@ def test_a_changed_layout_is_named():
         return Codec(ObservationLayout(spaces.Dict(parts)), ActionCodec(toys.UNIT))
 
     ours = codec(imu=toys.UNIT, feet=toys.UNIT, motors=toys.UNIT)
-    assert ours.differences(codec(imu=spaces.Box(0, 1, (2,)), motors=toys.UNIT)) == ["feet", "imu"]
+    theirs = codec(imu=spaces.Box(0, 1, (2,)), motors=toys.UNIT)
+    assert {each.name for each in compare(ours.meaning, theirs.meaning, ["layout"])} == {"feet", "imu"}
 
 
 @pytest.mark.parametrize(

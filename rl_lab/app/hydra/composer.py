@@ -8,7 +8,7 @@ import re
 import secrets
 import shutil
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from rl_lab.app.hydra.errors import explained
 from rl_lab.app.hydra.loader import Loader
 from rl_lab.app.hydra.sources import FRAGMENTS, UNLISTED, USERS, FolderSource
+from rl_lab.app.hydra.variables import REFERENCE, hide, recording
 from rl_lab.app.naming import slug
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
@@ -59,6 +60,8 @@ class Composer(Hydra):
             search_path.prepend(USERS, f"{FolderSource.scheme()}://{folder}")
         self.loader = Loader(search_path)
         super().__init__("rl-lab", self.loader)
+        self.stored_variables: dict[str, str] = {}
+        """Those of a run that is composed again. They win over the system's."""
         OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
 
     def announce_replacements(self) -> None:
@@ -164,16 +167,32 @@ class Composer(Hydra):
                 del config["data"]
         return with_current_targets(config)
 
+    def resolve_for_storing(self, composed: DictConfig) -> tuple[dict[str, Any], dict[str, str]]:
+        """The job's config with `${oc.env:NAME}` in place of each variable's value, and those values."""
+        config, values = self.resolve(composed), dict[str, str]()
+        with self._resolving(composed) as read:
+            hidden = hide(config, composed, read, values)
+        # Those who read a run's folder count on these two numbers, which its curves show anyway.
+        hidden |= {key: config[key] for key in ("seed", "steps") if key in config}
+        named = set(REFERENCE.findall(str(hidden)))
+        return hidden, {name: value for name, value in values.items() if name in named}
+
     def select(self, composed: DictConfig, key: str) -> Any:
         """The plain value at `key`, with interpolations resolved."""
+        with self._resolving(composed):
+            value = OmegaConf.select(composed, key, throw_on_missing=True)
+            if OmegaConf.is_config(value):
+                return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+            return value
+
+    @contextlib.contextmanager
+    def _resolving(self, composed: DictConfig) -> Iterator[dict[str, str]]:
+        """Gives the variables that are read meanwhile."""
         holder: Any = HydraConfig.instance()
         callers, holder.cfg = holder.cfg, composed  # What ${hydra:...} reads.
         try:
-            with explained(self.config_loader):
-                value = OmegaConf.select(composed, key, throw_on_missing=True)
-                if OmegaConf.is_config(value):
-                    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
-                return value
+            with explained(self.config_loader), recording(self.stored_variables) as read:
+                yield read
         finally:
             holder.cfg = callers
 
@@ -211,7 +230,10 @@ class Composer(Hydra):
 
 
 def sweeper_params(composed: DictConfig) -> list[str]:
-    return [f"{key}={value}" for key, value in (composed.hydra.sweeper.params or {}).items()]
+    """As overrides, which are stored. So a variable is left for each job to read."""
+    params = composed.hydra.sweeper.params
+    given: Any = OmegaConf.to_container(params) if params else {}
+    return [f"{key}={value if 'oc.env:' in str(value) else params[key]}" for key, value in given.items()]
 
 
 def whole_number(value: Any) -> Any:
@@ -221,13 +243,14 @@ def whole_number(value: Any) -> Any:
     return value
 
 
-def escape(value: Any) -> Any:
+def escape(value: Any, keep_variables: bool = False) -> Any:
     """Plain values in a form that OmegaConf takes as they are, not as interpolations."""
     if isinstance(value, dict):
-        return {name: escape(item) for name, item in value.items()}
+        return {name: escape(item, keep_variables) for name, item in value.items()}
     if isinstance(value, list):
-        return [escape(item) for item in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+        return [escape(item, keep_variables) for item in value]
+    opening = r"(\\*)\$\{(?!oc\.env:|oc\.decode:)" if keep_variables else r"(\\*)\$\{"
+    return re.sub(opening, r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _absolute(path: str) -> str:

@@ -15,12 +15,15 @@ from omegaconf import DictConfig, OmegaConf
 
 from rl_lab.app.hydra.limits import refuse_runaway_interpolation
 from rl_lab.app.hydra.sources import USERS
+from rl_lab.core.settings import flatten
 from rl_lab.runtime.upgrade.configs import current_spelling, with_flat_learner
 
 
 class Loader(ConfigLoaderImpl):
     users_files: dict[str, str]
     """A digest of each of the user's own files in the config that was composed last."""
+    users_keys: set[str]
+    """The dotted keys that those files set."""
 
     def get_group_options(
         self,
@@ -40,7 +43,7 @@ class Loader(ConfigLoaderImpl):
         """`+KEY` also sets a key that is there, so that scripts outlive a release that lists the key."""
         typed = [current_spelling(line) for line in overrides]
         forced = [self._forced(line) for line in typed]
-        self.users_files = {}
+        self.users_files, self.users_keys = {}, set()
         composed = super().load_configuration(config_name, forced, *args, **kwargs)
         self.record_overrides(composed, typed)
         content: Any = OmegaConf.to_container(composed)
@@ -67,6 +70,8 @@ class Loader(ConfigLoaderImpl):
         loaded = super()._load_single_config(default, repo)
         if loaded.provider == USERS:
             self.users_files[str(default.config_path)] = str(loaded.header["digest"])
+            settings: Any = OmegaConf.to_container(loaded.config)
+            self.users_keys |= flatten(settings).keys() if isinstance(settings, dict) else set()
         # A plugin's own config cannot be extended by a file of its name.
         group, _, option = str(default.config_path).rpartition("/")
         if group.startswith("hydra/") and (settings := repo.load_config(f"{group}/settings/{option}")):

@@ -142,7 +142,9 @@ def assemble(plan: Plan, execution: Execution) -> Training:
         env = on_failure.enter_context(contextlib.closing(build_env(plan.make_env, plan.env)))
         eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
         env.codec = eval_env.codec  # Envs in workers are not asked what their rows mean.
-        agent = build_agent(plan, env.codec.spec(), env.num_envs, execution.compiler(), eval_env)
+        agent = build_agent(
+            plan, env.codec.spec(), env.num_envs, execution.compiler(strict=run.compile is True), eval_env
+        )
         env.follow_curriculum()
         env.start(stream(run.seed, "env"))
         on_failure.pop_all()

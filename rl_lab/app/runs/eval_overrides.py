@@ -1,5 +1,7 @@
 """A trained run's config under overrides, for trying its policy in other conditions."""
 
+import contextlib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +11,14 @@ from omegaconf import DictConfig, OmegaConf
 from rl_lab.app.hydra.composer import Composer, Override, escape
 from rl_lab.app.hydra.errors import explained
 from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare, summarise
+from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec import Codec
 from rl_lab.results.tables import as_text
+
+log = logging.getLogger(__name__)
 
 OTHER_KEYS = ("seed", "eval.episodes")
 MAX_VARIANTS = 1000
@@ -25,13 +32,30 @@ class Variant(NamedTuple):
 
 def variants(config: dict[str, Any], origin: Origin, arguments: Sequence[str]) -> list[Variant]:
     """One for each combination of the listed values, in Hydra's own grammar."""
-    folders = [origin.home() / folder for folder in origin.config_dirs]
-    composer = Composer([folder for folder in folders if folder.is_dir()])
+    composer = Composer([folder for folder in origin.config_folders() if folder.is_dir()])
     for override in composer.parse(arguments):
         _refuse_fixed(override)
+        if override.key_or_group == "env.urdf" and "robot" in config["env"]:
+            with origin.restored():
+                config = _with_trained_action_map(config)
     return [
         _variant(composer, config, composer.parse(lines)) for lines in composer.grid(arguments, MAX_VARIANTS)
     ]
+
+
+def _with_trained_action_map(config: dict[str, Any]) -> dict[str, Any]:
+    """Another file may give other guesses, where a deployed policy would keep those that it trained with."""
+    settings, factory = plan_env(config["env"])
+    with contextlib.closing(build_eval_env(factory, settings)) as env:
+        robot = env.vector.attribute("robot")
+    trained = {
+        "joints": robot.joint_names,
+        "pose": dict(zip(robot.description.joint_index, robot.pose.tolist(), strict=True)),
+        "travel": robot.travel.tolist(),
+    }
+    node = config["env"]["robot"]
+    guessed = {key: value for key, value in trained.items() if key in node and node[key] is None}
+    return config | {"env": config["env"] | {"robot": node | guessed}}
 
 
 def _refuse_fixed(override: Override) -> None:
@@ -98,18 +122,28 @@ def require_same_layout(trained: Codec, offered: Codec, overrides: dict[str, Any
     """Refuse an env whose observations or actions would mean something else to the policy."""
     layouts = (trained.observations, offered.observations)
     hidden = {part.name for layout in layouts for part in layout.parts if part.privileged}
-    names = [name for name in trained.differences(offered) if name not in hidden]
+    names = sorted({each.name for each in compare(trained.meaning, offered.meaning, ["layout"])} - hidden)
     if "observation" in names:  # In a flat one, only the channels' names tell the sensors apart.
         ours, theirs = ({c.name for c in layout.channels[: layout.policy_size]} for layout in layouts)
         sensors = {name.removeprefix("observation.").partition(".")[0] for name in ours ^ theirs}
         if named := {sensor for sensor in sensors if not sensor.isdigit()}:
             names = sorted(named | set(names) - {"observation"})
+    cause = " ".join(f"{key}={as_text(value)}" for key, value in overrides.items()) or "The env has changed"
     if names:
-        cause = (
-            " ".join(f"{key}={as_text(value)}" for key, value in overrides.items()) or "The env has changed"
-        )
         raise UserError(
             f"{cause}: the layout is no longer the one that the policy was trained on. It differs in: "
             f"{', '.join(names)}.\nNoise, latency, physics and randomisers may change; "
             "other sensors, channels or history need a new run."
         )
+    differences = compare(trained.meaning, offered.meaning, WHAT_ROWS_MEAN)
+    of_kind = [each for each in differences if isinstance(each.there, str) or isinstance(each.here, str)]
+    if not of_kind and trained.meaning.actions not in (None, offered.meaning.actions):
+        raise UserError(f"{cause}: its actions come in another order than in training. That needs a new run.")
+    # Trying a policy at another rate or scale is what overrides are for.
+    if refused := of_kind if any(key.startswith("env") for key in overrides) else differences:
+        raise UserError(
+            f"{cause}: readings or actions would mean something else than in training: {summarise(refused)}. "
+            "That needs a new run."
+        )
+    if differences:
+        log.warning("%s: this is not what the policy was trained with: %s.", cause, summarise(differences))

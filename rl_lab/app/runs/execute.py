@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 import sys
@@ -12,17 +13,26 @@ from pathlib import Path
 from typing import Any, cast
 
 from rl_lab.app.console import farewell
+from rl_lab.app.hydra.variables import scrub
+from rl_lab.app.runs.assets.other_runs import copy_for_upload
+from rl_lab.app.runs.assets.used_code import keep_code, record_edits
 from rl_lab.app.runs.build import Workload, assemble, choose_execution, dry_run
 from rl_lab.app.runs.episodes import Player
-from rl_lab.app.runs.kept_code import keep_code
-from rl_lab.app.runs.kept_log import require_kept_log
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import Plan, plan
-from rl_lab.app.runs.stored import adopt_robot, refuse_restart, runnable_config, saved_step
-from rl_lab.app.runs.teacher import give_teacher, kept_teacher
-from rl_lab.app.runs.warm_start import warm_start
+from rl_lab.app.runs.stored import (
+    refuse_restart,
+    reopen_if_damaged,
+    rewrite_config,
+    runnable_config,
+    saved_step,
+)
+from rl_lab.app.runs.transfer.init import warm_start
+from rl_lab.app.runs.transfer.teacher import give_teacher
 from rl_lab.core.errors import UserError, memory_explained
+from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare
+from rl_lab.core.meaning import summarise as summarise_differences
 from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.signals import Interruption
 from rl_lab.envs.build import build_eval_env
@@ -58,6 +68,7 @@ RESULT_SECONDS = 2.0
 
 def execute_here(folder: Path, workload: Workload | None = None) -> float | None:
     """Train in this process, which saves on a signal, and say how it ended."""
+    reopen_if_damaged(folder)
     with Interruption() as interruption:
         with Origin.read(folder).restored():
             execute(folder, interruption.__bool__, workload=workload)
@@ -91,9 +102,11 @@ def restore(training: Training, saved: dict[str, Any]) -> None:
         raise UserError(
             "This checkpoint holds only a policy, as a W&B artifact does. Resume the run's own folder."
         )
-    if names := Codec.from_state(saved["codec"]).differences(training.env.codec):
+    trained, offered = Codec.from_state(saved["codec"]).meaning, training.env.codec.meaning
+    changed = ", ".join(sorted(difference.name for difference in compare(trained, offered, ["layout"])))
+    if changed := changed or summarise_differences(compare(trained, offered, WHAT_ROWS_MEAN)):
         raise UserError(
-            f"The env has changed since the checkpoint was saved. It differs in: {', '.join(names)}. "
+            f"The env has changed since the checkpoint was saved. It differs in: {changed}. "
             "Undo the change, or train in a new folder."
         )
     training.load_state_dict(saved.pop("training"))  # Not kept: it holds a copy of the replay.
@@ -107,10 +120,10 @@ class _Segment:
     ) -> None:
         self.folder, self.stop, self.parallel_jobs = folder, stop, parallel_jobs
         self.bar = sys.stderr.isatty() and not shared_terminal
-        adopt_robot(folder)
-        self.config = runnable_config(folder)
-        self.origin = Origin.read(folder)
-        self.label = folder.name if self.origin.group else str(self.config.get("name"))
+        runnable_config(folder)  # Nothing is written to a run that is refused.
+        rewrite_config(folder, {})
+        self.config, self.origin = runnable_config(folder, quiet=True), Origin.read(folder)
+        self.label = folder.name if self.origin.group else str(read_config(folder).get("name"))
         earlier = read_run(folder).result
         self.result = (
             BLANK_RESULT | earlier | provenance() | {"pid": os.getpid(), "saved_step": saved_step(earlier)}
@@ -141,7 +154,6 @@ class _Segment:
                 self.logger.close(self.result)
 
     def _train(self, workload: Workload | None) -> bool:
-        require_kept_log(self.config, self.origin.log)
         checked, checkpoints = plan(self.config), self.checkpoints
         saved = checkpoints.load_latest()
         execution = choose_execution(checked, workload or dry_run(checked), self.parallel_jobs)
@@ -151,7 +163,7 @@ class _Segment:
         self.result |= {"offline": True} if checked.run.data.updates else {}
         with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
             if teacher := checked.run.teacher:
-                give_teacher(training.agent, training.env.codec, kept_teacher(Path(teacher), self.folder))
+                give_teacher(training.agent, training.env.codec, Path(teacher))
             if saved:
                 restore(training, saved)
                 log.info("%s: resuming at step %s.", self.label, f"{training.step:,}")
@@ -159,7 +171,9 @@ class _Segment:
                 for note in warm_start(training.agent, training.env.codec, checked.run):
                     log.warning("%s: %s", self.label, note)
             if not saved or not (self.folder / KEPT_CODE).exists():
-                keep_code(self.folder, self.config, self.origin.project_folders())
+                keep_code(self.origin, self.config)
+            else:
+                record_edits(self.origin)
             checkpoints.restore_best(training.best)
             self.training = training
             self._record("running")
@@ -210,13 +224,22 @@ class _Segment:
         group = self.origin.group or f"{self.label}-{self.origin.id}"
         segment = self.result["segments"]
         return RunInfo(
-            self.folder, read_config(self.folder), self.label, self.origin.id, group, segment, self._film
+            self.folder,
+            read_config(self.folder),
+            self.label,
+            self.origin.id,
+            group,
+            segment,
+            self._film,
+            functools.partial(copy_for_upload, self.folder),
         )
 
     def _film(self, file: Path, seconds: float) -> None:
         Player(load_policy(self.folder), self.config).film(file, seconds)
 
     def _record(self, status: str, error: str | None = None) -> None:
+        if error:  # Reports and W&B show it.
+            error = scrub(error, self.origin.environment | self.origin.values)
         self.result |= {"status": status, "error": error}
         if training := self.training:
             self.result |= {

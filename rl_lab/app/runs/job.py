@@ -1,8 +1,8 @@
 """A job that is composed but not yet written, and its way into a folder."""
 
+import copy
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,22 +11,27 @@ from omegaconf import DictConfig
 
 from rl_lab.app.console import command
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.runs.kept_log import digest_of, keep_log, kept_log, log_of, with_log
-from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, urdf_of
+from rl_lab.app.hydra.variables import REFERENCE, reveal
+from rl_lab.app.runs.assets.inputs import Asset, inputs_of, kept_assets, value_at, with_assets
+from rl_lab.app.runs.assets.store import AssetStore
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.stored import kept_robot, runnable_config
-from rl_lab.app.runs.student import as_student
+from rl_lab.app.runs.rerun import kept_by, rerun_of, use_same_code
+from rl_lab.app.runs.stored import runnable_config
+from rl_lab.app.runs.transfer.student import as_student
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
 from rl_lab.runtime.folder import (
     CONFIG,
+    KEPT,
     ORIGIN,
-    RUN_FILES,
+    PRIVATE,
     SWEEP,
+    TRAINING_FILES,
     claimed,
     read_config,
     read_record,
     write_config,
+    write_record,
 )
 
 log = logging.getLogger(__name__)
@@ -37,33 +42,46 @@ _ABSENT: Any = object()
 
 @dataclass(frozen=True)
 class Job:
+    """One run, before or after it has a folder.
+
+    config: As it is stored, with the user's paths, and variables by name.
+    assets: The inputs that it keeps, or will.
+    own_keys: Those that the user's own YAML files set.
+    """
+
     folder: Path
     config: dict[str, Any]
     origin: Origin
-    robot: RobotFiles | None
-    log: Path | None = None
-    """The file that its log is copied from: the user's, or an earlier run's copy of that."""
+    assets: dict[str, Asset]
+    own_keys: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, composer: Composer, composed: DictConfig, folder_key: str, robots: RobotStore) -> Self:
-        config = composer.resolve(composed)  # First, since the folder's name is made from the config.
+    def of(cls, composer: Composer, composed: DictConfig, folder_key: str, store: AssetStore) -> Self:
+        config, values = composer.resolve_for_storing(composed)
+        if REFERENCE.search(str(config.get("name"))):  # A folder is named after it, and reports show that.
+            composed = copy.deepcopy(composed)
+            composed.name = REFERENCE.sub(r"\1", config["name"])
         folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
-        origin = Origin.of(composer, composed)
-        config = as_student(config, origin)
-        rerun = _rerun_with(urdf_of, composer, config)
-        robot = (kept_robot(rerun) if rerun else None) or robots.read(config)
-        rerun = _rerun_with(log_of, composer, config)
-        logged = (kept_log(config, rerun) if rerun else None) or log_of(config)
-        return cls(folder, config, origin, robot, logged)
+        origin, rerun = Origin.of(composer, composed, values), rerun_of(composer)
+        assets = {}
+        if rerun and (code := use_same_code(rerun, origin)):
+            assets[code.name] = code
+        for name, key in inputs_of(config).items():
+            asset = kept_by(rerun, name, key, config) if rerun else None
+            if asset := asset or store.read(name, key, Path(reveal(value_at(config, key), values))):
+                assets[name] = asset
+        config = as_student(config, origin, assets.get("teacher"))
+        return cls(folder, config, origin, assets, frozenset(composer.loader.users_keys))
 
     @classmethod
     def stored(cls, run: Path) -> Self:
-        return cls(run, runnable_config(run, quiet=True), Origin.read(run), kept_robot(run))
+        runnable_config(run, quiet=True)  # Refuses one that cannot be used.
+        config = read_config(run)
+        return cls(run, config, Origin.read(run), kept_assets(run, config))
 
     def buildable_config(self) -> dict[str, Any]:
-        """With the user's own URDF while it is there, so that an error names that."""
-        gone = self.robot and not Path(self.config["env"]["urdf"]).exists()
-        return with_log(self.robot.used_by(self.config) if self.robot and gone else self.config, self.log)
+        named = (asset for asset in self.assets.values() if asset.key)
+        return reveal(with_assets(self.config, named), self.origin.values)
 
     def in_folder(self) -> "Job":
         """Itself, or the run that its folder holds already if that is the same one."""
@@ -73,8 +91,10 @@ class Job:
             if drift := self.refuse_changes(self.folder):
                 say_drift(self.folder, drift)
             return Job.stored(self.folder)
-        cut_short = read_record(self.folder / ORIGIN)
-        for name in RUN_FILES[2 * bool(cut_short) :]:
+        names = list(TRAINING_FILES)
+        if not read_record(self.folder / ORIGIN):  # Otherwise these are from a write that was cut short.
+            names += [PRIVATE, KEPT]
+        for name in names:
             if (self.folder / name).exists():
                 raise UserError(
                     f"{self.folder} has a {name} that a new run would replace. Use another folder."
@@ -87,56 +107,63 @@ class Job:
         there, here = flatten(read_config(run)), flatten(self.config)
         keys = [key for key in there | here if there.get(key, _ABSENT) != here.get(key, _ABSENT)]
         lines = [f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here" for key in keys]
-        if self.robot and origin.robot not in ("", self.robot.digest):
-            lines.insert(0, f"env.urdf: {here['env.urdf']}, or a mesh of it, has been edited")
-        elif origin.log and digest_of(self.log) not in ("", origin.log):
-            lines.insert(0, f"data.path: {here['data.path']} holds another log than the run began with")
-        elif not keys or (self.origin.is_same_request(origin) and not any(map(self.origin.sets, keys))):
+        edited = self._edited_inputs(origin)
+        if not edited and (not keys or self._is_same_request(origin, keys)):
+            self.origin.vouch_for(origin, self.config)
             return lines
-        more = [f"and {len(lines) - SHOWN_DIFFERENCES} more"] * (len(lines) > SHOWN_DIFFERENCES)
+        lines = edited + lines
+        if len(lines) > SHOWN_DIFFERENCES:
+            lines[SHOWN_DIFFERENCES:] = [f"and {len(lines) - SHOWN_DIFFERENCES} more"]
         raise UserError(
-            "\n  ".join([f"{run} has a different config:", *lines[:SHOWN_DIFFERENCES], *more])
+            "\n  ".join([f"{run} has a different config:", *lines])
             + f"\nUse another folder, or go on with what is there: {command('resume', shown or run)}"
         )
 
+    def _edited_inputs(self, stored: Origin) -> list[str]:
+        lines = [
+            f"{asset.dotted_key}: {value_at(self.config, asset.key)} has been edited since the run began"
+            for name, asset in self.assets.items()
+            if asset.key and stored.kept.get(name, asset.digest) != asset.digest
+        ]
+        ours, theirs = (origin.environment | origin.values for origin in (self.origin, stored))
+        changed = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
+        return lines + [f"the variable {name} has another value" for name in changed]
+
+    def _is_same_request(self, stored: Origin, differing: list[str]) -> bool:
+        """Whether the user typed the same overrides over the same files, and so set none of these keys."""
+        if not self.origin.has_same_overrides(stored) or any(map(self.origin.sets, differing)):
+            return False
+        if stored.config_files is None:
+            return self.own_keys.isdisjoint(differing)
+        return stored.config_files == self.origin.config_files
+
     def like(self, run: Path, recomposed: "Job") -> Self:
         """With the stored values of `run` wherever composing that again, as `recomposed`, gives others."""
-        same_robot = urdf_of(self.config) == urdf_of(recomposed.config)
-        config = _rebased(self.config, recomposed.config, read_config(run))
-        robot = (same_robot and kept_robot(run)) or self.robot
-        logged = kept_log(config, run) if log_of(self.config) == log_of(recomposed.config) else None
-        return dataclasses.replace(self, config=config, robot=robot, log=logged or self.log)
+        config, assets = _rebased(self.config, recomposed.config, read_config(run)), dict(self.assets)
+        for name, key in inputs_of(config).items():
+            if asset := kept_by(run, name, key, config):
+                assets[name] = asset
+        return dataclasses.replace(self, config=config, assets=assets)
 
-    def write(self, robots: RobotStore) -> None:
+    def write(self, store: AssetStore) -> None:
         """Make the folder, unless it holds this run already."""
         if self.origin.run:
             return
         with claimed(self.folder):
             if self.in_folder() is self:  # Another process may have come first.
-                robot, digest = self.robot.digest if self.robot else "", digest_of(self.log)
-                dataclasses.replace(self.origin, robot=robot, log=digest).write(self.folder)
-                if self.log:
-                    keep_log(self.log, self.folder, digest)
-                if self.robot:
-                    robots.keep(self.robot, self.folder)
+                digests = {name: asset.digest for name, asset in self.assets.items() if asset.digest}
+                origin = dataclasses.replace(self.origin, kept=digests, run=self.folder)
+                write_record(self.folder / ORIGIN, origin.record())
+                origin.write_private(self.folder)
+                for asset in self.assets.values():
+                    store.keep(asset, self.folder)
+                origin.mark(self.config)
                 write_config(self.folder, self.config)
 
 
 def say_drift(folder: Path, differences: list[str]) -> None:
-    more = f", and {len(differences) - 1} more" * (len(differences) > 1)
+    more = f", and {len(differences) - 1} more" if len(differences) > 1 else ""
     log.info("%s goes on with its stored config, not today's defaults (%s%s).", folder, differences[0], more)
-
-
-def _rerun_with(
-    file_of: Callable[[Mapping[str, Any]], object], composer: Composer, config: Mapping[str, Any]
-) -> Path | None:
-    """`--config-path RUN` trains on the files that RUN keeps, and a search's best on its trials'."""
-    pattern = {"config": ORIGIN, "best": f"trial-*/{ORIGIN}"}.get(composer.config_name)
-    for folder in composer.config_dirs if file_of(config) else ():
-        for run in (file.parent for file in sorted(folder.glob(pattern))) if pattern else ():
-            if file_of(read_config(run)) == file_of(config):
-                return run
-    return None
 
 
 def _rebased(ours: Any, base: Any, stored: Any) -> Any:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_lab.app.runs.job import Job
-from rl_lab.app.runs.kept_log import require_kept_log
 from rl_lab.app.runs.stored import refuse_restart
 from rl_lab.app.runs.subprocesses import python
 from rl_lab.core.errors import UserError, memory_explained
@@ -31,25 +30,27 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
     """
     with job.origin.restored(), memory_explained():
         from rl_lab.app.runs.build import dry_run
-        from rl_lab.app.runs.schema import plan, refuse_unused_model
-        from rl_lab.app.runs.teacher import give_teacher
-        from rl_lab.app.runs.warm_start import warm_start
+        from rl_lab.app.runs.schema import plan
+        from rl_lab.app.runs.transfer.init import warm_start
+        from rl_lab.app.runs.transfer.teacher import give_teacher
+        from rl_lab.app.runs.unused import refuse_unused, refuse_unused_std
         from rl_lab.runtime.execution import require_device
 
-        require_kept_log(job.config, job.origin.log)
-        checked = plan(job.buildable_config())
+        config = job.buildable_config()
+        checked = plan(config)
         if not job.origin.run:
-            refuse_unused_model(checked)
+            refuse_unused(checked, config)
         if not elsewhere:
             require_device(checked.run.device)
 
-        def use_other_runs(agent: "Agent", codec: "Codec") -> None:
+        def check_new_run(agent: "Agent", codec: "Codec") -> None:
+            refuse_unused_std(checked, codec.spec())
             if checked.run.init:
                 warm_start(agent, codec, checked.run)
             if checked.run.teacher:
-                give_teacher(agent, codec, Path(checked.run.teacher))
+                give_teacher(agent, codec, job.assets["teacher"].folder, job.config["teacher"])
 
-        workload = None if schema_only else dry_run(checked, None if job.origin.run else use_other_runs)
+        workload = None if schema_only else dry_run(checked, None if job.origin.run else check_new_run)
     if workload and workload.unsaved_state and not job.origin.run:  # A stored run still opens.
         raise UserError(workload.unsaved_state)
     return workload
@@ -60,6 +61,7 @@ def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False
     from rl_lab.app.runs.build import assemble
     from rl_lab.app.runs.execute import restore
     from rl_lab.app.runs.schema import plan
+    from rl_lab.app.runs.transfer.teacher import give_teacher
     from rl_lab.core.seeding import GlobalStreams
     from rl_lab.runtime.checkpoints import Checkpoints
     from rl_lab.runtime.execution import Execution
@@ -70,8 +72,10 @@ def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False
     if schema_only:
         return
     with job.origin.restored(), memory_explained(), GlobalStreams().undisturbed():
-        training = assemble(plan(job.config), Execution("cpu", "float32", False, 1))
-        with contextlib.closing(training):
+        checked = plan(job.buildable_config())
+        with contextlib.closing(assemble(checked, Execution("cpu", "float32", False, 1))) as training:
+            if checked.run.teacher:
+                give_teacher(training.agent, training.env.codec, Path(checked.run.teacher))
             if saved:
                 restore(training, saved)
 

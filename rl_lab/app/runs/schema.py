@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import Field
 
 from rl_lab.agents.off_policy import OffPolicyAgent
-from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.schedules import with_shares_in_steps
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
@@ -111,11 +110,6 @@ def _with_budget(run: RunSettings) -> RunSettings:
         raise UserError(f"data.share={data.share}: with steps=0 the log is all there is. Remove it.")
     updates = data.updates or DEFAULT_UPDATES
     return replace(run, steps=updates, data=replace(data, updates=updates))
-
-
-def refuse_unused_model(checked: Plan) -> None:
-    if checked.run.model.dynamics and checked.make_agent.func in (OffPolicyAgent, OnPolicyAgent):
-        raise UserError("model.dynamics: this algorithm learns no model. Remove it, or use algorithm=dyna.")
 
 
 def plan_model(node: Mapping[str, Any]) -> ModelSettings:

@@ -2,22 +2,38 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from rl_lab.app.console import command
-from rl_lab.app.runs.kept_log import kept_log, with_log
-from rl_lab.app.runs.kept_robot import RobotFiles, RobotStore, digest_robot, urdf_of
+from rl_lab.app.hydra.variables import reveal
+from rl_lab.app.runs.assets.inputs import inputs_of, kept_assets, value_at, with_assets
+from rl_lab.app.runs.assets.store import AssetStore
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
-from rl_lab.results.runs import Run, find_runs
-from rl_lab.runtime.folder import BEST, KEPT_ROBOT, METRICS, ORIGIN, WHOLE_STATES, read_config, write_config
+from rl_lab.results.runs import Run, find_runs, read_run
+from rl_lab.runtime.folder import (
+    BEST,
+    METRICS,
+    RESULT,
+    WHOLE_STATES,
+    claimed,
+    is_sound,
+    read_config,
+    read_origin,
+    write_config,
+    write_record,
+)
+from rl_lab.runtime.upgrade import FORMAT
 
 log = logging.getLogger(__name__)
 
 FIRST_SAVE_SECONDS = 60
 """A run that has trained this long has saved, unless `checkpoint.every` says otherwise."""
+TO_EVALUATE = ("env", "eval", "seed")
+"""The keys that playing a policy needs."""
 
 
 def outermost_runs(folder: Path) -> list[Run]:
@@ -25,24 +41,6 @@ def outermost_runs(folder: Path) -> list[Run]:
     runs = find_runs(folder)
     folders = {run.folder for run in runs}
     return [run for run in runs if folders.isdisjoint(run.folder.parents)]
-
-
-def kept_robot(run: Path) -> RobotFiles | None:
-    digest = Origin.read(run).robot
-    if not (run / ORIGIN).exists() and (run / KEPT_ROBOT).is_dir():
-        digest = digest_robot(run / KEPT_ROBOT)
-    return RobotFiles(run.absolute() / KEPT_ROBOT, digest) if digest else None
-
-
-def adopt_robot(run: Path) -> None:
-    """Have a run that kept no robot keep it from now on. Call it under the run's lock."""
-    origin, config, robots = Origin.read(run), read_config(run), RobotStore()
-    if not kept_robot(run) and (robot := robots.read(config)):
-        config = upgraded_config(run)
-        log.warning("This run kept no copy of its robot, and now keeps %s as it is today.", urdf_of(config))
-        write_config(run, config)
-        robots.keep(robot, run)
-        dataclasses.replace(origin, robot=robot.digest).write(run)
 
 
 def upgraded_config(run: Path) -> dict[str, Any]:
@@ -54,19 +52,44 @@ def upgraded_config(run: Path) -> dict[str, Any]:
     return config
 
 
-def runnable_config(run: Path, quiet: bool = False) -> dict[str, Any]:
-    """Its config, with `env.urdf` and `data.path` at the copies that it keeps."""
+def runnable_config(run: Path, keys: Collection[str] | None = None, quiet: bool = False) -> dict[str, Any]:
+    """Its config, or these keys of it, with its variables' values and the inputs that it keeps.
+
+    It is refused if it would run someone else's code, or if a kept input has changed.
+    """
     config = read_config(run) if quiet else upgraded_config(run)
-    config = with_log(config, kept_log(config, run))
-    if (urdf := urdf_of(config)) and (robot := kept_robot(run)):
-        config = robot.used_by(config)
-        if not Path(config["env"]["urdf"]).is_file():
-            raise UserError(f"{robot.folder} should hold the run's copy of {urdf}. Restore it.")
-        if not quiet and digest_robot(robot.folder) != robot.digest:
-            log.warning("%s has been changed, so it is not the robot that this run began with.", robot.folder)
-    elif urdf and not quiet:
-        log.warning("This run kept no copy of its robot, so %s is used as it is now.", urdf)
-    return config
+    config = {key: value for key, value in config.items() if keys is None or key in keys}
+    origin, assets = Origin.read(run), kept_assets(run, config)
+    config = with_assets(config, assets.values())
+    origin.require_trust(config)
+    for asset in assets.values():
+        if asset.name != "init" or not (run / WHOLE_STATES[0]).exists():
+            asset.require_unchanged()
+    if "robot" in inputs_of(config).keys() - assets.keys() and not quiet:
+        log.warning("This run kept no copy of its robot, so %s is used as it is now.", config["env"]["urdf"])
+    known = {*origin.values, *origin.environment, *os.environ}
+    if (unset := sorted(origin.variables.keys() - known)) and not quiet:
+        log.warning("This run trained with variables that are not set here: %s.", ", ".join(unset))
+    return reveal(config, origin.values)
+
+
+def rewrite_config(run: Path, changes: Mapping[str, Any]) -> None:
+    """In today's format, keeping the inputs that an earlier release did not. Call it under the run's lock."""
+    origin, config, store = Origin.read(run), read_config(run), AssetStore()
+    if read_origin(run).get("format") == FORMAT and not changes:
+        return
+    kept, digests = kept_assets(run, config), dict(origin.kept)
+    for name, key in inputs_of(config).items():
+        if name not in kept and name != "init":
+            path = origin.home() / Path(reveal(value_at(config, key), origin.values)).expanduser()
+            if asset := store.read(name, key, path):
+                log.warning("This run kept no copy of %s, and now keeps it as it is today.", path)
+                store.keep(asset, run)
+                digests[name] = asset.digest
+    # A config that has no format of its own is read in the origin's, so the origin changes format last.
+    origin.write_private(run)
+    write_config(run, config | dict(changes))
+    dataclasses.replace(origin, kept=digests).write(run)
 
 
 def saved_step(result: Mapping[str, Any]) -> int:
@@ -77,6 +100,20 @@ def saved_step(result: Mapping[str, Any]) -> int:
     return result.get("step", 0) if saved or result.get("wall_seconds", 0) > FIRST_SAVE_SECONDS else 0
 
 
+def reopen_if_damaged(run: Path) -> None:
+    """A finished run whose last checkpoint is damaged is finished again, from the one before."""
+    latest, previous = (run / file for file in WHOLE_STATES)
+    if read_run(run).state != "finished" or is_sound(latest) or not (latest.exists() or previous.exists()):
+        return
+    if not is_sound(previous):
+        raise UserError(
+            f"Every checkpoint in {latest.parent} is damaged. Restore one, or train in a new folder."
+        )
+    log.warning("%s is damaged or gone, so the steps since the checkpoint before it are redone.", latest)
+    with claimed(run):
+        write_record(run / RESULT, read_run(run).result | {"status": "interrupted"})
+
+
 def refuse_restart(run: Path, result: Mapping[str, Any]) -> None:
     """Starting over would replace the best policy and the metrics of a run whose checkpoints are gone."""
     if any((run / file).exists() for file in WHOLE_STATES) or ("status" in result and not saved_step(result)):
@@ -84,8 +121,10 @@ def refuse_restart(run: Path, result: Mapping[str, Any]) -> None:
     has_best = (run / BEST).exists()
     if has_best or (run / METRICS).exists():
         folders = Origin.read(run).config_flags()
-        usable = f"\nIts best policy still works: {command('eval', run, '--checkpoint', 'best')}"
-        raise UserError(
+        message = (
             f"{run} cannot go on without {WHOLE_STATES[0]}, and was left as it is. Restore that file, or "
-            f"train afresh in a new folder: {command('--config-path', run, *folders)}" + usable * has_best
+            f"train afresh in a new folder: {command('--config-path', run, *folders)}"
         )
+        if has_best:
+            message += f"\nIts best policy still works: {command('eval', run, '--checkpoint', 'best')}"
+        raise UserError(message)

@@ -30,7 +30,7 @@ def start(composer: Composer, master: DictConfig, overrides: Sequence[str]) -> P
     with sweep.underway():
         sweep.save()
         for job in jobs:
-            job.write(sweep.robots)
+            job.write(sweep.store)
         sweep.finish([job.folder for job in jobs])
     return sweep.folder
 

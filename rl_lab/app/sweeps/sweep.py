@@ -15,11 +15,13 @@ from rl_lab.app.console import command, shorten, table
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.naming import slug
+from rl_lab.app.runs.assets.inputs import kept_assets
+from rl_lab.app.runs.assets.store import AssetStore
 from rl_lab.app.runs.job import Job
-from rl_lab.app.runs.kept_robot import RobotStore
-from rl_lab.app.runs.stored import kept_robot, outermost_runs, refuse_restart
+from rl_lab.app.runs.stored import outermost_runs, refuse_restart, reopen_if_damaged
 from rl_lab.app.sweeps import slurm
 from rl_lab.app.sweeps.supervisor import Supervisor
+from rl_lab.app.sweeps.trust import mark_sweep
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
 from rl_lab.core.signals import Interruption
@@ -34,6 +36,9 @@ MAX_JOBS = 10_000
 class Sweep:
     """A sweep's folder, and what its sweep.json holds."""
 
+    concluded: bool | None = None
+    """Set by a search, which may be over though some runs failed, or not though all have finished."""
+
     def __init__(self, folder: Path, launcher: Launcher) -> None:
         launcher.require_installed()
         if (folder / RESULT).exists():
@@ -42,16 +47,18 @@ class Sweep:
         self.record = read_record(folder / SWEEP)
         self.group = self.record.get("group") or f"{slug(folder.name)}-{secrets.token_hex(2)}"
         self.interruption = Interruption()
-        self.robots = RobotStore()
-        for robot in filter(None, (kept_robot(run.folder) for run in self.runs())):
-            self.robots.share(robot)
+        self.store = AssetStore()
+        for run in self.runs():
+            with contextlib.suppress(UserError):  # A run that cannot be read has nothing to share.
+                for asset in kept_assets(run.folder, run.config()).values():
+                    self.store.share(asset)
 
     def runs(self) -> list[Run]:
         return outermost_runs(self.folder) if self.folder.is_dir() else []
 
     def job(self, composer: Composer, composed: DictConfig, number: int, name: str) -> Job:
         composed.hydra.job.num, composed.hydra.job.id = number, name
-        job = Job.of(composer, composed, "hydra.sweep.dir", self.robots)
+        job = Job.of(composer, composed, "hydra.sweep.dir", self.store)
         subdir = composer.select(composed, "hydra.sweep.subdir")
         if self.folder not in (folder := (self.folder / subdir).resolve()).parents:
             raise UserError(f"hydra.sweep.subdir={subdir}: a job's folder must lie inside the sweep's.")
@@ -61,14 +68,12 @@ class Sweep:
 
     def save(self, **more: Any) -> None:
         self.record |= {"group": self.group, **dataclasses.asdict(self.launcher), **more}
+        mark_sweep(self.folder, self.record)
         write_record(self.folder / SWEEP, self.record)
 
     @contextlib.contextmanager
-    def underway(self, trials: int = MAX_JOBS + 1) -> Iterator[None]:
-        """Holds the folder, and ends with the table. A signal lets go of it, which stops local jobs.
-
-        trials: Once a search has this many, it is over, as it does not try failed ones again.
-        """
+    def underway(self) -> Iterator[None]:
+        """Holds the folder, and ends with the table. A signal lets go of it, which stops local jobs."""
         with contextlib.ExitStack() as hold:
             hold.enter_context(claimed(self.folder))
             if self.launcher.on_slurm and (jobs := slurm.jobs_of(self.folder)) and slurm.any_queued(jobs):
@@ -77,20 +82,23 @@ class Sweep:
                 with self.launcher.multirun_callbacks(self.folder):
                     yield
                 runs = self.runs()
-                over = ("finished", "failed") if len(runs) >= trials else ("finished",)
-                verb = "report" if all(run.state in over for run in runs) else "resume"
+                over = self.concluded
+                if over is None:
+                    over = all(run.state == "finished" for run in runs)
+                verb = "report" if over else "resume"
                 print(table(runs, self.folder), f"Sweep folder: {shorten(self.folder)}", sep="\n")
                 print(f"Next: {command(verb, self.folder)}", flush=True)
 
     def finish(self, folders: Sequence[Path]) -> None:
         waiting = []
-        for run in map(read_run, folders):
-            if run.state != "finished":
-                try:
-                    refuse_restart(run.folder, run.result)
-                    waiting.append(run.folder)
-                except UserError as error:
-                    log.warning("%s", error)
+        for folder in folders:
+            try:
+                reopen_if_damaged(folder)
+                if (run := read_run(folder)).state != "finished":
+                    refuse_restart(folder, run.result)
+                    waiting.append(folder)
+            except UserError as error:
+                log.warning("%s", error)
         if waiting and not self.interruption:
             log.info("Running %d of %d jobs in %s", len(waiting), len(folders), shorten(self.folder))
             self._launch(waiting)

@@ -12,26 +12,29 @@ import numpy as np
 import torch
 
 from rl_lab.app.console import shorten
+from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
-from rl_lab.app.runs.kept_log import digest_of
 from rl_lab.app.runs.load import TrainedPolicy, load_dynamics, load_policy
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.stored import runnable_config
+from rl_lab.app.runs.stored import TO_EVALUATE, runnable_config
 from rl_lab.core.errors import UserError
+from rl_lab.core.settings import check
 from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.flat import Episode
 from rl_lab.envs.log_codec import SUFFIXES, LogCodec
-from rl_lab.results.outputs import ELSEWHERE, OutputFolder, check_writable, replacing
+from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.robots.state import RobotState
 from rl_lab.runtime import video
+from rl_lab.runtime.digests import file_digest
 from rl_lab.runtime.evaluation import STANDING, TRACKING, summarise
-from rl_lab.runtime.folder import write_record
+from rl_lab.runtime.folder import read_config, write_record
 from rl_lab.world.validation import against_log
 
 Row = dict[str, Any]
 OTHER_VIDEO, OTHER_RECORD = "name another file with --video", "name another file with --record"
+AGAINST = "model_against_log.json"
 FOOTFALL_SECONDS, FOOTFALL_PANELS = 10.0, 6
 
 
@@ -39,18 +42,19 @@ def main(argv: list[str]) -> int:
     options = _parse(argv)
     torch.set_num_threads(1)
     policy, origin = load_policy(options.run, options.checkpoint), Origin.read(options.run)
-    conditions = variants(runnable_config(options.run), origin, options.overrides)
+    config = runnable_config(options.run, TO_EVALUATE)
+    if options.against:
+        _compare_model(policy, config, origin, options)
+        return 0
+    conditions = variants(config, origin, options.overrides)
     columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
     varying = [key for key, values in columns.items() if len(values) > 1]
     names = ["episodes.csv", "summary.csv", *(("curve.pdf", "curve.png") if varying else ())]
     names += ("footfalls.pdf", "footfalls.png") if "robot" in conditions[0].config["env"] else ()
-    if options.against:
-        _compare_model(policy, conditions[0], origin, options)
-        return 0
     output = OutputFolder(options.out or options.run / "eval", "eval", names)
     if options.video:
         options.video = options.video.absolute()
-        check_writable(options.video.parent, OTHER_VIDEO)
+        _video_folder([_numbered(options.video, index, len(conditions)) for index in range(len(conditions))])
     if options.record:
         options.record = options.record.absolute()
         check_writable(options.record.parent, OTHER_RECORD)
@@ -84,10 +88,9 @@ def _evaluate(
     for index, (variant, player) in enumerate(zip(conditions, players, strict=True)):
         if options.video:
             file = _numbered(options.video, index, len(conditions))
-            note = ", in place of the file that was there" * file.exists()
-            with replacing(file, OTHER_VIDEO) as staged:
-                player.film(staged)
-            print(f"Video: {file}{note}")
+            with _video_folder([file]).staged() as staging:
+                player.film(staging / file.name)
+            print(f"Video: {file}")
         record = options.record and _numbered(options.record, index, len(conditions))
         with replacing(record, OTHER_RECORD) if record else contextlib.nullcontext() as written:
             played = player.play(options.window, written)
@@ -106,16 +109,26 @@ def _evaluate(
     return summaries, episodes
 
 
-def _compare_model(policy: TrainedPolicy, own: Variant, origin: Origin, options: argparse.Namespace) -> None:
+def _video_folder(files: list[Path]) -> OutputFolder:
+    return OutputFolder(files[0].parent, "eval", [file.name for file in files], OTHER_VIDEO, flag="video")
+
+
+def _compare_model(
+    policy: TrainedPolicy, config: dict[str, Any], origin: Origin, options: argparse.Namespace
+) -> None:
     model, file = load_dynamics(options.run).model, options.against.absolute()
-    written = (options.out or options.run / "eval").absolute() / "model_against_log.json"
-    with origin.restored(), Player(policy, own.config).env() as env:
+    output = OutputFolder(options.out or options.run / "eval", "eval", [AGAINST], flag="against")
+    written = output.folder / AGAINST
+    is_own_log = file.is_file() and file_digest(file) == origin.kept.get("log")
+    data = read_config(options.run)["data"] if is_own_log else {}
+    settings = _log_settings(data, options.overrides) | {"path": str(file), "share": 0}
+    with origin.restored(), Player(policy, config).env() as env:
         require_same_layout(policy.codec, env.codec, {})
-        log = LogCodec(env).read(DataSettings(path=str(file)), np.random.default_rng(0), key="--against ")
-    fitted = digest_of(file) == origin.log and own.config["data"].get("share") != 0
-    found = against_log(model, log, fitted)
-    with replacing(written, ELSEWHERE) as staged:
-        write_record(staged, {"log": file.name, "step": policy.step, **found})
+        checked = DataSettings(**check(DataSettings, settings, "data"))
+        log = LogCodec(env).read(checked, np.random.default_rng(0), key="--against ")
+    found = against_log(model, log, is_own_log and data.get("share") != 0)
+    with output.staged() as staging:
+        write_record(staging / AGAINST, {"log": file.name, "step": policy.step, **found})
     print(f"The log holds {log.summary()}\nRoot-mean-square error of the model (and of no change):")
     width = max(map(len, found["channels"]))
     print(" " * (width + 2), *(f"{f'{horizon} ahead':>22}" for horizon in found["ahead"]))
@@ -127,8 +140,22 @@ def _compare_model(policy: TrainedPolicy, own: Variant, origin: Origin, options:
     print(f"Written to {shorten(written)}. `rl-lab report` draws it from RUN/eval.")
 
 
+def _log_settings(data: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
+    """How to read a log: as the run read it, and then as the overrides say."""
+    settings = {"strict": data.get("strict", True), "columns": dict(data.get("columns") or {})}
+    for override in Composer().parse(overrides):
+        key = override.key_or_group
+        if key == "data.strict":
+            settings["strict"] = override.value()
+        elif key.startswith("data.columns."):
+            settings["columns"][key.removeprefix("data.columns.")] = override.value()
+        else:
+            raise UserError(f"{override.input_line}: --against takes only data.columns.KEY and data.strict.")
+    return settings
+
+
 def _numbered(file: Path, index: int, count: int) -> Path:
-    return file.with_stem(file.stem + f"-{index}" * (count > 1))
+    return file.with_stem(f"{file.stem}-{index}") if count > 1 else file
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -153,7 +180,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(argv)
     if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
         raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
-    playing = [options.overrides, options.sample, options.video, options.record, options.window]
+    playing = [options.sample, options.video, options.record, options.window]
     if options.against and (any(playing) or options.checkpoint != "latest"):
         raise UserError(
             "--against judges the latest model and plays no episode. Give it alone, or with --out."

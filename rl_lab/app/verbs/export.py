@@ -10,10 +10,11 @@ from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.stored import runnable_config
+from rl_lab.app.runs.stored import TO_EVALUATE, runnable_config
 from rl_lab.core.errors import UserError
 from rl_lab.results.export import FILES, export
 from rl_lab.results.outputs import OutputFolder
+from rl_lab.runtime.folder import read_config
 from rl_lab.world.planner import Planner
 
 
@@ -27,7 +28,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
 
     torch.set_num_threads(1)
-    policy, config = load_policy(options.run, options.checkpoint), runnable_config(options.run)
+    policy, config = load_policy(options.run, options.checkpoint), runnable_config(options.run, TO_EVALUATE)
     if isinstance(planner := policy.driver.controller, Planner):
         if planner.actor is None:
             raise UserError(
@@ -36,9 +37,10 @@ def main(argv: list[str]) -> int:
                 "algorithm.updates_per_step=5."
             )
         print("This is the policy that guides the planner. It does not plan, so its returns may be lower.")
+    stored = read_config(options.run)  # Which holds no variable's value.
     about = {
-        "name": config["name"],
-        "env": config["env"]["name"],
+        "name": stored["name"],
+        "env": stored["env"]["name"],
         "checkpoint": options.checkpoint,
         "step": policy.step,
         "rl_lab": version("rl-lab"),

@@ -13,11 +13,12 @@ from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.runs.job import Job
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.preflight import check_all, check_extension
-from rl_lab.app.runs.stored import outermost_runs, saved_step, upgraded_config
+from rl_lab.app.runs.stored import outermost_runs, rewrite_config, saved_step, upgraded_config
 from rl_lab.app.sweeps.sweep import Sweep
+from rl_lab.app.sweeps.trust import require_trust
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.results.runs import Run, read_run
-from rl_lab.runtime.folder import RESULT, SWEEP, claimed, read_record, write_config, write_record
+from rl_lab.runtime.folder import RESULT, SWEEP, claimed, read_record, write_record
 
 
 def main(argv: list[str]) -> int:
@@ -30,15 +31,17 @@ def main(argv: list[str]) -> int:
         default=[],
         help="steps=N, or data.updates=N where steps=0; "
         "for a sweep also hydra/launcher=NAME and hydra.launcher.KEY=VALUE; "
-        "for a search, in place of steps, hydra.sweeper.n_trials=N",
+        "for a search, in place of steps, hydra.sweeper.n_trials=N and hydra.sweeper.final.KEY=N",
     )
     arguments = parser.parse_args(argv)
     folder = arguments.folder.resolve()
     runs, record = outermost_runs(folder), read_record(folder / SWEEP)
     overrides = Composer().parse(arguments.overrides)
+    trusted = bool(record) and require_trust(folder, record, runs)
     if "search" in record:
-        _refuse_others(overrides, "hydra.sweeper.n_trials", "hydra/launcher", "hydra.launcher.")
-        _resume_search(folder, record, arguments.overrides)
+        searching = "hydra.sweeper.n_trials", "hydra.sweeper.final."
+        _refuse_others(overrides, *searching, "hydra/launcher", "hydra.launcher.")
+        _resume_search(folder, record, arguments.overrides, trusted)
     elif record:
         _refuse_others(overrides, key := _budget_key(runs), "hydra/launcher", "hydra.launcher.")
         sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
@@ -107,7 +110,7 @@ def _set_steps(
             # The result first: were this cut short, the run must not pass for finished.
             if (now := read_run(run.folder)).state == "finished":
                 write_record(run.folder / RESULT, now.result | {"status": "interrupted"})
-            write_config(run.folder, _with_budget(upgraded_config(run.folder), key, steps))
+            rewrite_config(run.folder, _with_budget(upgraded_config(run.folder), key, steps))
 
 
 def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:
@@ -120,10 +123,10 @@ def _changed(launcher: Launcher, overrides: list[Override]) -> Launcher:
     return Launcher.of(composer, config)
 
 
-def _resume_search(folder: Path, record: dict[str, Any], more: list[str]) -> None:
+def _resume_search(folder: Path, record: dict[str, Any], more: list[str], trusted: bool) -> None:
     """New trials are composed afresh, so a search needs the config files that it began with."""
     origin = Origin.from_record(record["search"])
-    with contextlib.chdir(origin.home()):
+    with contextlib.chdir(origin.home() if trusted else Path.cwd()):
         composer = Composer([Path(path) for path in origin.config_dirs], record["search"]["config_name"])
         earlier = origin.overrides
         if any(line.startswith("hydra/launcher=") for line in more):

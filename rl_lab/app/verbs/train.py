@@ -12,9 +12,10 @@ from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.errors import UnknownKeyError
 from rl_lab.app.hydra.flags import composer_for, parse_flags, show
 from rl_lab.app.hydra.launchers import run_here
+from rl_lab.app.runs.assets.store import AssetStore
 from rl_lab.app.runs.job import Job
-from rl_lab.app.runs.kept_robot import RobotStore
 from rl_lab.app.runs.preflight import check
+from rl_lab.app.runs.rerun import prepare_rerun
 from rl_lab.app.runs.stored import outermost_runs
 from rl_lab.app.sweeps import grid
 from rl_lab.app.verbs import VERBS
@@ -25,10 +26,12 @@ from rl_lab.runtime.upgrade.configs import current_spelling
 def main(argv: list[str]) -> int:
     flags = parse_flags(argv)
     composer = composer_for(flags)
+    prepare_rerun(composer)
     if flags.help:
         print("rl-lab trains robots in simulation.\n")
         for word, verb in VERBS.items():
             print(f"  rl-lab {f'{word} {verb.arguments}':<24}{verb.purpose}")
+        print("\nWith --trust, any verb may run the code of a run that is not yours.")
     if flags.shell_completion and any(word.startswith("query=") for word in flags.overrides):
         _, *words = (os.environ.get("COMP_LINE", "") + "|").split()  # The mark keeps an empty last word.
         if len(words) == 1:
@@ -67,10 +70,10 @@ def launch(composer: Composer, overrides: Sequence[str], multirun: bool) -> Path
 
 def _train_one(composer: Composer, composed: DictConfig) -> Path:
     composed.hydra.mode = "RUN"
-    robots = RobotStore()
-    job = Job.of(composer, composed, "hydra.run.dir", robots).in_folder()
+    store = AssetStore()
+    job = Job.of(composer, composed, "hydra.run.dir", store).in_folder()
     workload = check(job)
-    job.write(robots)
+    job.write(store)
     from rl_lab.app.runs.execute import execute_here  # Late, so that --help does not wait for PyTorch.
 
     run_here(composer, composed, job.folder, partial(execute_here, workload=workload))
@@ -81,7 +84,7 @@ def _way_to_add(composer: Composer, overrides: Sequence[str], key: str) -> str:
     """Hydra's `+`, but only if the key would then be taken."""
     added = [f"+{line}" if current_spelling(line).startswith(f"{key}=") else line for line in overrides]
     with contextlib.suppress(UserError):
-        job = Job.of(composer, composer.compose_first(added), "hydra.run.dir", RobotStore())
+        job = Job.of(composer, composer.compose_first(added), "hydra.run.dir", AssetStore())
         check(job, schema_only=True)
         return f" To add it as a new key, write +{key}=..."
     return ""

@@ -7,24 +7,34 @@ Format 3: A run keeps all its inputs and a record of its env's meaning, and bear
 from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import configs, format2_learning, format2_physics, format2_robots, robots
+from rl_lab.runtime.upgrade import (
+    configs,
+    format2_learning,
+    format2_logs,
+    format2_physics,
+    format2_robots,
+    origins,
+    robots,
+)
 
 FORMAT = 3
 
 
 def upgrade_config(
-    config: dict[str, Any], stored: int, run: Path, home: str, notes: list[str]
+    config: dict[str, Any], stored: int, run: Path, origin: dict[str, Any], notes: list[str]
 ) -> dict[str, Any]:
-    """`stored` is its format, and `home` the folder that the run began in.
+    """`stored` is its format, and `origin` what origin.json holds.
 
     notes: Gains what someone who simulates the run again should be told.
     """
     config = configs.with_current_targets(config)
     if stored < 2:
-        config = configs.with_found_urdf(configs.with_flat_learner(config), run, home)
+        config = configs.with_found_urdf(configs.with_flat_learner(config), run, str(origin.get("cwd", "")))
         config = robots.with_explicit_robot(config, notes)
     if stored < 3:
         config = format2_robots.upgrade_config(config, run, notes)
         config = format2_physics.upgrade_config(config, run, notes)
         config = format2_learning.upgrade_config(config, notes)
+        config = format2_logs.upgrade_config(config, run)
+        config, _ = origins.without_variables(config, origin.get("overrides", ()))
     return config

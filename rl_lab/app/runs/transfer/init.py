@@ -1,6 +1,7 @@
 """`init=RUN`: a new agent takes another run's networks, normaliser and model."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,36 +11,35 @@ from torch import Tensor, nn
 
 from rl_lab.agents.base import Agent
 from rl_lab.agents.dyna import DynaAgent
-from rl_lab.app.runs.load import open_run
+from rl_lab.app.runs.load import open_source
 from rl_lab.app.runs.schema import ModelSettings, RunSettings
+from rl_lab.app.runs.transfer.actions import action_order
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Adam
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Spec
 from rl_lab.envs.codec import Codec
 from rl_lab.models.critics import QCritic, ValueCritic
-from rl_lab.models.policies import Policy
+from rl_lab.models.policies import DeterministicPolicy, GaussianPolicy, Policy
 from rl_lab.robots.urdf.document import listed
 
 Tensors = dict[str, Tensor]
 _ANY_VALUE = ("init", "fixed_std", "reward", "termination")
 """Settings of a network that leave the meaning of its weights alone."""
+_BY_ACTION = DeterministicPolicy | GaussianPolicy
+"""Policies whose outputs are known to follow the order of the actions."""
+_SAME_KEYS = (
+    "Give this run the same env.action keys and sensor settings, and on a robot the same env.robot.pose and "
+    "env.robot.travel; or choose another."
+)
 
 
 def warm_start(agent: Agent, codec: Codec, run: RunSettings) -> list[str]:
     """Load `run.init` into a new agent, and say what could not be taken over."""
     try:
-        return _load(agent, codec, run.model, *open_run(Path(str(run.init)), "latest"))
+        return _load(agent, codec, run.model, *open_source(Path(str(run.init))))
     except UserError as error:
         raise UserError(f"init={run.init}: {error}") from None
-
-
-def require_same_actions(source: Codec, codec: Codec) -> None:
-    if "the action" in source.differences(codec) or source.actions.choices != codec.actions.choices:
-        raise UserError(
-            f"its actions are {source.actions.space}, and this env's {codec.actions.space}. "
-            "Choose a run with the same actions."
-        )
 
 
 def _load(
@@ -51,39 +51,59 @@ def _load(
     source: Codec,
 ) -> list[str]:
     old, new = source.spec(), codec.spec()
-    require_same_actions(source, codec)
+    order = action_order(source, codec, _SAME_KEYS, "readings")
     for key in ("policy", "preprocessor", "normalize_observations"):
         if difference := _difference(key, ours, theirs):
             raise UserError(f"{difference}. Give this run the same, or choose another.")
     same_channels = (old.channels, old.policy_size) == (new.channels, new.policy_size)
     notes = [] if same_channels else _channel_notes(old, new, ours)
+    reordered = order != sorted(order)
+    if reordered:
+        notes.append("Its actions are in another order, and were matched by name.")
+    adapted = reordered or not same_channels
+    policy = agent.parts.actor.policy
+    if adapted and not (_takes_rows(policy, new) and (not reordered or isinstance(policy, _BY_ACTION))):
+        raise UserError(
+            "its channels or actions differ from this env's, or come in another order, and this model "
+            "cannot be rearranged for that. Use that run's sensors and env.robot.joints."
+        )
 
     saved = state.get("training", {}).get("agent", {})
-    found = saved.get("learner", {}) | {k: v for k, v in state["actor"].items() if k.startswith("policy.")}
-    if difference := _difference("critic", ours, theirs) if saved else "that run holds only a policy":
+    found = _as_each_policy(state["actor"], agent.learner, policy) | saved.get("learner", {})
+    difference = _difference("critic", ours, theirs) if saved else "that run holds only a policy"
+    critics = [module for name, module in agent.learner.named_modules() if name.endswith("critic")]
+    if adapted and not all(_takes_rows(critic, new) for critic in critics):
+        difference = difference or "it cannot be rearranged for other channels"
+    if difference:
         notes.append(f"The critic starts afresh: {difference}.")
-        found = {key: value for key, value in found.items() if "critic" not in key.partition(".")[0]}
+        found = {key: value for key, value in found.items() if "critic" not in key}
     if ("temperature_unit" in found) != ("temperature_unit" in agent.learner.state_dict()):
         found.pop("log_temperature", None)  # It is in other units.
     if "critic.value_scale" not in found:
         found.pop("temperature_unit", None)
-    agent.learner.load_state_dict(dict(_weights(agent.learner, found, old, new)), strict=False)
+    agent.learner.load_state_dict(dict(_weights(agent.learner, found, old, new, order)), strict=False)
 
+    # A new channel keeps a count of zero, and so soon has statistics of its own.
     statistics = agent.normalizer.state_dict()
-    statistics["moments"][1] = 1.0  # A new channel starts with unit variance.
     to, origin = _matches(old.channels, new.channels)
     for name, value in statistics.items():
-        kept = state["actor"][f"normalizer.{name}"].to(value.device)
-        value[(..., to) if value.dim() else ...] = kept[..., origin] if value.dim() else kept
+        value[..., to] = state["actor"][f"normalizer.{name}"].to(value.device)[..., origin]
 
     if isinstance(agent, DynaAgent):
         difference = _difference("dynamics", ours, theirs) if "trainer" in saved else "that run holds none"
-        if difference or not same_channels:
+        if difference or adapted:
             notes.append(f"The dynamics model starts afresh: {difference or 'it predicts other channels'}.")
         else:
             for model in (agent.trainer.model, agent.trainer.online):
                 model.load_state_dict(saved["trainer"]["model"])
     return notes
+
+
+def _as_each_policy(actor: Tensors, learner: nn.Module, policy: nn.Module) -> Tensors:
+    """The saved policy, under the names that this learner has for its policy and any target of it."""
+    places = [name for name, module in learner.named_modules() if type(module) is type(policy)]
+    saved = {key.removeprefix("policy."): value for key, value in actor.items() if key.startswith("policy.")}
+    return {f"{place}.{key}": value for place in places for key, value in saved.items()}
 
 
 def _difference(key: str, ours: ModelSettings, theirs: ModelSettings) -> str:
@@ -119,22 +139,21 @@ def _channel_notes(old: Spec, new: Spec, model: ModelSettings) -> list[str]:
     return notes
 
 
-def _weights(learner: nn.Module, found: Tensors, old: Spec, new: Spec) -> Iterator[tuple[str, Tensor]]:
-    """The learner's tensors among those found, less optimisers and random streams, fitted to its channels."""
+def _weights(
+    learner: nn.Module, found: Tensors, old: Spec, new: Spec, order: list[int]
+) -> Iterator[tuple[str, Tensor]]:
+    """The learner's tensors among those found, less optimisers and random streams, fitted to its env."""
     modules = dict(learner.named_modules(remove_duplicate=False))
     for key, own in learner.state_dict().items():
         if key not in found or isinstance(modules[key.rpartition(".")[0]], Adam | Noise):
             continue
         value = found[key]
-        # The first layer, which in a network without hidden ones is the output.
-        network = modules.get(key.removesuffix(".layers.0.weight").removesuffix(".output.weight"))
-        if (
-            isinstance(network, Policy | QCritic | ValueCritic)
-            and not list(network.encoder.parameters())
-            and own.data_ptr() == [*network.layers, network.output][0].weight.data_ptr()
-            and own.shape[-2] == len(_inputs(network, new))
-        ):
-            to, origin = _matches(_inputs(network, old), _inputs(network, new))
+        network: Any = modules.get(
+            re.sub(r"\.(layers\.0\.weight|output\.weight|output\.bias|raw_std)$", "", key)
+        )
+        if _takes_rows(network, new) and own.data_ptr() == _first_layer(network).data_ptr():
+            actions = range(len(order))
+            to, origin = _matches(_inputs(network, old, actions), _inputs(network, new, order))
             value = torch.zeros_like(own, device="cpu")
             value[..., to, :] = found[key][..., origin, :]
         if value.shape != own.shape:
@@ -142,13 +161,29 @@ def _weights(learner: nn.Module, found: Tensors, old: Spec, new: Spec) -> Iterat
                 f"its {key} has the shape {tuple(value.shape)}, and this run's {tuple(own.shape)}. "
                 "Use that run's model and sensors."
             )
+        if isinstance(network, _BY_ACTION) and ".layers." not in key:
+            # The outputs are the means, and then perhaps the deviations.
+            value = value.unflatten(-1, (-1, len(order)))[..., order].flatten(-2)
         yield key, value
 
 
-def _inputs(network: nn.Module, spec: Spec) -> tuple[Any, ...]:
+def _takes_rows(network: Any, spec: Spec) -> bool:
+    """Whether its first layer has an input for each channel, and in a Q critic for each action."""
+    return (
+        isinstance(network, Policy | QCritic | ValueCritic)
+        and not list(network.encoder.parameters())
+        and _first_layer(network).shape[-2] == len(_inputs(network, spec, range(spec.action_size)))
+    )
+
+
+def _first_layer(network: Any) -> Tensor:
+    return (network.layers[0] if network.layers else network.output).weight
+
+
+def _inputs(network: nn.Module, spec: Spec, actions: Sequence[int]) -> tuple[Any, ...]:
     if isinstance(network, Policy):
         return spec.channels[: spec.policy_size]
-    return (*spec.channels, *range(spec.action_size * isinstance(network, QCritic)))
+    return (*spec.channels, *actions) if isinstance(network, QCritic) else spec.channels
 
 
 def _matches(old: tuple[Any, ...], new: tuple[Any, ...]) -> tuple[list[int], list[int]]:

@@ -2,17 +2,19 @@
 
 import functools
 import logging
-from pathlib import Path
 from typing import Any
 
+from rl_lab.app.runs.assets.inputs import Asset
 from rl_lab.app.runs.origin import Origin, by_key
 from rl_lab.core.errors import UserError
+from rl_lab.core.meaning import Meaning, compare, summarise
 from rl_lab.core.settings import TARGET, flatten
-from rl_lab.results.tables import as_text
 from rl_lab.runtime.folder import read_config
 
 log = logging.getLogger(__name__)
 
+OTHER_MEANING = "its readings or actions would mean something else here"
+SAME_OVERRIDES = "Train the student with the teacher's overrides, and change its env.sensors."
 _ALGORITHM = {
     TARGET: "rl_lab.learners.distillation.Distillation",
     "agent": "rl_lab.agents.student.StudentAgent",
@@ -20,26 +22,24 @@ _ALGORITHM = {
 _CRITIC = {TARGET: "rl_lab.learners.distillation.no_critic"}
 _TAKEN = ("lr", "final_lr_fraction", "batch_size", "rollout_steps", "epochs")
 """The keys of any algorithm that a student keeps."""
-_MEANING = (
-    *("id", "wrappers", "repeat", "action"),
-    *("physics.time_step", "robot.joints", "robot.pose", "robot.travel"),
-)
-"""Keys of the env that decide what the teacher's readings and actions mean."""
+_WHICH_ENV = ("id", "wrappers")
+"""Only these keys tell what the numbered channels of a Gymnasium env are."""
 
 
-def as_student(config: dict[str, Any], origin: Origin) -> dict[str, Any]:
+def as_student(config: dict[str, Any], origin: Origin, kept: Asset | None) -> dict[str, Any]:
     """With distillation for its algorithm, and the teacher's sensors as its privileged ones."""
     teacher, algorithm, model, env = (config.get(key) for key in ("teacher", "algorithm", "model", "env"))
     if not (isinstance(algorithm, dict) and isinstance(model, dict) and isinstance(env, dict)):
         return config  # The schema says what is wrong.
-    if not isinstance(teacher, str):
+    if not kept:
         if algorithm.get("agent") == _ALGORITHM["agent"]:
             raise UserError("teacher=null: this is a student's config. Give it a teacher=RUN.")
         return config
     try:
-        theirs = read_config(Path(teacher))["env"]
+        theirs = read_config(kept.folder)["env"]
+        Origin.read(kept.path()).require_trust({"sensors": theirs.get("sensors")})
         _refuse_unused(config, origin)
-        _require_same_meaning(env, theirs)
+        _require_same_env(env, theirs)
     except UserError as error:
         raise UserError(f"teacher={teacher}: {error}") from None
 
@@ -67,20 +67,13 @@ def _refuse_unused(config: dict[str, Any], origin: Origin) -> None:
             )
 
 
-def _require_same_meaning(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
-    here, there = flatten(ours), flatten(theirs)
-    differences = [
-        f"env.{key} is {as_text(there.get(key))} there and {as_text(here.get(key))} here"
-        for key in here | there
-        if f"{key}.".startswith(tuple(f"{name}." for name in _MEANING))
-        and here.get(key) != there.get(key)
-        and key != "action.dtype"
-    ]
-    if differences:
-        raise UserError(
-            f"its readings or actions would mean something else here: {'; '.join(differences[:4])}. "
-            "Train the student with the teacher's overrides, and change its env.sensors."
-        )
+def _require_same_env(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+    here, there = (
+        Meaning(task=flatten({key: env.get(key) for key in _WHICH_ENV if env.get(key)}, "env."))
+        for env in (ours, theirs)
+    )
+    if differences := compare(there, here, ["task"]):
+        raise UserError(f"{OTHER_MEANING}: {summarise(differences)}. {SAME_OVERRIDES}")
 
 
 @functools.cache

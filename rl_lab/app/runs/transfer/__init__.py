@@ -1,0 +1,1 @@
+"""What one run takes over from another."""

@@ -25,6 +25,7 @@ robot:
   max_speed: 10.0
   feet: ["*_toe"]
   self_collision: false
+  armature: null
   motor:
     _target_: rl_lab.robots.motors.PdMotor
     kp: 60.0

@@ -23,6 +23,7 @@ robot:
   travel: 0.7853981633974483  # For a swing or an extension of 1.
   max_speed: 30.0
   self_collision: false
+  armature: null
   motor:
     _target_: rl_lab.robots.motors.DcMotor
     kp: 1.0

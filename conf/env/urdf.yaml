@@ -21,6 +21,7 @@ physics: {time_step: 0.005, iterations: 120, gravity: 9.81, friction: 1.0}
 robot:
   _target_: rl_lab.robots.robot.Robot
   joints: null
+  limits: null
   pose: null
   travel: null
   max_speed: null
@@ -31,8 +32,10 @@ robot:
   height: null
   size: null
   feet: null
+  supports: null
   self_collision: false
   inertia_from_file: true
+  armature: null
   motor:
     _target_: rl_lab.robots.motors.PdMotor
     kp: null

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from robot_kit import ARM, QUADRUPED
+from robot_kit import ARM, QUADRUPED, slider
 
 from rl_lab.app.cli import run
 from rl_lab.app.hydra.composer import Composer
@@ -95,10 +95,18 @@ def test_an_experiment_of_the_users_is_built_upon(inspect, tmp_path, monkeypatch
     assert (env.robot.motor.kp[0], env.robot.rest[0]) == (0.2, 0.6)
 
 
-def test_a_motor_that_is_too_weak_is_named(inspect):
-    assert "but has 0.1. Raise env.robot.motor.max_torque" in inspect(
-        ARM, "env.robot.motor.max_torque=0.1", *SMALL
-    )
+@pytest.mark.parametrize(
+    ("override", "said"),
+    [
+        ("env.robot.motor.max_torque=10", "slide is too weak: it needs 19.6 N, but has 10."),
+        ("env.robot.motor.kp=100", "off by 0.040 m (slide).\n  Raise env.robot.motor.kp"),
+    ],
+)
+def test_a_lift_that_lies_on_its_stop_does_not_hold_its_pose(inspect, tmp_path, override, said):
+    text = slider().replace('"1 0 0"', '"0 0 1"').replace('lower="-1" upper="1"', 'lower="-.04" upper=".04"')
+    (tmp_path / "lift.urdf").write_text(text.replace('effort="10"', 'effort="50"'))
+    text = inspect("lift.urdf", override, "env.robot.armature=0.125", *SMALL)
+    assert "does NOT hold its pose" in text and said in text and " 0.125 " in text
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pybullet_data
 import pytest
 import trimesh
 from robot_kit import ARM, QUADRUPED, joint, link, slider, urdf
+from urdf_kit import CUBES, box_dae, meshed
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics import mechanics
@@ -113,6 +114,8 @@ BAD_FILES = {
     "lacks the attribute 'radius'": slider("<sphere/>"),
     "'slide' needs an axis": slider().replace('axis xyz="1 0 0"', 'axis xyz="0 0 0"'),
     "'slide' has no mass to move.*'block'": slider().replace('mass value="2.0"', 'mass value="0"'),
+    "are different turns": slider().replace('xyz="0 0 0.5"', 'rpy="1 0 0" quat_xyzw="0 0 1 1"'),
+    "quat_xyzw of 'slide' is zero": slider().replace('xyz="0 0 0.5"', 'quat_xyzw="0 0 0 0"'),
     "leads in a circle": urdf(
         *map(link, "abc"),
         joint("i", "revolute", "a", "b", MIMIC.format("j", 1, 0)),
@@ -155,6 +158,68 @@ def test_limits_dynamics_and_mimics(read):
     assert (wheel.limited, wheel.effort, wheel.velocity) == (False, np.inf, np.inf)
     assert second.mimic == Mimic("lead", -6, pytest.approx(0.2))
     np.testing.assert_allclose(robot.with_mimics([0.1, 9, 9, 7]), [0.1, 0.3, -0.4, 7])
+
+
+def test_a_quaternion_turns_every_kind_of_origin(read):
+    quarter = 'quat_xyzw="0 0 0.7071068 0.7071068"'
+    text = slider(SHAPE[10:-11]).replace('xyz="0 0 0.5"', f'xyz="0 0 0.5" {quarter}')
+    text = text.replace('rpy="0 0 0"', quarter).replace("<collision>", f"<collision><origin {quarter}/>")
+    robot = read(text.replace('ixx="0.01"', 'ixx="0.015"'))
+    np.testing.assert_allclose(robot.forward_kinematics([0.4])[1, :3, 3], (0, 0.4, 0.5), atol=1e-12)
+    np.testing.assert_allclose(mechanics.bounds(robot.links[1].collisions, np.eye(4))[1], (0.1, 0.05, 0.15))
+    np.testing.assert_allclose(tensor(robot.links[1].inertial).diagonal(), (0.01, 0.015, 0.01))
+    assert robot.notes == ()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('xyz="0 0 0.5"', 'quat="0 0 1 1"', "The attribute 'quat' of <origin>"),
+        ('upper="1"', 'upper="1" jerk="5"', "The attribute 'jerk' of <limit>"),
+        ("<axis ", "<axes ", "<axes> in <joint>"),
+        ("</joint>", '<origin xyz="1 1 1"/></joint>', "A second <origin> in <joint>"),
+    ],
+)
+def test_what_is_not_read_is_named(read, old, new, said):
+    assert read(slider().replace(old, new)).notes == (f"{said} is not used: slide.",)
+
+
+WIDE = '<limit lower="-2" upper="2" effort="1"/>'
+
+
+@pytest.mark.parametrize(
+    ("inner", "ends"),
+    [
+        (WIDE + '<safety_controller soft_lower_limit="-0.5" soft_upper_limit="0.5"/>', (-0.5, 0.5)),
+        (WIDE + '<safety_controller soft_lower_limit="-9" soft_upper_limit="1"/>', (-2, 1)),
+        (WIDE + '<safety_controller soft_lower_limit="0" soft_upper_limit="0"/>', (-2, 2)),
+        (WIDE + '<safety_controller k_velocity="1"/>', (-2, 2)),
+        ('<limit lower="0" upper="0" effort="0" velocity="0"/>', (-np.inf, np.inf)),
+        ('<limit effort="1" velocity="1"/>', (-np.inf, np.inf)),
+    ],
+)
+def test_a_joints_range(read, inner, ends):
+    text = urdf(*map(link, "ab"), joint("j", "revolute", "a", "b", inner))
+    for limits, expected in ((None, ends), ({"*": [-3, 3]}, (-3, 3)), ({"j": None}, (-np.inf, np.inf))):
+        [hinge] = read(text, limits=limits).movable
+        assert (hinge.lower, hinge.upper) == expected
+    with pytest.raises(UserError, match=r"env.robot.limits.j=\[1, 0\]"):
+        read(text, limits={"j": [1, 0]})
+
+
+@pytest.mark.parametrize("position", [0.0, 0.3])
+def test_equal_limits_lock_a_joint_and_its_mimics(read, position):
+    robot = read(
+        urdf(
+            *map(link, "abc"),
+            joint("lock", "revolute", "a", "b", f'<limit lower="{position}" upper="{position}" effort="1"/>'),
+            joint("follower", "prismatic", "b", "c", MIMIC.format("lock", 2, 0.1)),
+        )
+    )
+    assert robot.movable == ()
+    expected = (2 * position + 0.1, -0.5 * np.sin(position), 0.5 + 0.5 * np.cos(position))
+    np.testing.assert_allclose(robot.forward_kinematics([])[2, :3, 3], expected, atol=1e-12)
+    assert f"lock at {position:g}" in robot.notes[0]
 
 
 def test_a_ball_joint_is_three_hinges_and_a_floating_joint_frees_the_base(read):
@@ -255,13 +320,6 @@ def test_a_frame_survives_its_matrix(rpy):
     )
 
 
-def meshed(name, scale="1 1 1"):
-    geometry = f'<mesh filename="{name}" scale="{scale}"/>'
-    return slider(geometry).replace(
-        '<link name="block">', f'<link name="block"><visual><geometry>{geometry}</geometry></visual>'
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "kind"), [("a.STL", "stl"), ("a.stl", "stl_ascii"), ("a.obj", "obj"), ("a.dae", "dae")]
 )
@@ -290,9 +348,26 @@ def test_each_object_of_an_obj_is_a_hull_and_a_flat_one_has_a_thickness(tmp_path
     np.testing.assert_allclose(sizes, [[0.1, 0.1, 0.1], [1, 1, 0.002]])
 
 
+@pytest.mark.parametrize("name", CUBES)
+def test_an_objs_solids_do_not_depend_on_their_names_or_paint(tmp_path, read, name):
+    text, count = CUBES[name]
+    saved(tmp_path / "a.obj", text)
+    sizes = [np.ptp(shape.vertices, axis=0) for shape in read(meshed("a.obj")).links[1].collisions]
+    np.testing.assert_allclose(sizes, [[0.1] * 3] * count)
+
+
+def test_a_daes_unit_may_have_a_decimal_comma(tmp_path, read):
+    saved(tmp_path / "a.dae", box_dae("0,001"))
+    robot = read(meshed("a.dae"))
+    np.testing.assert_allclose(np.ptp(robot.links[1].collisions[0].vertices, axis=0), 0.1)
+    assert "comma" in robot.notes[0]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
+        pytest.param("a.dae", box_dae("mm"), id="unit"),
+        pytest.param("a.obj", TETRAHEDRON.replace(".1", "0,1"), id="commas"),
         ("a.obj", "v 0 0 0\nf 1 9999999 50000000\n"),
         ("a.stl", "solid a\nendsolid a\n"),
         ("a.dae", "<a"),
@@ -333,6 +408,46 @@ def test_a_copy_holds_meshes_from_anywhere_and_can_be_moved(tmp_path, monkeypatc
     assert robot.joints == original.joints
     assert [each.collisions[0].vertices.max() for each in robot.links] == [0.2, 0.1]
     assert (robot.links[1].visuals[0].file.parent / "../images/paint.png").read_bytes() == b"pixels"
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder", "declared"),
+    [
+        ("AMENT_PREFIX_PATH", "ros/share/gripper", False),
+        ("ROS_PACKAGE_PATH", "ros/src/vendor/gripper", False),
+        ("ROS_PACKAGE_PATH", "ros/src/checkout", True),
+        ("ROS_PACKAGE_PATH", "ros", True),
+    ],
+)
+def test_a_mesh_is_that_of_the_package_that_is_named(tmp_path, monkeypatch, variable, folder, declared):
+    saved(tmp_path / "arm/meshes/a.obj", TETRAHEDRON)
+    saved(tmp_path / folder / "meshes/a.obj", TETRAHEDRON.replace(".1", ".2"))
+    if declared:
+        saved(tmp_path / folder / "package.xml", "<package><name>gripper</name></package>")
+    path = saved(tmp_path / "arm/urdf/robot.urdf", meshed("package://gripper/meshes/a.obj"))
+    with pytest.raises(UserError, match="no package 'gripper'"):
+        read_urdf(path)
+    monkeypatch.setenv(variable, str(tmp_path / "ros"))
+    for file in (path, copy_robot(path, tmp_path / "copy")):
+        assert read_urdf(file).links[1].collisions[0].vertices.max() == 0.2
+
+
+def test_a_renamed_folder_is_the_robots_package_unless_it_says_otherwise(tmp_path, read):
+    saved(tmp_path / "meshes/a.obj", TETRAHEDRON)
+    text = meshed("package://test_description/meshes/a.obj")
+    assert "own package" in read(text).notes[0]
+    saved(tmp_path / "package.xml", "<package><name>cell</name></package>")
+    with pytest.raises(UserError, match="no package 'test_description'"):
+        read(text)
+    assert read(text.replace("test_description", "cell")).notes == ()
+
+
+def test_a_missing_mesh_is_missing_from_the_copy_too(tmp_path):
+    saved(tmp_path / "source/parts/a.obj", TETRAHEDRON)
+    text = meshed("meshes/a.obj").replace('<box size="0.1 0.1 0.1"/>', '<mesh filename="parts/a.obj"/>')
+    copy = copy_robot(saved(tmp_path / "source/robot.urdf", text), tmp_path / "copy")
+    with pytest.raises(UserError, match=r"meshes/a\.obj.* of 'block'"):
+        read_urdf(copy)
 
 
 def test_a_copy_of_a_robot_without_meshes_is_one_file(tmp_path):

@@ -176,7 +176,7 @@ def _resolve_mimics(document: Document, joints: list[Joint]) -> list[Joint]:
 
 def _following(document: Document, joint: Joint, mimic: Mimic, leader: Joint) -> Joint:
     """A mimic joint, without its stops if they leave it no room to follow."""
-    if leader.limited and mimic.multiplier and joint.lower < joint.upper:
+    if leader.limited and leader.lower < leader.upper and mimic.multiplier:
         low, high = sorted(mimic.multiplier * end + mimic.offset for end in (leader.lower, leader.upper))
         if min(high, joint.upper) <= max(low, joint.lower):
             document.note("The limits contradict the <mimic>, and are left out: {}.", joint.name)

@@ -22,13 +22,21 @@ def clock_without_compiling() -> float:
     return time.monotonic() - _seconds_compiling
 
 
+class UntraceableError(Exception):
+    """A function keeps state that a graph would freeze. The message says which."""
+
+
 @dataclass
 class Compiler:
-    """Where and how a run's tensor code executes. `enabled` goes off at the first failure to compile."""
+    """Where and how a run's tensor code executes. `enabled` goes off at the first failure to compile.
+
+    With `strict`, a function that cannot be a graph is refused, and not run eagerly.
+    """
 
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     enabled: bool = False
     bfloat16: bool = False
+    strict: bool = False
     _announced: bool = field(default=False, init=False)
 
     def wrap(
@@ -50,6 +58,8 @@ class Compiler:
 
         def compiled_at_first_call(*arguments: Tensor) -> Any:
             nonlocal chosen
+            if not self.enabled:  # Even if it is compiled already: a resumed run would be all eager.
+                return eager(*arguments)
             chosen = chosen or self._compile(eager, nn.ModuleList(modules), arguments)
             return chosen(*arguments)
 
@@ -65,21 +75,24 @@ class Compiler:
         self, eager: Callable[..., Any], modules: nn.Module, arguments: tuple[Tensor, ...]
     ) -> Callable[..., Any]:
         global _seconds_compiling
-        if not self.enabled:
-            return eager
         began = time.monotonic()
         try:
             from rl_lab.core.native import compiled  # The import takes a second that eager runs save.
 
             return compiled(eager, modules, arguments, self.device, self._announce)
-        except UserError:
-            raise
+        except UntraceableError as error:
+            if self.strict:
+                raise UserError(
+                    f"compile=true: an update cannot be compiled, since {error}. Keep whatever changes in "
+                    "a parameter or a buffer, and change it in place; or set compile=auto."
+                ) from None
+            log.warning("An update cannot be compiled, so the run goes on eagerly and slower: %s.", error)
         except Exception as error:  # A fault of the function's own comes again from the eager call.
-            self.enabled = False
             log.warning("Compiling failed, so the run goes on eagerly and slower: %s", _one_line(error))
-            return eager
         finally:
             _seconds_compiling += time.monotonic() - began
+        self.enabled = False
+        return eager
 
     def _announce(self) -> None:
         if not self._announced:

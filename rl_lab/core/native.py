@@ -43,10 +43,6 @@ def compiled(
 ) -> Callable[..., Any]:
     """`function` as native code that has been seen to run. Calls `announce` before any long wait."""
     traced = trace(function, modules, [argument.contiguous() for argument in arguments])
-    with undone(modules):
-        kernel = (_cuda_graph if device.type == "cuda" else _shared_library)(traced, announce)
-        for _ in range(DRY_RUNS):
-            kernel(list(traced.example))
     shapes = [argument.shape for argument in arguments]
 
     def call(*arguments: Tensor) -> Any:
@@ -56,6 +52,10 @@ def compiled(
         results = kernel([*traced.state, *(argument.contiguous() for argument in arguments), *draws])
         return traced.results.unflatten(results)
 
+    with undone(modules):
+        kernel = (_cuda_graph if device.type == "cuda" else _shared_library)(traced, announce)
+        for _ in range(DRY_RUNS):
+            call(*(argument.clone() for argument in arguments))
     return call
 
 
@@ -120,10 +120,12 @@ def _digest(data: bytes) -> str:
 
 
 def _build(traced: Trace, package: Path) -> None:
-    from torch._inductor import aot_compile
+    from torch._inductor import aot_compile, list_options
     from torch._inductor.package import package_aoti
 
-    options = _CPU_OPTIONS | products.INDUCTOR_OPTIONS | {"aot_inductor.package": True}
+    known = list_options()  # These only tune, so a release that has dropped one still compiles.
+    options = {name: value for name, value in _CPU_OPTIONS.items() if name in known}
+    options |= products.INDUCTOR_OPTIONS | {"aot_inductor.package": True}
     for node in traced.graph.graph.nodes:  # Inductor works the shapes out again, with its own fake tensors.
         node.meta.clear()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

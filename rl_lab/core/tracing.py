@@ -11,10 +11,8 @@ from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.compiler import UntraceableError
 from rl_lab.core.seeding import GlobalStreams, Noise, Request
-
-_WAY_OUT = "Keep whatever changes in a parameter or a buffer, and change it in place; or set compile=false."
 
 
 @dataclass
@@ -40,8 +38,9 @@ def trace(function: Callable[..., Any], modules: nn.Module, arguments: Sequence[
             source.requests = []
         results = pytree.tree_structure(function(*arguments))
         requests = [(source, request) for source in sources for request in source.requests or ()]
-        if changed := [name for name, value in _python_state(modules).items() if before.get(name) != value]:
-            raise UserError(f"A compiled update cannot assign to {changed[0][1]}. {_WAY_OUT}")
+        after = _python_state(modules)
+        if changed := [name for name, value in after.items() if before.get(name, []) != value]:
+            raise UntraceableError(f"it changes {changed[0][1]}")
         draws = [source.draw(request) for source, request in requests]
 
         def flat(*inputs: Tensor) -> list[Tensor]:
@@ -65,31 +64,54 @@ def trace(function: Callable[..., Any], modules: nn.Module, arguments: Sequence[
 
 @contextlib.contextmanager
 def undone(modules: nn.Module) -> Iterator[None]:
-    """Puts the modules' tensors and every random stream back as they were."""
-    tensors = [(tensor.detach(), tensor.detach().clone()) for tensor in modules.buffers()]
-    saved = copy.deepcopy(modules.state_dict())
+    """A trial that leaves no mark on the modules or on any random stream.
+
+    Parameters and buffers keep their identity, which the tracer needs, and get their values back afterwards.
+    All other attributes, such as counters, lists and optimisers, are copies for as long as the trial lasts.
+    """
+    tensors = [*modules.parameters(), *modules.buffers()]
+    values = [tensor.detach().clone() for tensor in tensors]
+    gradients = [(parameter, parameter.grad) for parameter in modules.parameters()]
+    attributes = [(module, vars(module)) for module in modules.modules()]
+    not_copied = {id(each): each for each in (*tensors, *modules.modules())}
     try:
+        for module, own in attributes:
+            module.__dict__ = {name: _copy(value, not_copied) for name, value in own.items()}
+        for parameter, gradient in gradients:
+            parameter.grad = None if gradient is None else gradient.clone()
         with GlobalStreams().undisturbed():
             yield
     finally:
-        modules.load_state_dict(saved)
-        for tensor, before in tensors:  # Not every buffer is in the state dict.
-            tensor.copy_(before)
-        for source in _noise_sources(modules):
-            source.requests = source.supplied = None
+        for module, own in attributes:
+            module.__dict__ = own
+        for tensor, value in zip(tensors, values, strict=True):
+            tensor.detach().copy_(value)
+        for parameter, gradient in gradients:
+            parameter.grad = gradient
+
+
+def _copy(value: Any, memo: dict[int, Any]) -> Any:
+    try:
+        return copy.deepcopy(value, memo)
+    except (TypeError, RuntimeError):  # An open file, a lock, or a tensor that is part of a gradient's graph.
+        return value
 
 
 def _noise_sources(modules: nn.Module) -> list[Noise]:
     return [module for module in modules.modules() if isinstance(module, Noise)]
 
 
-def _python_state(modules: nn.Module) -> dict[tuple[str, str], Any]:
-    """What a graph would freeze: plain attributes, and which tensor each name stands for."""
+def _python_state(modules: nn.Module) -> dict[tuple[str, str], list[Any]]:
+    """What a graph would freeze: plain values, also in lists and dicts, and which tensor each name means."""
     return {
-        (path, f"{type(module).__name__}.{name}"): id(value) if isinstance(value, Tensor) else value
+        (path, f"{type(module).__name__}.{name}"): [
+            id(leaf) if isinstance(leaf, Tensor) else repr(leaf)
+            for leaf in pytree.tree_leaves(value)
+            if isinstance(leaf, int | float | str | Tensor)
+        ]
         for path, module in modules.named_modules()
-        for name, value in (vars(module) | module._buffers).items()
-        if isinstance(value, int | float | Tensor)
+        if not isinstance(module, Noise)
+        for name, value in (dict(module.named_buffers(recurse=False)) | vars(module)).items()
     }
 
 
@@ -97,7 +119,7 @@ def _refuse_hidden_tensors(graph: fx.GraphModule) -> None:
     for node in graph.graph.find_nodes(op="get_attr"):
         if any(user.target is not torch.ops.aten.lift_fresh_copy.default for user in node.users):
             shape = tuple(getattr(graph, str(node.target)).shape)
-            raise UserError(f"A compiled update reads an unregistered tensor of shape {shape}. {_WAY_OUT}")
+            raise UntraceableError(f"it reads an unregistered tensor of shape {shape}")
 
 
 def _renumbered(traced: fx.GraphModule) -> fx.GraphModule:

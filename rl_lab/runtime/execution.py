@@ -35,8 +35,8 @@ class Execution:
     compile: bool
     threads: int
 
-    def compiler(self) -> Compiler:
-        return Compiler(torch.device(self.device), self.compile, self.precision == "bfloat16")
+    def compiler(self, strict: bool = False) -> Compiler:
+        return Compiler(torch.device(self.device), self.compile, self.precision == "bfloat16", strict)
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:

@@ -1,13 +1,17 @@
 import copy
 import ctypes
+import importlib
 import itertools
 import logging
+import re
 import shutil
 import sys
+import threading
 
 import pytest
 import torch
 import toys
+from lab_kit import ROOT
 
 from rl_lab.core import compiler, machine, native, products
 from rl_lab.core.compiler import Compiler
@@ -60,34 +64,86 @@ def test_a_compiled_bfloat16_product_rounds_its_factors_and_its_result_but_not_i
 class Forgetful(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.calls, self.hidden, self.total = 0, torch.ones(2), torch.nn.Buffer(torch.zeros(2))
+        self.calls, self.history, self.hidden = 0, [], torch.zeros(())
+        self.total, self.weight = torch.nn.Buffer(torch.zeros(())), torch.nn.Parameter(torch.zeros(()))
+        self.optimizer = torch.optim.SGD([self.weight], lr=1, momentum=1)
+        self.lock = threading.Lock()  # It cannot be copied.
 
     def counts(self, x):
         self.calls += 1
-        return x
+        return x * self.calls
+
+    def appends(self, x):
+        self.history.append(0.5)
+        return x * len(self.history)
 
     def rebinds(self, x):
         self.total = self.total + x
-        return x
+        return self.total
 
     def hides(self, x):
-        return x * self.hidden
+        return self.hidden.add_(x).clone()
+
+    def switches(self, x):
+        self.train(not self.training)
+        return x * (2 if self.training else 1)
+
+    def branches(self, x):
+        return self.total.add_(x).clone() if x.item() > 0 else x
+
+    def optimises(self, x):
+        (-x * self.weight).backward()  # The gradients add up to 1, 2, 3, and their momentum to 1, 3, 6.
+        self.optimizer.step()
+        return self.weight.detach().clone()
 
 
 @pytest.mark.parametrize(
-    ("method", "message"),
-    [("counts", "Forgetful.calls"), ("rebinds", "Forgetful.total"), ("hides", "unregistered")],
+    ("method", "cause", "results"),
+    [
+        ("counts", "Forgetful.calls", [1, 2, 3]),
+        ("appends", "Forgetful.history", [1, 2, 3]),
+        ("rebinds", "Forgetful.total", [1, 2, 3]),
+        ("hides", "unregistered", [1, 2, 3]),
+        ("switches", "Forgetful.training", [1, 2, 1]),
+        ("branches", "data-dependent", [1, 2, 3]),
+        ("optimises", "unregistered", [1, 4, 10]),
+    ],
 )
-def test_state_that_a_graph_would_freeze_is_refused(method, message):
+def test_what_cannot_be_a_graph_runs_eagerly_as_if_never_tried(method, cause, results, caplog):
+    module, run = Forgetful(), Compiler(enabled=True)
+    function = run.wrap(getattr(module, method), module)
+    assert [function(torch.ones(())).item() for _ in range(3)] == results
+    (said,) = (record.message for record in caplog.records if record.name == compiler.__name__)
+    assert "goes on eagerly" in said and cause in said and not run.enabled
+
+
+def test_it_is_refused_where_compiling_was_asked_for():
     module = Forgetful()
-    with pytest.raises(UserError, match=message):
-        Compiler(enabled=True).wrap(getattr(module, method), module)(torch.ones(2))
+    with pytest.raises(UserError, match=r"Forgetful.calls.*compile=auto"):
+        Compiler(enabled=True, strict=True).wrap(module.counts, module)(torch.ones(()))
+
+
+def test_one_failure_makes_the_whole_run_eager_as_its_resume_would_be(monkeypatch):
+    module, run = Forgetful(), Compiler(enabled=True)
+    monkeypatch.setattr(native, "_shared_library", lambda *_: lambda inputs: [torch.tensor(-7)])
+    double = run.wrap(lambda x: 2 * x)
+    assert double(torch.ones(())) == -7
+    run.wrap(module.counts, module)(torch.ones(()))
+    assert double(torch.ones(())) == 2
+
+
+@pytest.mark.parametrize(("amd", "dtypes"), [(True, [torch.float32, torch.bfloat16]), (False, [])])
+def test_the_product_kernel_is_for_amd_processors_alone(amd, dtypes, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"sse4a": amd, "avx512_bf16": True})
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    assert products.supported_dtypes() == dtypes
 
 
 @needs_compiler
 def test_the_product_kernel_is_exact_for_every_layout_and_ragged_edge(tmp_path):
     if not products.supported_dtypes():
-        pytest.skip("the kernel needs AVX-512 and one thread")
+        pytest.skip("the kernel needs an AMD processor with AVX-512, and one thread")
     products.build(tmp_path / "products.so")
     kernel = ctypes.CDLL(str(tmp_path / "products.so")).aoti_torch_cpu_small_bmm
     unwrap, wrap = ctypes.pythonapi.PyCapsule_GetPointer, ctypes.pythonapi.PyCapsule_New
@@ -140,6 +196,13 @@ def walk_twice(caplog):
             for drift in torch.arange(6.0).view(3, 2):
                 torch.testing.assert_close(step(drift), twin.step(drift))
     return [record.message for record in caplog.records if record.name == compiler.__name__], run.enabled
+
+
+def the_line_of_a_failure(caplog):
+    said, compiled = walk_twice(caplog)
+    (line,) = (line for line in said if not line.startswith("Compiling, "))
+    assert "goes on eagerly" in line and "\n" not in line and not compiled
+    return line
 
 
 @pytest.fixture
@@ -202,8 +265,6 @@ def test_a_compiler_that_a_signal_ended_is_started_again(package, cache, caplog,
         ("cache", "Set RL_LAB_CACHE"),
         ("compiler", "InvalidCxxCompiler"),
         ("package", "RuntimeError"),
-        ("loader", "AOTIModelPackageLoader"),
-        ("module", "proxy_tensor"),
         ("call", "IndexError"),
     ],
 )
@@ -216,14 +277,35 @@ def test_any_failure_to_compile_costs_one_line_and_changes_no_result(
         monkeypatch.setattr(native, "_build", lambda _, file: file.write_text("no zip"))
     if fault == "cache":
         cache.write_text("A file is in the way.")
-    elif fault == "loader":
-        monkeypatch.delattr(torch._C._aoti, "AOTIModelPackageLoader")
-    elif fault == "module":
-        monkeypatch.setitem(sys.modules, "torch.fx.experimental.proxy_tensor", None)
-        for name in ("native", "tracing"):
-            monkeypatch.delitem(sys.modules, f"rl_lab.core.{name}")
     elif fault == "call":  # As on a GPU, which compiles at the first call.
         monkeypatch.setattr(native, "_shared_library", lambda *_: lambda inputs: [inputs[0].add_(1)][1])
-    said, compiled = walk_twice(caplog)
-    (line,) = (line for line in said if not line.startswith("Compiling, "))
-    assert "goes on eagerly" in line and cause in line and "\n" not in line and not compiled
+    assert cause in the_line_of_a_failure(caplog)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "torch.fx.experimental.proxy_tensor.make_fx",
+        "torch.utils._pytree.tree_structure",
+        "torch.utils._pytree.tree_leaves",
+        "torch._inductor.aot_compile",
+        "torch._inductor.list_options",
+        "torch._inductor.package.package_aoti",
+        "torch._C._aoti",
+    ],
+)
+def test_a_private_name_that_pytorch_has_dropped_costs_only_speed(name, cache, caplog, monkeypatch):
+    owner, _, attribute = name.rpartition(".")
+    monkeypatch.delattr(importlib.import_module(owner), attribute)
+    for module in ("native", "tracing"):  # Imported anew, as in a new process.
+        monkeypatch.delitem(sys.modules, f"rl_lab.core.{module}")
+        monkeypatch.delattr(f"rl_lab.core.{module}")
+    if name == "torch._C._aoti":
+        monkeypatch.setattr("rl_lab.core.native._build", lambda _, file: file.touch())
+    assert attribute in the_line_of_a_failure(caplog)
+
+
+def test_private_names_are_used_only_by_the_modules_whose_failure_is_survived():
+    private = re.compile(r"\btorch(\.\w+)*\.(_[A-Za-z]|experimental)|from torch\S* import _")
+    users = {file.name for file in ROOT.glob("rl_lab/**/*.py") if private.search(file.read_text("utf-8"))}
+    assert users == {"native.py", "tracing.py"}

@@ -1,4 +1,4 @@
-"""Compiled updates with and without core/products.cpp, in turns, by CPU time: kernel.py [PRECISION]"""
+"""Training steps with and without core/products.cpp, in turns, by CPU time: kernel.py [PRECISION]"""
 
 import statistics
 import sys
@@ -22,37 +22,38 @@ def sac(width, batch):
 
 
 WORK = {
-    "SAC, 2x64, batch 128": sac(64, 128),
-    "brisk_sac, 2x128, batch 128": ["algorithm=brisk_sac"],
-    "SAC, 2x256, batch 256": sac(256, 256),
+    "float32": {"SAC, 2x64, batch 128": sac(64, 128), "SAC, 2x256, batch 256": sac(256, 256)},
+    "bfloat16": {"SAC, 2x128, batch 128": sac(128, 128)},
 }
 
 
-def compiled_agent(overrides):
-    """Past its warm-up, so that each `learn` makes an update."""
-    cadence = ["algorithm.warmup_steps=300", "algorithm.updates_per_step=1", "algorithm.update_every=1"]
-    composer = Composer()
+def compiled_training(overrides):
+    """Past its warm-up and compiled, with one update a step."""
+    cadence = ["warmup_steps=320", "updates_per_step=1", f"update_every={STEPS}"]
     fixed = ["env=halfcheetah", "device=cpu", "compile=true", "threads=1"]
-    checked = plan(composer.resolve(composer.compose([*fixed, *overrides, *cadence])))
+    composer = Composer()
+    composed = composer.compose([*fixed, *overrides, *(f"algorithm.{each}" for each in cadence)])
+    checked = plan(composer.resolve(composed))
     training = assemble(checked, choose_execution(checked, dry_run(checked)))
+    while training.step <= 320 + STEPS:
+        milliseconds(training)
+    assert training.agent.parts.compiler.enabled
+    return training
+
+
+def milliseconds(training):
+    """Of a whole step: acting, physics, storing and learning."""
     agent, env = training.agent, training.env
-    while agent.step <= 300:
-        agent.observe(env.step(agent.parts.spec.random_actions(1, np.random.default_rng(agent.step))))
-    milliseconds(agent)
-    assert agent.parts.compiler.enabled
-    return agent
-
-
-def milliseconds(agent):
     began = time.process_time()
     for _ in range(STEPS):
+        agent.observe(env.step(agent.act(env.observation)))
         agent.learn()
     return (time.process_time() - began) / STEPS * 1e3
 
 
-def race(agent, other):
+def race(training, other):
     """Each one's time, and how many times as fast the first is, with the quartiles."""
-    rounds = [(milliseconds(agent), milliseconds(other)) for _ in range(ROUNDS)]
+    rounds = [(milliseconds(training), milliseconds(other)) for _ in range(ROUNDS)]
     low, gain, high = statistics.quantiles(theirs / ours for ours, theirs in rounds)
     ours, theirs = np.median(rounds, 0)
     return f"{ours:.2f} and {theirs:.2f} ms; {gain:.2f} ({low:.2f} to {high:.2f})"
@@ -63,10 +64,10 @@ def main(precision="float32"):
     torch.set_flush_denormal(True)
     if getattr(torch, precision) not in products.supported_dtypes():
         sys.exit(f"The kernel does not run {precision} on this processor.")
-    for name, overrides in WORK.items():
-        ours = compiled_agent([*overrides, f"precision={precision}"])
+    for name, overrides in WORK[precision].items():
+        ours = compiled_training([*overrides, f"precision={precision}"])
         with mock.patch.object(products, "supported_dtypes", list):
-            theirs = compiled_agent([*overrides, f"precision={precision}"])
+            theirs = compiled_training([*overrides, f"precision={precision}"])
         print(f"{name}, with and without: {race(ours, theirs)}", flush=True)
 
 

@@ -1,7 +1,7 @@
-"""Compiled updates in bfloat16 and in float32, in turns, by CPU time."""
+"""Training steps in bfloat16 and in float32, in turns, by CPU time."""
 
 import torch
-from kernel import compiled_agent, race, sac
+from kernel import compiled_training, race, sac
 
 WORK = {
     "The default": [],
@@ -14,8 +14,8 @@ def main():
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     for name, overrides in WORK.items():
-        agents = (compiled_agent([*overrides, f"precision={kind}"]) for kind in ("bfloat16", "float32"))
-        print(f"{name}, in bfloat16 and float32: {race(*agents)}", flush=True)
+        runs = (compiled_training([*overrides, f"precision={kind}"]) for kind in ("bfloat16", "float32"))
+        print(f"{name}, in bfloat16 and float32: {race(*runs)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Sends a graph's small matrix products to the kernel in products.cpp.
 
 At the sizes of a policy or a critic, oneDNN spends as long setting a bfloat16 product up as computing it,
-and MKL runs float32 at half speed on AMD processors. The kernel has no set-up. Large products, several
-threads, and processors without AVX-512 stay with those libraries: with AVX2, MKL is as fast as the kernel.
+and MKL runs float32 at half speed on AMD processors. The kernel has no set-up. It is for AMD's Zen 4 and
+later: on Intel's processors, or with only AVX2, MKL is as fast. Large products and threads stay with it too.
 """
 
 import ctypes
@@ -46,14 +46,11 @@ INDUCTOR_OPTIONS: dict[str, Any] = {
 
 
 def supported_dtypes() -> list[torch.dtype]:
+    """Those for which the kernel makes a training step faster here."""
     features = torch.cpu.get_capabilities()
-    if torch.get_num_threads() > 1 or torch.backends.cpu.get_cpu_capability() != "AVX512":
-        return []
-    # AMX, which only oneDNN uses, is several times faster than AVX-512.
-    return [
-        torch.float32,
-        *([torch.bfloat16] if features["avx512_bf16"] and not features["amx_bf16"] else []),
-    ]
+    is_amd = features.get("sse4a")  # No other maker has it.
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512" and features.get("avx512_bf16")
+    return [torch.float32, torch.bfloat16] if is_amd and has_avx512 and torch.get_num_threads() == 1 else []
 
 
 def reroute(graph: fx.GraphModule) -> bool:

@@ -25,7 +25,10 @@ def main(extra: str) -> None:
             return
         print("Setting up .venv; the first time takes a few minutes.", file=sys.stderr)
         if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()):
-            call(interpreter(), "-m", "venv", VENV)
+            python = interpreter()
+            if is_at_least(python, 12):
+                print("On this Python, pip compiles PyBullet: that needs g++, and is slow.", file=sys.stderr)
+            call(python, "-m", "venv", VENV)
         call(
             PYTHON,
             "-m",
@@ -43,11 +46,18 @@ def main(extra: str) -> None:
 
 def interpreter() -> str:
     """Python 3.11 where there is one, since PyBullet has no wheels for later ones."""
-    for name in filter(shutil.which, (os.environ.get("PYTHON") or "python3.11", sys.executable)):
-        recent = subprocess.run([name, "-c", "import tomllib"], capture_output=True)
-        if not recent.returncode:
+    chosen = os.environ.get("PYTHON")
+    for name in filter(shutil.which, [chosen] if chosen else ["python3.11", sys.executable]):
+        if is_at_least(name, 11):
             return name
+    if chosen:
+        sys.exit(f"PYTHON={chosen}: this is not Python 3.11 or later. Correct it, or unset it.")
     sys.exit("rl-lab needs Python 3.11 or later. Install it, or set PYTHON to its path.")
+
+
+def is_at_least(python: str, minor: int) -> bool:
+    check = f"import sys; sys.exit(sys.version_info < (3, {minor}))"
+    return subprocess.run([python, "-c", check], capture_output=True).returncode == 0
 
 
 def call(*command: object) -> None:

@@ -155,10 +155,15 @@ class EnvComparison:
 
     @cached_property
     def rows(self) -> dict[Group, dict[str, Any]]:
-        rows = {}
+        rows: dict[Group, dict[str, Any]] = {}
         for number, task in enumerate(self.tasks, 1):
             place = {"env": self.name, "task": number}
-            rows |= {group: place | row for group, row in task.rows.items()}
+            unknown: dict[str, Any] = {}
+            if self.rejudged:  # Only the final policies were, so nothing is known of earlier steps.
+                unknown = dict.fromkeys(("steps_to_target", "seconds_to_target"))
+                if task.scored and task.unequal_steps:
+                    unknown["behind_at_equal_steps"] = False
+            rows |= {group: place | row | unknown for group, row in task.rows.items()}
         return rows
 
 

@@ -89,7 +89,7 @@ def learning_curves(curves: Sequence[Curve], steps: str, metric: str, figure: An
         handles = [_line(axes, curve.xs[index], curve.y, curve.colour) for curve in curves]
         for curve in curves:
             for xs, y, running in curve.strays:
-                style = _RUNNING if running else {"linestyle": ":", "marker": "." * (len(y) == 1)}
+                style = _RUNNING if running else {"linestyle": ":", "marker": "." if len(y) == 1 else ""}
                 axes.plot(xs[index], y, color=curve.colour, linewidth=0.8, **style)
         _count_from_zero(axes, name)
     panels[0].set_ylabel(_wrapped(metric, 36))
@@ -146,7 +146,9 @@ def reward_terms(groups: Sequence[tuple[str, str, Mapping[str, float]]], figure:
         for index, (_, colour, sums) in enumerate(groups)
     ]
     axes.axhline(0, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(terms)), [_wrapped(term, max(110 // len(terms), 6)) for term in terms])
+    axes.set_xticks(
+        range(len(terms)), [_wrapped(term.replace("_", " "), max(100 // len(terms), 6)) for term in terms]
+    )
     axes.set_ylabel("Sum over an episode")
     axes.grid(False, axis="x")
     _legend(figure, handles, [label for label, _, _ in groups])
@@ -253,7 +255,8 @@ def _line(axes: Any, x: np.ndarray, y: Estimate, colour: str) -> Any:
         axes.vlines(x, y.low, y.high, colour, alpha=0.3, linewidth=4)
     elif y.low is not None:
         axes.fill_between(x, y.low, y.high, color=colour, alpha=0.18, linewidth=0)
-    return axes.plot(x, y.value, "-" if len(x) else ":", color=colour, marker="o" * (0 < len(x) < 4))[0]
+    marker = "o" if 0 < len(x) < 4 else ""
+    return axes.plot(x, y.value, "-" if len(x) else ":", color=colour, marker=marker)[0]
 
 
 def _count_from_zero(axes: Any, name: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.errors import UserError, suggest, without_source
 from rl_lab.core.settings import flatten
 from rl_lab.results.code import Sources, read_sources
 from rl_lab.results.runs import Run, find_runs
@@ -134,9 +134,8 @@ def chosen_metric(root: Path, key: str | None, minimize: bool) -> Metric:
 
 def _record(run: Run, root: Path, metric: Metric) -> Record:
     path = root.name if run.folder == root else os.path.relpath(run.folder, root)
-    record = Record(
-        run.folder, path, run.state, run.result, str(run.result.get("error") or ""), metric=metric
-    )
+    problem = without_source(str(run.result.get("error") or "")) or ""
+    record = Record(run.folder, path, run.state, run.result, problem, metric=metric)
     try:
         _read_settings(record, run.config())
         record.evaluations = _evaluations(run.folder / METRICS, metric.key)

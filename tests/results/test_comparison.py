@@ -229,6 +229,15 @@ def test_only_finished_runs_count_and_every_other_is_listed_with_its_reason(tmp_
     assert (group["iqm"], group["seeds"], group["failed"], group["unfinished"]) == (2, 2, 6, 3)
 
 
+def test_a_failed_runs_traceback_is_listed_without_its_source(tmp_path):
+    error = (
+        'Traceback (most recent call last):\n  File "a.py", line 1, in step\n    pay = SECRET / 0\nOops: no'
+    )
+    fake_run(tmp_path / "a", 1, status="failed", error=error)
+    (row,) = compare([tmp_path]).run_rows()
+    assert "Oops: no" in row["problem"] and "SECRET" not in row["problem"]
+
+
 def test_a_folder_without_runs_is_refused(tmp_path):
     with pytest.raises(UserError, match="no run is in or below"):
         rl_lab.summary(tmp_path)

@@ -149,10 +149,11 @@ def test_the_command_that_a_report_gives_judges_every_policy_on_one_task(here, c
         return {row["env.pay"]: float(row["mean"]) for row in read_csv(here / "runs/report/summary.csv")}
 
     assert means("report", "runs") == {"2": 20, "3": 60}
-    advice = capsys.readouterr().out.partition("such as the first of these: rl-lab")[2].splitlines()[0]
+    advice = capsys.readouterr().out.partition("such as the former: rl-lab")[2].splitlines()[0]
     assert means(*shlex.split(advice)) == {"2": 20, "3": 20}
     assert "They tie" in capsys.readouterr().out
     assert means("report", "runs", "--task-of", "runs/b", "env.pay=7") == {"2": 140, "3": 140}
+    assert {row["steps_to_target"] for row in read_csv(here / "runs/report/summary.csv")} == {""}
     for words, said in (
         (["env.pay=1,2"], "one value each"),
         (["algorithm.gamma=0.5"], "the policy is fixed"),

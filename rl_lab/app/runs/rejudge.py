@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from rl_lab.app.console import shorten
+from rl_lab.app.runs.assets.code import edited_code
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
 from rl_lab.app.runs.load import load_policy
@@ -41,6 +42,7 @@ class Rejudging:
                 example = f", such as {shorten(finished[0])}" if finished else ""
                 raise UserError(f"--task-of {reference}: name a finished run of this report{example}.")
         self.references, self.overrides = {run.resolve() for run in references}, overrides
+        self._used: set[Path] = set()
         torch.set_num_threads(1)
 
     def __call__(self, groups: list[Group]) -> str | None:
@@ -53,6 +55,7 @@ class Rejudging:
         _refuse_edited_agents(runs)
 
         reference = named[0] if named else runs[0]
+        self._used.add(reference.folder)
         # An override of the agent's side, such as a sensor's noise, applies to each run's own.
         of_task = [line for line in self.overrides if sets_the_task(_key(line), reference.settings)]
         of_agent = [line for line in self.overrides if line not in of_task]
@@ -65,7 +68,17 @@ class Rejudging:
             except UserError as error:
                 raise UserError(f"{run.path}, on the task of {reference.path}: {error}") from None
         words = f"the task of {reference.path}"
-        return f"{words}, with {' '.join(self.overrides)}" if self.overrides else words
+        if self.overrides:
+            words += f", with {' '.join(self.overrides)}"
+        if edited := edited_code(reference.folder):
+            words += f", and with {', '.join(map(str, edited))} as it is now, edited since that run"
+        return words
+
+    def require_all_used(self) -> None:
+        for folder in sorted(self.references - self._used):
+            raise UserError(
+                f"--task-of {shorten(folder)}: this report does not rank that run. Name one that it does."
+            )
 
 
 def _key(override: str) -> str:

@@ -57,6 +57,8 @@ def main(argv: list[str]) -> int:
 
         rejudge = Rejudging(folders, options.task_of, overrides, metric)
     comparison = compare(folders, _target(options.target), metric, rejudge)
+    if rejudge:
+        rejudge.require_all_used()
     folder = options.out or folders[0] / "report"
     title = ", ".join(each.resolve().name for each in folders)
     for section in write_report(comparison, title, folder, ["rl-lab", "report", *argv]):

@@ -69,6 +69,7 @@ def differing_tasks(env: EnvComparison) -> Iterator[Block]:
             columns=["Setting", *(f"Task {number}" for number in range(1, len(tasks) + 1))],
             rows=[[key, *(as_text(task.get(key, UNSET)) for task in tasks)] for key in env.task_keys],
             text_columns=len(tasks) + 1,
+            folded=len(env.task_keys) > MAX_COMPARED,
         )
 
 

@@ -30,9 +30,9 @@ def env_verdict(env: EnvComparison, command: Sequence[str]) -> list[str]:
     first, second = (task.scored[0] for task in tasks[:2])
     run = first.finished[0].folder
     paragraphs = [
-        f"No winner can be named: the groups were judged on {len(tasks)} different tasks. With {first.label} "
-        f"there and {second.label} here, {summarise(task_differences(first, second))}.",
-        "To evaluate every policy on the task of one run, such as the first of these: "
+        f"No winner can be named: the groups were judged on {len(tasks)} different tasks. Between "
+        f"{first.label} (there) and {second.label} (here): {summarise(task_differences(first, second))}.",
+        "To evaluate every policy on the task of one run, such as the former: "
         + shlex.join([*command, "--task-of", min(str(run), os.path.relpath(run), key=len)]),
     ]
     for number, task in enumerate(tasks, 1):

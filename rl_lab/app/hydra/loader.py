@@ -67,7 +67,12 @@ class Loader(ConfigLoaderImpl):
         return f"+{line}" if added and not self.repository.group_exists(added[1]) else line
 
     def _load_single_config(self, default: ResultDefault, repo: IConfigRepository) -> ConfigResult:
-        loaded = super()._load_single_config(default, repo)
+        path = str(default.config_path)
+        if path.startswith("hydra/sweeper/") and (own := repo.load_config(path)):
+            # Hydra would check our file against the config of the same name in its own Optuna plug-in.
+            loaded = self._embed_result_config(own, default.package)
+        else:
+            loaded = super()._load_single_config(default, repo)
         if loaded.provider == USERS:
             self.users_files[str(default.config_path)] = str(loaded.header["digest"])
             settings: Any = OmegaConf.to_container(loaded.config)

@@ -45,15 +45,7 @@ class FolderSource(FileConfigSource):
         if file not in self._read:
             self._read[file] = _read(file)
         content, header = self._read[file]
-        # Or Hydra would check the file against a plug-in's config of the same name, if one is installed.
-        is_schema = config_path.startswith("hydra/sweeper/")
-        return ConfigResult(
-            self.provider,
-            self.full_path(),
-            OmegaConf.create(content),
-            dict(header),
-            is_schema_source=is_schema,
-        )
+        return ConfigResult(self.provider, self.full_path(), OmegaConf.create(content), dict(header))
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         names = [] if self.provider == UNLISTED else super().list(config_path, results_filter)

@@ -19,6 +19,7 @@ _LOCAL_LAUNCHERS = (
 _HARMLESS = (
     *("hydra.sweep.dir", "hydra.sweeper.n_", "hydra.sweeper.final.", "hydra.sweeper.direction"),
     *("hydra/launcher", "hydra.launcher.n_jobs", "hydra/sweeper"),
+    *("hydra.sweeper.metric", "hydra.sweeper.max_failure_rate"),
 )
 """Beginnings of those of Hydra's own keys that name no code."""
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -177,6 +178,22 @@ def test_each_sampler_draws_new_settings(sampler, paid):
     assert len({trial.value for trial in trials()}) == 3
 
 
+def test_a_users_storage_and_function_serve_and_no_variables_value_is_written(paid, monkeypatch):
+    sys.modules["paying"].more = lambda config, trial: trial.suggest_float("algorithm.tau", 0.5, 0.6)
+    monkeypatch.setenv("STORAGE", "sqlite:///hunter2.db")
+    monkeypatch.setenv("PROJECT", "swordfish")
+    own = ["hydra.sweeper.storage=${oc.env:STORAGE}", "hydra.sweeper.custom_search_space=paying.more"]
+    sizes = ["hydra.sweeper.n_trials=1", "hydra.sweeper.final.trials=1", "hydra.sweeper.final.seeds=1"]
+    train([*SEARCH, *paid(lambda *_: 1, "algorithm.gamma=0.5,0.6", "name=${oc.env:PROJECT}", *own, *sizes)])
+    monkeypatch.delenv("PROJECT")
+    assert cli.run(["resume", "study", "hydra.sweeper.n_trials=2", "hydra.sweeper.final.seeds=2"]) == 0
+    drawn = optuna.load_study(study_name=None, storage="sqlite:///hunter2.db").trials[1].params
+    assert read_config(Path("study/trial-0001"))["algorithm"]["tau"] == drawn["algorithm.tau"]
+    assert read_config(Path("study/final/default_seed-1001"))["algorithm"]["tau"] < 0.5
+    for file in ("hunter2.db", "study/best.yaml", "study/sweep.json", "study/optimization_results.yaml"):
+        assert not re.search(b"hunter2|swordfish", Path(file).read_bytes()), file
+
+
 def test_an_interrupted_search_resumes_and_its_best_settings_run(here, capsys):
     sizes = ["hydra.sweeper.n_trials=1", "hydra.sweeper.final.trials=1", "hydra.sweeper.final.seeds=1"]
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "hydra.sweep.dir=study"]
@@ -254,6 +271,7 @@ def test_hydras_own_plug_in_may_still_be_installed(monkeypatch):
     assert Composer().compose(["search=sac"]).hydra.sweeper.n_trials == 30
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_migration_that_is_cut_short_leaves_the_study_as_it_was(monkeypatch):
     file = Path(shutil.copy(ROOT / "tests/formats/1-project/search/study.db", "."))
     with contextlib.closing(sqlite3.connect(file)) as database, database:

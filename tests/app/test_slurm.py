@@ -5,7 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from lab_kit import assert_same_run, faulty, result, rl_lab, started, wait_for, waiting
+import yaml
+from lab_kit import assert_same_run, faulty, result, rl_lab, started, tiny, wait_for, waiting
 
 from rl_lab.app.sweeps.slurm import largest_array
 
@@ -76,3 +77,22 @@ def test_a_sweep_that_is_requeued_preempted_and_timed_out_ends_as_an_undisturbed
         print((job / "train.log").read_text())
         assert result(job)["segments"] >= 4  # What was left after the pre-emption outlasts the time limit.
         assert_same_run(f"calm/{job.name}", job)
+
+
+@pytest.mark.slurm
+def test_a_search_goes_on_after_its_submitter_is_killed(here):
+    sizes = ["hydra.sweeper.n_trials=1", "hydra.sweeper.final.trials=1", "hydra.sweeper.final.seeds=1"]
+    search = [
+        *tiny("search=sac", "seed=0,1", *sizes),
+        "hydra/launcher=submitit_slurm",
+        "hydra.sweep.dir=study",
+    ]
+    runs = [Path("study/trial-0000_seed-0"), Path("study/trial-0000_seed-1")]
+    with started(*search):
+        wait_for(lambda: all((run / "result.json").exists() for run in runs))
+    wait_for(lambda: not slurm("squeue", "--noheader"))
+    print(rl_lab("resume", "study"))
+    assert [(result(run)["status"], result(run)["segments"]) for run in runs] == [("finished", 1)] * 2
+    assert yaml.safe_load(Path("study/optimization_results.yaml").read_text())["fresh_seeds"] == {
+        name: [result(f"study/final/{name}_seed-1000")["eval_return"]] for name in ("default", "trial-0000")
+    }

@@ -17,6 +17,7 @@ from rl_lab.app.sweeps.trials import Trials, measure, task_difference, trial_nam
 from rl_lab.core.settings import flatten
 from rl_lab.results.records import Metric
 from rl_lab.results.verdict import judge
+from rl_lab.results.wording import counted
 from rl_lab.runtime.folder import BEST_CONFIG, FORMAT_LINE, as_yaml, read_config, write_atomically
 
 log = logging.getLogger(__name__)
@@ -43,11 +44,10 @@ class Candidate:
         return statistics.fmean(self.values)
 
 
-def train(trials: Trials, study: Study, with_default: bool) -> list[Candidate]:
+def train(trials: Trials, study: Study, used_seeds: list[int], with_default: bool) -> list[Candidate]:
     """The finalists of an earlier, shorter search in this folder stay among them."""
     folder, final = trials.sweep.folder, study.settings.final
-    used = {read_config(run)["seed"] for runs in trial_runs(folder).values() for run in runs}
-    fresh = (seed for seed in itertools.count(FIRST_FRESH_SEED) if seed not in used)
+    fresh = (seed for seed in itertools.count(FIRST_FRESH_SEED) if seed not in used_seeds)
     seeds = list(itertools.islice(fresh, final.seeds))
 
     jobs = {DEFAULT: trials.jobs({}, f"{FINAL}/{DEFAULT}", seeds)} if with_default else {}
@@ -73,17 +73,15 @@ def train(trials: Trials, study: Study, with_default: bool) -> list[Candidate]:
 
 def conclude(folder: Path, study: Study, finalists: list[Candidate]) -> None:
     """Write best.yaml and say what was found. With no `finalists`, by the trials' own seeds."""
-    metric = study.settings.objective
+    metric, runs = study.settings.objective, trial_runs(folder)
     if finalists:
         print(_table(finalists, metric))
     if sound := [finalist for finalist in finalists if not finalist.failures]:
         best = max(sound, key=lambda finalist: metric.sign * finalist.mean)  # The default wins a tie.
         basis = "on fresh seeds"
         beats_default, verdict = _against_default(best, finalists, metric)
-    elif completed := study.completed():
-        trial = completed[0]
-        runs = trial_runs(folder)[trial.number]
-        best = Candidate(trial_name(trial.number), _params(trial), runs, [trial.value or 0.0])
+    elif trial := next((trial for trial in study.completed() if trial.number in runs), None):
+        best = Candidate(trial_name(trial.number), _params(trial), runs[trial.number], [trial.value or 0.0])
         basis = "on the seeds that it was picked on"
         beats_default, verdict = (
             False,
@@ -125,7 +123,7 @@ def _default_params(run: Path, study: Study) -> dict[str, Any]:
 
 
 def _table(finalists: list[Candidate], metric: Metric) -> str:
-    lines = [f"Mean {metric.name} on {len(finalists[0].runs)} fresh seeds:"]
+    lines = [f"Mean {metric.name} on {counted(len(finalists[0].runs), 'fresh seed')}:"]
     for finalist in finalists:
         outcome = f"failed on {finalist.failures} of them" if finalist.failures else f"{finalist.mean:.6g}"
         lines.append(f"  {finalist.name:<12}{outcome}")

@@ -55,6 +55,8 @@ def start(
             "Give those keys one value, or a hydra.sweeper.metric that they do not set.",
             difference,
         )
+    if space.seeds and any(runs[0].name == trial_name(number) for number, runs in written.items()):
+        log.warning("The earlier trials trained on one seed each. New ones average all the seeds.")
     with sweep.underway():
         study = Study(sweep.folder, settings.study_name or sweep.group, master, settings, space, written)
         _refuse_other_metric(sweep, study)
@@ -64,7 +66,8 @@ def start(
         with contextlib.suppress(Unfinished):
             _run_trials(trials, study)
             if settings.final.seeds and study.completed():
-                tested = finalists.train(trials, study, with_default)
+                used_seeds = space.seeds or [probes[0].buildable_config()["seed"]]
+                tested = finalists.train(trials, study, used_seeds, with_default)
             sweep.concluded = True
         best = sweep.folder / BEST_CONFIG
         # A search that is cut short leaves a best.yaml that fresh seeds chose earlier.

@@ -379,7 +379,8 @@ class Robot:
 
     def _choose_supports(self, patterns: list[str] | None) -> list[str]:
         """A skid that is one shape of a link becomes a link of the description, if it is chosen."""
-        key, split, names = f"{_KEY}.supports", self.description, []
+        key, split = f"{_KEY}.supports", self.description
+        names: list[str] = []
         if self.has_wheels and not self.fixed_base:
             split, names = rolling.with_skids(self.description, self.pose, self.size)
         if patterns is not None:

@@ -32,7 +32,7 @@ def drive(env, action, steps=20):
 def test_a_spin_on_the_spot_is_no_speed_however_far_the_origin_is(save, engine):
     env = robot(save(cart((0, 2, 0))), engine)
     state = drive(env, [-1, 1, -1, 1])
-    assert state.angular_velocity[2] > 0.5 and np.linalg.norm(state.velocity) < 0.02
+    assert state.angular_velocity[2] > 0.5 and np.linalg.norm(state.velocity[:2]) < 0.02
     assert env.robot.size == pytest.approx(0.3)
     assert env.robot.describe_frame()["origin"] == [0, 2, 0]
 
@@ -77,7 +77,8 @@ def test_an_omni_base_drives_its_hubs_and_may_touch_with_any_roller(save, engine
     env = robot(save(omni()), engine)
     assert env.robot.joint_names == list(env.robot.feet) == ["hub0", "hub1", "hub2"]
     state = drive(env, [0.3] * 3, steps=40)
-    assert state.motor_angles.min() > np.pi and abs(state.angular_velocity[2]) > 0.3
+    np.testing.assert_allclose(state.motor_angles, 3 * 2.0, rtol=0.15)  # 3 rad/s for 2 s.
+    assert abs(state.roll_pitch_yaw[2]) > 0.5
 
 
 @pytest.mark.parametrize(

@@ -223,7 +223,8 @@ def guess_gains(
         if standing
         else "from the weight and inertia that each joint bears"
     )
-    return Guess(servo_gains(robot, joints, pose, fixed_base, time_step), reason)
+    gains = servo_gains(robot, joints, pose, fixed_base, time_step)
+    return Guess(gains._replace(kd=np.maximum(gains.kd, _kd_to_climb_rollers(robot, joints))), reason)
 
 
 def damping_for(
@@ -235,4 +236,15 @@ def damping_for(
     kp: np.ndarray,
 ) -> np.ndarray:
     """The kd that suits a given kp."""
-    return servo_gains(robot, joints, pose, fixed_base, time_step, kp).kd
+    kd = servo_gains(robot, joints, pose, fixed_base, time_step, kp).kd
+    return np.maximum(kd, _kd_to_climb_rollers(robot, joints))
+
+
+def _kd_to_climb_rollers(robot: Description, joints: list[str]) -> np.ndarray:
+    """A hub lifts the robot from one roller onto the next. With this kd, an error of 1 rad/s does so."""
+    kd, rolling = np.zeros(len(robot.movable)), wheels(robot)
+    for wheel in rolling:
+        if count := carries(robot)[wheel.chain[-1]].sum() - 1:
+            load = mechanics.GRAVITY * robot.mass / len(rolling)
+            kd[wheel.chain[-1]] = float(f"{load * wheel.radius * np.sin(np.pi / count):.2g}")
+    return kd[[robot.joint_index[name] for name in joints]]

@@ -99,7 +99,7 @@ def box_around(robot: Description, pose: np.ndarray, links: np.ndarray | None = 
 
 def middle_of_body(robot: Description) -> np.ndarray:
     """Of the links that no joint moves."""
-    return box_around(robot, straight_pose(robot), ~robot.moves.any(axis=0)).mean(axis=0).round(6)
+    return box_around(robot, straight_pose(robot), robot.moves.sum(axis=0) == 0).mean(axis=0).round(6)
 
 
 def origin_is_off_the_body(robot: Description) -> bool:

@@ -216,7 +216,7 @@ def _load(path: Path) -> list[_Piece]:
                 points = unit * trimesh.transform_points(mesh.vertices, transform)
                 colour = getattr(getattr(mesh.visual, "material", None), "baseColorFactor", None)
                 rgba = None if colour is None else (*(colour[:3] / 255).tolist(), 1.0)
-                pieces.append(_Piece(points[mesh.faces], rgba, owners.get(name)))
+                pieces.append(_Piece(points[mesh.faces], rgba, owners.get(str(name))))
     except Exception as error:  # Its parsers raise whatever a damaged file leads to.
         raise MeshError(f"cannot be read ({type(error).__name__}: {str(error)[:100]})") from None
     if not pieces:

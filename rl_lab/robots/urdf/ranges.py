@@ -23,7 +23,7 @@ def with_ranges(
 ) -> list[Joint]:
     """The joints with the ranges that are `given`, or else those of their elements."""
     key, movable = "env.robot.limits", [joint.name for joint in joints if joint.kind != "fixed"]
-    ranges = {}
+    ranges: dict[str, Sequence[float]] = {}
     for pattern, ends in given.items():
         if ends is not None and not (len(ends) == 2 and ends[0] <= ends[1] < ends[0] + NO_LIMIT):
             raise UserError(f"{key}.{pattern}={list(ends)}: give [lower,upper], or null for no limits.")

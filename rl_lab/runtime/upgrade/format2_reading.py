@@ -121,6 +121,7 @@ def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> d
     motor = settings.get("motor") or {TARGET: PD_MOTOR}
     gains = ("kp", "kd", "max_torque") if motor.get(TARGET) == PD_MOTOR else ()
     given = {key: value for key, value in settings.items() if key not in (TARGET, "motor")}
+    given["supports"] = []
     with tempfile.TemporaryDirectory() as folder:
         file = _as_misread(urdf, Path(folder))
         if given.get("rpy") is None:
@@ -129,7 +130,7 @@ def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> d
             Physics(time_step=physics.get("time_step", Physics.time_step)),
             file,
             motor=lambda robot: PdMotor(robot, **{gain: motor.get(gain) for gain in gains}),
-            **given | {"supports": []},
+            **given,
         )
     pose = zip(robot.description.movable, robot.pose.tolist(), strict=True)
     return {

@@ -1,16 +1,19 @@
 """Any registered Gymnasium environment, by its id."""
 
+import contextlib
 import importlib
-import inspect
+import sys
 from typing import Any
 
 import gymnasium
+import numpy as np
 import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
 from gymnasium.envs.registration import find_highest_version, load_env_creator
 
 from rl_lab.core.errors import UserError, suggest
-from rl_lab.core.opengl import require_opengl
+from rl_lab.core.opengl import drawing
 from rl_lab.core.quiet import quiet, quiet_mujoco
+from rl_lab.core.signatures import signature
 
 
 def make(
@@ -25,8 +28,6 @@ def make(
     kwargs = dict(kwargs or {}) | ({"render_mode": render_mode} if render_mode else {})
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
         quiet_mujoco(console=True)
-        if kwargs.get("render_mode"):
-            require_opengl()
         with quiet():  # MuJoCo finds some of their models out of date.
             return _make(spec, kwargs)
     if not str(spec.entry_point).startswith("pybullet_envs_gymnasium"):
@@ -62,7 +63,10 @@ def _make(spec: gymnasium.envs.registration.EnvSpec, kwargs: dict[str, Any]) -> 
             names, takes_any = _parameters(creator)
             for name in kwargs.keys() - names if not takes_any else ():
                 raise UserError(f"env.kwargs.{name}: {spec.id} has no such argument. {suggest(name, names)}")
-        return gymnasium.make(spec.id, disable_env_checker=True, **kwargs)
+        if "mujoco" in sys.modules:
+            _mend_joint_types(sys.modules["mujoco"].mjtJoint)
+        with drawing() if kwargs.get("render_mode") else contextlib.nullcontext():
+            return gymnasium.make(spec.id, disable_env_checker=True, **kwargs)
     except (ImportError, gymnasium.error.Error) as error:
         name = f"{spec.namespace}/{spec.name}" if spec.namespace else spec.name
         newest = find_highest_version(spec.namespace, spec.name)
@@ -70,6 +74,18 @@ def _make(spec: gymnasium.envs.registration.EnvSpec, kwargs: dict[str, Any]) -> 
         raise UserError(f"env.id={spec.id} cannot be made: {str(error).rstrip('.')}.{hint}") from None
 
 
+def _mend_joint_types(enum: Any) -> None:
+    """Make MuJoCo's joint types equal the NumPy integers in `model.jnt_type` again.
+
+    Gymnasium-Robotics asserts `model.jnt_type[i] in (mjJNT_HINGE, mjJNT_SLIDE)`, which fails on MuJoCo 4.
+    """
+    if np.int32(enum.mjJNT_HINGE) in (enum.mjJNT_HINGE,):
+        return
+    equals = enum.__eq__
+    enum.__eq__ = lambda self, other: equals(self, int(other) if isinstance(other, np.integer) else other)
+    enum.__ne__ = lambda self, other: not enum.__eq__(self, other)
+
+
 def _parameters(creator: Any) -> tuple[set[str], bool]:
-    parameters = inspect.signature(creator).parameters
+    parameters = signature(creator).parameters
     return set(parameters), any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())

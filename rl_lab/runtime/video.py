@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
 from rl_lab.core.errors import UserError, import_extra
+from rl_lab.core.opengl import drawing
 from rl_lab.core.quiet import quiet
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.runtime.evaluation import Act
@@ -67,6 +68,7 @@ def _frame(env: FlatEnv) -> np.ndarray:
     if "rgb_array" not in modes:
         raise UserError("This env draws no frames: its metadata['render_modes'] lacks 'rgb_array'.")
     try:
-        return np.ascontiguousarray(env.vector.attribute("render")())
+        with drawing():
+            return np.ascontiguousarray(env.vector.attribute("render")())
     except DependencyNotInstalled as error:
         raise UserError(f"This env cannot draw: {error}") from None

@@ -8,12 +8,13 @@ import gymnasium
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from lab_kit import rl_lab, tiny
+from lab_kit import RL_LAB, tiny
 
 from rl_lab import load_env, train
 from rl_lab.core.errors import UserError
 from rl_lab.core.opengl import choose_opengl
 from rl_lab.envs.dmc import ControlSuite
+from rl_lab.envs.gym import make
 from rl_lab.runtime.folder import read_config
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -21,6 +22,10 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def stored_env(*overrides, env):
     return load_env(train(tiny("steps=1", *overrides, env=env)))
+
+
+def headless():
+    return {name: value for name, value in os.environ.items() if not name.endswith(("DISPLAY", "_GL"))}
 
 
 def length(env, action):
@@ -86,15 +91,56 @@ def test_mistakes_are_named(env, overrides, message):
         train(tiny(*overrides, env=env))
 
 
-@pytest.mark.parametrize("choice", [("dmc", "cheetah-run"), ("gym", "Hopper-v5")], ids=" ".join)
-def test_a_video_shows_the_body_move(choice):
+ANOTHER_PACKAGE = """
+import gymnasium, mujoco
+from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
+
+class OwnRenderer(HopperEnv):
+    def __init__(self, render_mode=None):
+        super().__init__(render_mode=render_mode)
+        self.renderer = mujoco.Renderer(self.model) if render_mode else None
+
+    def render(self):
+        self.renderer.update_scene(self.data, "track")
+        return self.renderer.render()
+
+class LikeFetch(HopperEnv):
+    def __init__(self):
+        super().__init__()
+        assert self.model.jnt_type[2] in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_BALL)
+        assert self.model.jnt_type[0] not in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_BALL)
+
+gymnasium.register("Borrowed-v0", lambda render_mode=None: HopperEnv(render_mode=render_mode))
+gymnasium.register("OwnRenderer-v0", "another_package:OwnRenderer")
+gymnasium.register("LikeFetch-v0", "another_package:LikeFetch")
+"""
+
+
+@pytest.fixture
+def another_package(here, monkeypatch):
+    (here / "another_package.py").write_text(ANOTHER_PACKAGE)
+    monkeypatch.syspath_prepend(here)
+
+
+def test_an_env_may_compare_joint_types_as_gymnasium_robotics_does(another_package):
+    assert make(id="another_package:LikeFetch-v0").reset()[0].shape == (11,)
+
+
+@pytest.mark.parametrize(
+    ("env", "id"),
+    [
+        ("dmc", "cheetah-run"),
+        ("gym", "another_package:Borrowed-v0"),
+        ("gym", "another_package:OwnRenderer-v0"),
+    ],
+)
+def test_a_video_shows_the_body_move_with_no_display(env, id, another_package):
     choose_opengl()
     if os.environ.get("MUJOCO_GL") == "disable":
         pytest.skip("There is no EGL here.")
-    run = train(
-        tiny("steps=1", f"env.id={choice[1]}", "env.repeat=4", "env.max_episode_steps=4", env=choice[0])
-    )
-    rl_lab("eval", run, "--video", "seen.gif")
+    run = train(tiny("steps=1", f"env.id={id}", "env.repeat=4", "env.max_episode_steps=4", env=env))
+    command = [RL_LAB, "eval", run, "--video", "seen.gif"]
+    subprocess.run(command, env=headless() | {"PYTHONPATH": "."}, check=True)
     first, *_, last = imageio.mimread("seen.gif")
     assert first.std() > 10 and (first[..., :3] != last[..., :3]).any()
 
@@ -105,10 +151,9 @@ def test_without_opengl_it_trains_and_a_video_says_what_to_install():
         "print(C(id='pendulum-swingup').reset()[0].keys())\n"
         "C('rgb_array', id='pendulum-swingup')"
     )
-    headless = {name: value for name, value in os.environ.items() if not name.endswith(("DISPLAY", "_GL"))}
     no_driver = {"__EGL_VENDOR_LIBRARY_DIRS": "/nonexistent"}
     done = subprocess.run(
-        [sys.executable, "-c", script], env=headless | no_driver, capture_output=True, text=True
+        [sys.executable, "-c", script], env=headless() | no_driver, capture_output=True, text=True
     )
     assert "orientation" in done.stdout and "apt install libegl1" in done.stderr
 

@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from rl_lab.core.errors import UserError, import_extra
 
@@ -17,7 +18,7 @@ def choose_opengl() -> None:
     """Take EGL if it works, and otherwise no drawing. Left alone, MuJoCo's users take GLFW and abort."""
     if sys.platform != "linux" or any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):
         return
-    mujoco = import_extra("mujoco", "mujoco")
+    mujoco: Any = import_extra("mujoco", "mujoco")
     try:
         egl = importlib.import_module("mujoco.egl")
         works = egl.create_initialized_egl_device_display() != egl.EGL.EGL_NO_DISPLAY

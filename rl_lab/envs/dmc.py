@@ -1,6 +1,8 @@
 """The DeepMind Control Suite (Tassa et al., 2018) as Gymnasium envs."""
 
+import importlib.util
 import math
+import sys
 from collections import deque
 from typing import Annotated, Any
 
@@ -30,6 +32,12 @@ class ControlSuite(gymnasium.Env[Any, np.ndarray]):
     def __init__(self, render_mode: str | None = None, *, id: str, camera: Natural | None = None) -> None:
         if render_mode == "human":
             raise UserError("env=dmc opens no window. Film it with --video instead.")
+        if sys.version_info >= (3, 13) and importlib.util.find_spec("dm_control") is None:
+            raise UserError(
+                "env=dmc needs dm_control. Its labmaze, which the suite does not use, has no wheels for this "
+                "Python, so in the rl-lab checkout run: pip install --no-deps dm-control && "
+                "pip install '.[mujoco]' dm-env dm-tree lxml pyparsing requests"
+            )
         choose_opengl()
         if render_mode or id == "quadruped-escape":  # It draws its hills.
             require_opengl()

@@ -63,9 +63,17 @@ def show(composer: Composer, flags: argparse.Namespace) -> bool:
             composer.compose(overrides)
             composer.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
         elif flags.shell_completion:
-            composer.shell_completion(name, overrides)
+            _complete(composer, overrides)
         elif flags.info:
             composer.show_info(flags.info, name, overrides)
         else:
             return False
     return True
+
+
+def _complete(composer: Composer, overrides: list[str]) -> None:
+    from unittest import mock  # Imported here, as it is slow.
+
+    # Internal: Hydra's completion reads the typed line with its own parser.
+    with mock.patch("hydra._internal.utils.get_args_parser", _parser):
+        composer.shell_completion(composer.config_name, overrides)

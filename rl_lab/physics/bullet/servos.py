@@ -111,14 +111,31 @@ class Servos:
         flywheel = self._armature + step * damping
         link_inertia = step / self._bare_response - self._armature
         for joint in np.flatnonzero(flywheel + kd).tolist():
-            heavy_flywheel, leads = bool(flywheel[joint] > link_inertia[joint]), bool(motor_leads[joint])
+            heavy_flywheel = flywheel[joint] > link_inertia[joint]
             if flywheel[joint]:
-                settings = float(flywheel[joint]), float(damping[joint]), np.inf
-                rotors.append(Rotor(joint, False, *settings, None, heavy_flywheel and not leads))
+                rotors.append(
+                    Rotor(
+                        joint=joint,
+                        is_motor=False,
+                        inertia=float(flywheel[joint]),
+                        damping=float(damping[joint]),
+                        max_torque=np.inf,
+                        geared_to=None,
+                        leads=heavy_flywheel and not motor_leads[joint],
+                    )
+                )
             if kd[joint]:
-                settings = float(step * kd[joint]), float(kd[joint]), float(max_torque[joint])
-                geared_to = len(rotors) - 1 if heavy_flywheel else None
-                rotors.append(Rotor(joint, True, *settings, geared_to, leads))
+                rotors.append(
+                    Rotor(
+                        joint=joint,
+                        is_motor=True,
+                        inertia=float(step * kd[joint]),
+                        damping=float(kd[joint]),
+                        max_torque=float(max_torque[joint]),
+                        geared_to=len(rotors) - 1 if heavy_flywheel else None,
+                        leads=motor_leads[joint],
+                    )
+                )
         return rotors
 
     def holding(

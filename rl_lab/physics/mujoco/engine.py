@@ -175,7 +175,7 @@ class MujocoEngine(Engine):
         self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
 
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
-        copies, stages = None if isinstance(rows, slice) else rows, mujoco.mjtStage
+        copies = None if isinstance(rows, slice) else rows
         kp, kd, limit = self._kp[rows], self._kd[rows], self._max_torque[rows]
         damped = kd > self._slight_kd
         plain_limit = np.where(damped, 0.0, limit)
@@ -183,7 +183,8 @@ class MujocoEngine(Engine):
         # A servo's torque is kd * (torque_at_rest / kd - velocity), so its tendon aims at that quotient.
         share_per_torque = np.divide(-1 / CLOCK_SPEED, kd, out=np.zeros(kd.shape), where=damped)
         drive = kp * targets.position + kd * targets.velocity
-        stage, last_stage = int(stages.mjSTAGE_NONE), int(stages.mjSTAGE_VEL)
+        # Without a further stage after the last step, the links' frames would be those of a step ago.
+        stage, last_stage = int(mujoco.mjtStage.mjSTAGE_NONE), int(mujoco.mjtStage.mjSTAGE_VEL)
         diverged, sensors = np.zeros(len(drive), bool), self._batch.bind("sensordata")
         sensed = np.empty((steps, len(drive), sensors.shape[1]))
         self._ctrl[rows] = 0.0
@@ -197,7 +198,6 @@ class MujocoEngine(Engine):
             if any_plain:
                 self._ctrl[rows] = clip(torque_at_rest - kd * self._velocity[rows], plain_limit)
             try:
-                # Without a further stage, the links' frames would be those of a step ago.
                 self._batch.step(copies, 1, last_stage if step == steps - 1 else stage)
             except batch.SimulationError:
                 diverged |= self._batch.status[rows] != 0
@@ -212,7 +212,8 @@ class MujocoEngine(Engine):
         return diverged
 
     def _log_contacts(self, sensed: np.ndarray, rows: Rows) -> None:
-        steps, count, others = *sensed.shape[:2], 1 + len(self._objects)
+        steps, count = sensed.shape[:2]
+        others = 1 + len(self._objects)
         by_link = np.zeros((steps, count, len(self.body.description.links), others, 6))
         by_link[:, :, self._solid] = sensed.reshape(steps, count, len(self._solid), others, 6)
         self._contacts.add(rows, by_link[..., :3], by_link[..., 3:])

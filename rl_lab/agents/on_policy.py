@@ -128,7 +128,7 @@ class OnPolicyAgent(RolloutAgent):
     def actor_state(self) -> dict[str, Any]:
         state = super().actor_state()
         if self.final_std_fraction < 1:
-            state["fixed_std"] = torch.tensor(self._std_at(max(self.step - 1, 0)))
+            state["fixed_std"] = self._std_at(max(self.step - 1, 0))
         return state
 
     def act(self, observation: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Actor(Controller):
         """Where training scheduled the policy's `fixed_std`, the state holds the value that it reached."""
         if "fixed_std" in state_dict:
             state_dict = dict(state_dict)
-            self.policy.get_buffer("fixed_std").copy_(state_dict.pop("fixed_std"))
+            self.policy.get_buffer("fixed_std").fill_(state_dict.pop("fixed_std"))
         return super().load_state_dict(state_dict, *args, **kwargs)
 
     def forward(self, observation: Tensor) -> Distribution:

@@ -4,9 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-
-from rl_lab.core.state import pack, unpack
 
 
 def upgrade_config(config: dict[str, Any], notes: list[str]) -> dict[str, Any]:
@@ -21,6 +18,9 @@ def upgrade_config(config: dict[str, Any], notes: list[str]) -> dict[str, Any]:
 
 
 def upgrade_checkpoint(state: dict[str, Any], config: Callable[[], dict[str, Any]]) -> None:
+    # Not at the top: reports read configs, and do without PyTorch.
+    from rl_lab.core.state import pack, unpack
+
     training = state.get("training", {})
     if rollout := training.get("agent", {}).get("rollout"):
         rollout["discarded"] = pack(np.zeros_like(unpack(rollout["truncated"])))
@@ -41,4 +41,4 @@ def _add_fixed_std(policy: dict[str, Any], config: dict[str, Any]) -> None:
     rollout = -(-algorithm.get("rollout_steps", 2048) // envs) * envs
     began = max(policy["step"] - 1, 0) // rollout * rollout
     std = config["model"]["policy"]["fixed_std"] * (1 - (1 - fraction) * began / config["steps"])
-    policy["actor"]["fixed_std"] = torch.tensor(std)
+    policy["actor"]["fixed_std"] = std

@@ -27,6 +27,7 @@ class Meaning:
     readings: What else decides an observation's values, such as its frame, by the channel or the sensor.
     action_map: What an action does, by the names of the action and of the joint.
     control_period: Seconds from one action to the next.
+    repeat: Env steps from one action to the next, where the env does not tell its period.
     task: What decides an evaluation's score, by config key.
     """
 
@@ -36,6 +37,7 @@ class Meaning:
     readings: Mapping[str, Any] | None = None
     action_map: Mapping[str, Any] | None = None
     control_period: float | None = None
+    repeat: int | None = None
     task: Mapping[str, Any] | None = None
 
     def record(self) -> dict[str, Any]:
@@ -70,8 +72,9 @@ def compare(there: Meaning, here: Meaning, aspects: Collection[Aspect]) -> list[
         theirs, ours = _facts(there, aspect), _facts(here, aspect)
         if theirs is None or ours is None:
             continue
-        # A channel that only one side has is a difference in `channels`, and none in how it is read.
-        names = [name for name in theirs if name in ours] if aspect == "readings" else list(theirs | ours)
+        names = list(theirs | ours)
+        if aspect in ("readings", "control period"):  # What only one side tells of is no difference.
+            names = [name for name in names if name in theirs and name in ours]
         for name in names:
             if not _same(theirs.get(name), ours.get(name)):
                 found.append(Difference(aspect, name, theirs.get(name), ours.get(name)))
@@ -101,6 +104,8 @@ def _facts(meaning: Meaning, aspect: Aspect) -> dict[str, Any] | None:
             return dict(meaning.action_map)
         case "control period" if meaning.control_period is not None:
             return {"the control rate in Hz": 1 / meaning.control_period}
+        case "control period" if meaning.repeat is not None:
+            return {"env.repeat": meaning.repeat}
         case "task" if meaning.task is not None:
             return dict(meaning.task)
     return None

@@ -1,6 +1,7 @@
 """What an env says of its own rows, beyond their spaces."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -17,17 +18,29 @@ _LAYOUT = ("class", "keys", "rate", "history", "history_order", "wraps_at_bounds
 def meaning_of(env: VectorEnv, actions: ActionCodec, repeat: int) -> Meaning:
     """All but the observation's channels and layout, which the codec adds. `env` runs in this process."""
     channels, period = _action_channels(env, actions), _control_period(env)
-    robot = env.attribute("deployment")
     action_map = _ranges(actions, channels)
-    if period is None:
-        action_map["env.repeat"] = repeat
+    if isinstance(modelled := env.attribute("modelled_meaning"), Meaning):
+        return _of_a_model(modelled, actions, repeat)
+    robot = env.attribute("deployment")
     if not isinstance(robot, Mapping) or "action" not in robot:
-        return Meaning(actions=channels, action_map=action_map, control_period=period)
+        return Meaning(actions=channels, action_map=action_map, control_period=period, repeat=repeat)
     return Meaning(
         actions=channels,
         readings=_sensor_definitions(robot["sensors"]),
         action_map=_joint_targets(robot["action"], channels) | action_map,
         control_period=period,
+    )
+
+
+def _of_a_model(real: Meaning, actions: ActionCodec, repeat: int) -> Meaning:
+    """A learned model's rows mean what those of the env that it was fitted to did."""
+    if real.actions is None or real.action_map is None:
+        return real
+    return replace(
+        real,
+        action_map={**real.action_map, **_ranges(actions, real.actions)},
+        control_period=real.control_period and real.control_period * repeat,
+        repeat=real.repeat and real.repeat * repeat,
     )
 
 

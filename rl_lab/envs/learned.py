@@ -27,6 +27,7 @@ class LearnedEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, model: Dynamics, codec: Codec, starts: np.ndarray) -> None:
         self.model, self.codec, self.starts = model, codec, starts
+        self.modelled_meaning = codec.described
         self.observation_space = codec.observations.space
         self.action_space = codec.actions.space
         self._parts = {part.path: part for part in codec.observations.parts}

@@ -4,6 +4,7 @@ import csv
 import json
 
 import yaml
+from matplotlib.figure import Figure
 
 from rl_lab.runtime.digests import code_digest, read_code
 from rl_lab.runtime.folder import KEPT_CODE, ORIGIN, RESULT, write_record
@@ -14,7 +15,8 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
 
     `settings` maps dotted keys to values, `typed` holds the command line's overrides, and `metrics`
     is added to every evaluation. `every` spaces the evaluations otherwise. `origin` is added to origin.json,
-    and `code` maps the names of kept files to their text.
+    `result` to result.json, and `code` maps the names of kept files to their text. `series` maps keys to a
+    value for each evaluation; those in train/ are logged 500 steps before it.
     """
     returns = returns if isinstance(returns, list) else [0.0, returns]
     every = more.get("every", 1000)
@@ -43,12 +45,16 @@ def fake_run(folder, returns, *, seed=0, env="maze", algorithm="sac", status="fi
     write_record(folder / ORIGIN, origin | more.get("origin", {}))
     rows = []
     for number, value in enumerate(returns, 1):
-        rows.append({"step": every * number - 500, "train/critic_loss": 1.0, "time/fps": 100.0})
-        evaluation = {"eval/mean_reward": value, "time/time_elapsed": 10.0 * number}
+        logged = {key: values[number - 1] for key, values in more.get("series", {}).items()}
+        training = {"train/critic_loss": 1.0, "time/fps": 100.0, "time/time_elapsed": 10.0 * number - 5}
+        training |= {key: logged.pop(key) for key in list(logged) if key.startswith("train/")}
+        rows.append({"step": every * number - 500} | training)
+        evaluation = {"eval/mean_reward": value, "time/time_elapsed": 10.0 * number} | logged
         rows.append({"step": every * number} | evaluation | more.get("metrics", {}))
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     if status != "pending":
         result = {"status": status, "step": every * len(returns), "wall_seconds": 10.0 * len(returns)}
+        result |= more.get("result", {})
         write_record(folder / RESULT, result | {"eval_return": returns[-1], "error": more.get("error")})
     return folder
 
@@ -57,6 +63,11 @@ def fake_seeds(root, name, finals, **arguments):
     return [
         fake_run(root / f"{name}-{seed}", final, seed=seed, **arguments) for seed, final in enumerate(finals)
     ]
+
+
+def drawn(block):
+    block.figure[1](figure := Figure())
+    return figure
 
 
 def read_csv(file):

@@ -14,6 +14,7 @@ from rl_lab.core.errors import UserError, import_extra, suggest
 from rl_lab.core.meaning import Difference
 from rl_lab.core.meaning import compare as compare_meanings
 from rl_lab.results.groups import UNSET, Group, by, group_runs
+from rl_lab.results.labels import Labels, assign_colours, relabel
 from rl_lab.results.records import (
     BY_RETURN,
     RETURN,
@@ -39,7 +40,10 @@ Rejudge = Callable[[list[Group]], str | None]
 
 @dataclass(frozen=True)
 class TaskComparison:
-    """Groups that were judged on one task, best mean first, and the value that counts as reaching it."""
+    """Groups that were judged on one task, and the value that counts as reaching it.
+
+    The groups are in the user's order, and otherwise the best mean is first.
+    """
 
     groups: list[Group]
     target: float | None
@@ -173,15 +177,13 @@ class Comparison:
     envs: list[EnvComparison]
 
     def group_rows(self) -> list[dict[str, Any]]:
-        """Each task's by interquartile mean, the best first."""
-        rows = []
-        for env in self.envs:
-            sign = env.metric.sign
-            rows += sorted(
-                env.rows.values(),
-                key=lambda row: (row["task"], -sign * row["iqm"] if row["seeds"] else math.inf),
-            )
-        return rows
+        """Each task's in the user's order, and otherwise by interquartile mean, the best first."""
+
+        def order(item: tuple[Group, dict[str, Any]]) -> tuple[float, ...]:
+            group, row = item
+            return row["task"], group.place, -group.metric.sign * row["iqm"] if row["seeds"] else math.inf
+
+        return [row for env in self.envs for _, row in sorted(env.rows.items(), key=order)]
 
     def run_rows(self) -> list[dict[str, Any]]:
         groups = {
@@ -207,13 +209,19 @@ class Comparison:
 
 
 def compare(
-    roots: Sequence[Path], target: Target = None, metric: Metric = BY_RETURN, rejudge: Rejudge | None = None
+    roots: Sequence[Path],
+    target: Target = None,
+    metric: Metric = BY_RETURN,
+    rejudge: Rejudge | None = None,
+    labels: Labels = (),
 ) -> Comparison:
     records = read_records(roots, metric)
     # A search picked its best trials partly for their luck. Their runs on fresh seeds stand in for all.
     ended = {run.folder.parent.parent for run in records if run.finalist and run.finished}
     outrun = {run for run in records if run.trial is not None and run.folder.parent in ended}
-    envs = by(group_runs([run for run in records if run not in outrun]), lambda group: group.env)
+    ranked = group_runs([run for run in records if run not in outrun])
+    relabel(ranked, labels)
+    envs = by(ranked, lambda group: group.env)
     outrun_trials = by(group_runs([run for run in records if run in outrun]), lambda group: group.env)
 
     targets = target if isinstance(target, Mapping) else dict.fromkeys(envs, target)
@@ -225,6 +233,7 @@ def compare(
         tasks = [_ranked(alike, targets.get(env)) for alike in ([groups] if rejudged else by_task(groups))]
         trials = outrun_trials.get(env) or [g for g in groups if any(r.trial is not None for r in g.runs)]
         compared.append(EnvComparison(env, tasks, trials, rejudged))
+    assign_colours([env.groups for env in compared])
     return Comparison(records, compared)
 
 
@@ -233,9 +242,9 @@ def task_differences(one: Group, other: Group) -> list[Difference]:
 
 
 def by_task(groups: Sequence[Group]) -> list[list[Group]]:
-    """In the order of their folders, since scores give none across tasks. Those with scores come first."""
+    """In the user's order or the folders', as scores give none across tasks. Those with scores come first."""
     tasks: list[list[Group]] = []
-    for group in sorted(groups, key=lambda group: not group.finished):
+    for group in sorted(groups, key=lambda group: (not group.finished, group.place)):
         same = next((task for task in tasks if not task_differences(task[0], group)), None)
         if same:
             same.append(group)
@@ -246,20 +255,26 @@ def by_task(groups: Sequence[Group]) -> list[list[Group]]:
 
 def _ranked(groups: list[Group], target: float | None) -> TaskComparison:
     groups = sorted(groups, key=lambda g: -g.metric.sign * g.finals.mean() if len(g.finals) else math.inf)
+    groups.sort(key=lambda group: group.place)
     return TaskComparison(groups, _target_of(groups) if target is None else target)
 
 
 def summary(
-    *folders: str | PathLike[str], target: Target = None, metric: str | None = None, minimize: bool = False
+    *folders: str | PathLike[str],
+    target: Target = None,
+    metric: str | None = None,
+    minimize: bool = False,
+    labels: Labels = (),
 ) -> Any:
     """The table of a report's summary.csv as a pandas DataFrame, with a row for each group of seeds.
 
     `metric` is the logged one to rank by: by default the return, or a search's own. `minimize` says that
-    lower is better. `target` is its value to reach: one number, or one for each env's name.
+    lower is better. `target` is its value to reach: one number, or one for each env's name. `labels` renames
+    and orders groups: a mapping such as `{"sac": "SAC"}`, or the path of a YAML file that holds one.
     """
     pandas = import_extra("pandas", "report")
     roots = [Path(folder) for folder in folders]
-    rows = compare(roots, target, chosen_metric(roots[0], metric, minimize)).group_rows()
+    rows = compare(roots, target, chosen_metric(roots[0], metric, minimize), labels=labels).group_rows()
     return pandas.DataFrame([{k: math.nan if v is None else v for k, v in row.items()} for row in rows])
 
 

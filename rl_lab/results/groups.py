@@ -1,5 +1,6 @@
 """Runs that differ only in their seed, labelled by what sets them apart."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -34,12 +35,19 @@ _MACHINES_VARIABLES = re.compile(r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|WANDB_\w+
 
 @dataclass(eq=False)
 class Group:
-    """`settings` is the flat config that its runs share; `values` labels them. Only finished runs count."""
+    """`settings` is the flat config that its runs share; `values` labels them. Only finished runs count.
+
+    given_label, place: The user's name for it, and where the user puts it among the others.
+    colour: Empty for a group past the first of its env, which is left out of the curves.
+    """
 
     env: str
     settings: dict[str, Any]
     runs: list[Record]
     values: dict[str, Any] = field(default_factory=dict)
+    given_label: str = ""
+    place: float = math.inf
+    colour: str = ""
 
     @property
     def finished(self) -> list[Record]:
@@ -51,6 +59,10 @@ class Group:
 
     @property
     def label(self) -> str:
+        return self.given_label or self.own_label
+
+    @property
+    def own_label(self) -> str:
         pairs = [f"{key}={as_text(value)}" for key, value in self.values.items() if value is not UNSET]
         return ", ".join(pairs) or "defaults"
 
@@ -135,6 +147,11 @@ class Group:
         seeds = "1 seed" if len(self.finals) == 1 else f"{len(self.finals)} seeds"
         return f"{self.label} ({seeds}{self.uncounted})"
 
+    @property
+    def legend(self) -> str:
+        """A label of the user's stands alone in a figure, unless some runs are not counted."""
+        return self.given_label if self.given_label and not self.uncounted else self.caption
+
 
 def group_runs(records: Sequence[Record]) -> list[Group]:
     """Every run whose config could be read is in one group. Repeats of a seed are marked as such."""
@@ -200,7 +217,8 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
     )
     if not all("algorithm" in group.runs[0].chosen for group in groups):
         del typed["algorithm"]
-    sweeps = by(groups, lambda group: (group.env, as_text(group.runs[0].origin.get("group") or id(group))))
+    grids = [group for group in groups if _FINALIST not in group.settings]  # A finalist's name is enough.
+    sweeps = by(grids, lambda group: (group.env, as_text(group.runs[0].origin.get("group") or id(group))))
     options = {key for group in groups for key in group.runs[0].chosen}
     keys = [_FINALIST] if any(_FINALIST in group.settings for group in groups) else []
     for key in sorted(typed, key=lambda key: key not in options):  # A group's option says most.

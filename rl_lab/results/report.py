@@ -8,15 +8,28 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
 from rl_lab.core.errors import import_extra
 from rl_lab.results.comparison import Comparison, EnvComparison, TaskComparison
-from rl_lab.results.figures import save
+from rl_lab.results.figures import WIDTH, save
+from rl_lab.results.latex import as_latex
 from rl_lab.results.outputs import OutputFolder
-from rl_lab.results.sections import ablation, across_envs, model, model_log, returns, runs, verdict
+from rl_lab.results.sections import (
+    ablation,
+    across_envs,
+    curves,
+    model,
+    model_log,
+    returns,
+    runs,
+    search,
+    verdict,
+)
 from rl_lab.results.sections.blocks import Block, Section
+from rl_lab.results.series import STEP
 from rl_lab.results.tables import write_csv
 
 jinja2 = import_extra("jinja2", "report")
@@ -24,34 +37,68 @@ jinja2 = import_extra("jinja2", "report")
 MAX_PROCESSES = 8
 
 
-def write_report(comparison: Comparison, title: str, folder: Path, command: Sequence[str]) -> list[Section]:
-    content = sections(comparison, command)
-    anchors = _anchors(content)
+@dataclasses.dataclass(frozen=True)
+class Drawing:
+    """What the user asks of the figures.
+
+    width: In inches.
+    axis: The logged key that curves are drawn against. By default steps, and for evaluations wall time too.
+    curves: Logged metrics to draw.
+    """
+
+    width: float = WIDTH
+    axis: str | None = None
+    curves: Sequence[str] = ()
+
+
+AS_USUAL = Drawing()
+
+
+def write_report(
+    comparison: Comparison, title: str, folder: Path, command: Sequence[str], drawing: Drawing = AS_USUAL
+) -> list[Section]:
+    content = sections(comparison, command, drawing)
+    anchors = _slugs([section.title for section in content])
     drawings = {
         f"{anchor}-{block.figure[0]}": block.figure[1]
         for anchor, section in zip(anchors, content, strict=True)
         for block in section.blocks
         if block.figure
     }
+    tables = {
+        name: as_latex(
+            block.columns, block.rows, block.text_columns, f"{section.title}: {block.title}. {block.note}"
+        )
+        for anchor, section in zip(anchors, content, strict=True)
+        for name, block in zip(_table_files(anchor, section), section.blocks, strict=True)
+        if block.rows
+    }
     files = [f"figures/{stem}.{kind}" for stem in drawings for kind in ("png", "pdf")]
-    output = OutputFolder(folder, "report", ["index.html", "summary.csv", "runs.csv", *files])
+    output = OutputFolder(folder, "report", ["index.html", "summary.csv", "runs.csv", *tables, *files])
     with output.staged() as staging:
         write_csv(staging / "summary.csv", comparison.group_rows())
         write_csv(staging / "runs.csv", comparison.run_rows())
+        for name, latex in tables.items():
+            (staging / name).write_text(latex, encoding="ascii")
         (staging / "figures").mkdir()
         # Drawing is most of a report's time, and Matplotlib cannot use threads.
         with ProcessPoolExecutor(min(len(drawings) or 1, os.cpu_count() or 1, MAX_PROCESSES)) as pool:
-            pngs = pool.map(save, drawings.values(), [staging / "figures" / stem for stem in drawings])
+            stems = [staging / "figures" / stem for stem in drawings]
+            pngs = pool.map(partial(save, width=drawing.width), drawings.values(), stems)
             pictures = {
                 stem: base64.b64encode(png).decode() for stem, png in zip(drawings, pngs, strict=True)
             }
-        page = _page(comparison, title, list(zip(anchors, content, strict=True)), pictures)
+        page = _page(comparison, title, list(zip(anchors, content, strict=True)), pictures, drawing.width)
         (staging / "index.html").write_text(page, encoding="utf-8", errors="backslashreplace")
     return content
 
 
 def _page(
-    comparison: Comparison, title: str, content: list[tuple[str, Section]], pictures: dict[str, str]
+    comparison: Comparison,
+    title: str,
+    content: list[tuple[str, Section]],
+    pictures: dict[str, str],
+    width: float,
 ) -> str:
     template = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
     engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -61,25 +108,36 @@ def _page(
         states=Counter(record.state for record in comparison.records),
         sections=content,
         pictures=pictures,
+        picture_width=width / WIDTH,
+        table_files=_table_files,
     )
 
 
-def sections(comparison: Comparison, command: Sequence[str] = ("rl-lab", "report", "DIR")) -> list[Section]:
+def sections(
+    comparison: Comparison, command: Sequence[str] = ("rl-lab", "report", "DIR"), drawing: Drawing = AS_USUAL
+) -> list[Section]:
     """`command` gives this report. Advice adds to it."""
-    envs = [_env_section(env, command) for env in comparison.envs]
+    curves.require_drawable(comparison.envs, drawing.curves, drawing.axis)
+    envs = [_env_section(env, command, drawing) for env in comparison.envs]
     every_run = Section("Runs", list(runs.run_tables(comparison)))
-    return [*across_envs.across_envs(comparison.envs), *envs, every_run]
+    return [*across_envs.across_envs(comparison.envs, drawing.axis or STEP), *envs, every_run]
 
 
-def _env_section(env: EnvComparison, command: Sequence[str]) -> Section:
+def _env_section(env: EnvComparison, command: Sequence[str], drawing: Drawing) -> Section:
     blocks = [*returns.ranking(env), *returns.differing_tasks(env)]
     if env.rejudged:  # The curves are of each run's own task.
         blocks += returns.final_returns(env)
     else:
         blocks += _for_each_task(env, returns.equal_steps)
-        blocks += [*returns.learning_curves(env), *ablation.search_trials(env), *returns.final_returns(env)]
+        blocks += [
+            *curves.learning_curves(env, drawing.axis),
+            *search.search_trials(env),
+            *returns.final_returns(env),
+        ]
         blocks += _for_each_task(env, returns.sample_efficiency)
     blocks += [*_for_each_task(env, returns.improvement), *_for_each_task(env, ablation.sensor_ablation)]
+    if not env.rejudged:
+        blocks += curves.training_curves(env, drawing.curves, drawing.axis or STEP)
     for part in (
         returns.reward_terms,
         model.model_errors,
@@ -101,10 +159,16 @@ def _for_each_task(env: EnvComparison, part: Callable[[TaskComparison], Iterator
                 yield dataclasses.replace(block, title=f"{block.title}, within task {number}")
 
 
-def _anchors(content: list[Section]) -> list[str]:
-    """For each section, a distinct name that is safe in a link and in a file name."""
-    anchors: list[str] = []
-    for section in content:
-        anchor = re.sub(r"[^a-z0-9]+", "_", section.title.lower())[:40].strip("_") or "env"
-        anchors.append(f"{anchor}.{len(anchors)}" if anchor in anchors else anchor)
-    return anchors
+def _table_files(anchor: str, section: Section) -> list[str]:
+    """A name for each block. A count in its title is left out, so that a paper can go on including it."""
+    titles = [re.sub(r": \d+$", "", block.title) if block.rows else "" for block in section.blocks]
+    return [f"{anchor}-{slug}.tex" for slug in _slugs(titles)]
+
+
+def _slugs(titles: Sequence[str]) -> list[str]:
+    """For each title, a distinct name that is safe in a link and in a file name."""
+    slugs: list[str] = []
+    for title in titles:
+        slug = re.sub(r"[^a-z0-9]+", "_", title.lower())[:48].strip("_") or "env"
+        slugs.append(f"{slug}-{len(slugs)}" if slug in slugs else slug)
+    return slugs

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -191,6 +191,23 @@ def _p_value(higher: Sample, lower: Sample) -> Any:
 def probability_of_improvement(first: ArrayLike, second: ArrayLike) -> float:
     """The share of pairs of runs in which the first's is higher, ties as half."""
     return float(np.sign(np.subtract.outer(first, second)).mean() + 1) / 2
+
+
+def performance_profile(strata: Sequence[np.ndarray], thresholds: np.ndarray) -> Estimate:
+    """The share of runs that score above each threshold, where each stratum counts equally.
+
+    Its band is the pointwise percentile interval of a stratified bootstrap, after Agarwal et al. (2021).
+    """
+    above = [np.greater.outer(scores, thresholds) for scores in strata]
+    shares = np.mean([runs.mean(0) for runs in above], 0)
+    if min(map(len, strata)) < 2:
+        return Estimate(shares)
+    rng = np.random.default_rng(0)
+    resampled = np.zeros((RESAMPLES, len(thresholds)))
+    for runs in above:
+        times_drawn = rng.multinomial(len(runs), np.full(len(runs), 1 / len(runs)), RESAMPLES)
+        resampled += times_drawn @ runs.astype(float) / len(runs) / len(strata)
+    return Estimate(shares, *np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0))
 
 
 def interquartile_mean(values: ArrayLike, axis: int = -1) -> Any:

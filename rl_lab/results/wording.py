@@ -22,6 +22,15 @@ def estimated(estimate: Estimate, decimals: int | None = None) -> str:
     return value if estimate.low is None else f"{value} [{low}, {high}]"
 
 
+def plus_minus(estimate: Estimate) -> str:
+    """For a symmetric interval. Both numbers have as many decimals."""
+    if estimate.low is None:
+        return number(estimate.value)
+    margin = estimate.high - estimate.value
+    decimals = len(number(max(abs(estimate.value), margin)).partition(".")[2])
+    return f"{number(estimate.value, decimals)} ± {number(margin, decimals)}"
+
+
 def number(value: float | None, decimals: int | None = None) -> str:
     """Three significant digits, or more before the point."""
     if value is None:

@@ -9,12 +9,11 @@ import sys
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
-from report_kit import fake_run, fake_seeds, read_csv
+from report_kit import drawn, fake_run, fake_seeds, read_csv
 
 import rl_lab
 from rl_lab.app.verbs import report
 from rl_lab.core.errors import UserError
-from rl_lab.results import figures
 from rl_lab.results.comparison import compare
 from rl_lab.results.records import Metric
 from rl_lab.results.report import sections
@@ -26,12 +25,6 @@ FORMULA, MATHS = "=HYPERLINK(1)", r"_$\frac{$ é 机"
 
 def blocks(root, env="maze"):
     return {b.title: b for s in sections(compare([root])) if s.title == env for b in s.blocks}
-
-
-def drawn(block):
-    figure = figures.figures.Figure()
-    block.figure[1](figure)
-    return figure
 
 
 @pytest.fixture(scope="module")
@@ -248,7 +241,7 @@ def test_reward_terms_and_the_models_errors_come_from_the_metrics(tmp_path):
     saved = {"step": 5, "channels": ["x", "y"], "truth": [[1, 2], [3, 4]], "predicted": [[5, 6], [7, 8]]}
     (tmp_path / "0" / "model_predictions.json").write_text(json.dumps(saved))
     found, title = blocks(tmp_path), "The model's predictions against the truth"
-    assert [bar.get_height() for bar in drawn(found["Reward terms"]).axes[0].patches] == [11, -1]
+    assert [bar.get_width() for bar in drawn(found["Reward terms"]).axes[0].patches] == [11, -1]
     assert found["Episodes"].rows == [["algorithm=dyna", "3.00"]]
     assert found["The model's error in each channel"].rows == [["x", "0.200", "0.500"]]
     assert drawn(found["The model's error"]).axes[0].lines[0].get_ydata().tolist() == [0.25] * 3
@@ -281,9 +274,9 @@ def test_a_searchs_finalists_alone_are_ranked_and_by_its_own_metric(tmp_path):
     seeds(tmp_path / "final", "trial-0001", 0.2, [4, 5, 6], 1000)
     seeds(tmp_path / "final", "default", 0.3, [20, 21, 22], 1000)
     write_record(tmp_path / SWEEP, {"search": {"metric": "eval/error", "direction": "minimize"}})
-    assert rl_lab.summary(tmp_path)[["finalist", "mean", "behind_best"]].to_numpy().tolist() == [
-        ["trial-0001", 5, False],
-        ["default", 21, True],
+    assert rl_lab.summary(tmp_path)[["label", "mean", "behind_best"]].to_numpy().tolist() == [
+        ["finalist=trial-0001", 5, False],
+        ["finalist=default", 21, True],
     ]
     section = sections(compare([tmp_path], metric=Metric("eval/error", minimize=True)))[0]
     [trials] = [block for block in section.blocks if block.title == "The search's trials"]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from lab_kit import resolved, tiny
-from report_kit import fake_run, fake_seeds, read_csv
+from report_kit import drawn, fake_run, fake_seeds, read_csv
 
 import rl_lab
 from rl_lab.app import cli
@@ -80,7 +80,16 @@ def test_only_groups_of_one_task_are_ranked_in_any_part_of_a_report(tmp_path):
             more = {"env": env, "algorithm": algorithm, "settings": {"env.wind": wind}}
             fake_seeds(tmp_path, f"{env}{wind}{algorithm}", [final, final + 1, final + 2], **more)
     across, maze, *_ = sections(compare([tmp_path]))
-    assert across.verdict[0].startswith("No winner") and not across.blocks
+    assert across.verdict[0].startswith("No winner")
+    grid, side_by_side = across.blocks
+    assert [(axes.get_title(), len(axes.lines)) for axes in drawn(grid).axes[:2]] == [
+        ("maze, task 1", 2),
+        ("maze, task 2", 1),
+    ]
+    assert side_by_side.rows[:2] == [
+        ["maze, task 1", "1.00 ± 2.48†", "11.0 ± 2.5", ""],
+        ["maze, task 2", "", "", "901 ± 2"],
+    ]
     assert maze.verdict[0].startswith("No winner") and "env.wind is 1 there and 2 here" in maze.verdict[0]
     assert maze.verdict[2].startswith("Within task 1: algorithm=sac, env.wind=1 is best")
     blocks = {block.title: block for block in maze.blocks}
@@ -152,7 +161,9 @@ def test_the_command_that_a_report_gives_judges_every_policy_on_one_task(here, c
     advice = capsys.readouterr().out.partition("such as the former: rl-lab")[2].splitlines()[0]
     assert means(*shlex.split(advice)) == {"2": 20, "3": 20}
     assert "They tie" in capsys.readouterr().out
-    assert means("report", "runs", "--task-of", "runs/b", "env.pay=7") == {"2": 140, "3": 140}
+    words = ["--task-of", "runs/b", "env.pay=7", "--label", "pay=3=Rich"]
+    assert means("report", "runs", *words) == {"2": 140, "3": 140}
+    assert read_csv(here / "runs/report/summary.csv")[0]["label"] == "Rich"
     assert {row["steps_to_target"] for row in read_csv(here / "runs/report/summary.csv")} == {""}
     for words, said in (
         (["env.pay=1,2"], "one value each"),

@@ -1,12 +1,8 @@
-"""What the settings are worth: sensors, and the trials of a search."""
+"""What the settings are worth: a table of sensors, and every setting that differs."""
 
 from collections.abc import Iterator
-from functools import partial
 
-import numpy as np
-
-from rl_lab.results import figures
-from rl_lab.results.comparison import EnvComparison, TaskComparison, by_task
+from rl_lab.results.comparison import EnvComparison, TaskComparison
 from rl_lab.results.groups import UNSET, Group, by, differing_keys
 from rl_lab.results.sections.blocks import MAX_COMPARED, Block, cut_note
 from rl_lab.results.tables import as_text
@@ -51,25 +47,6 @@ def sensor_ablation(task: TaskComparison) -> Iterator[Block]:
         note,
         columns=["Group", *names, "Seeds", f"Final {task.metric.name}", "Change"],
         rows=rows,
-    )
-
-
-def search_trials(env: EnvComparison) -> Iterator[Block]:
-    """A point for each trial whose seeds all finished. Trials on different tasks have no best."""
-    tried = []
-    for group in env.trials:
-        for number, runs in by(group.runs, lambda run: run.trial).items():
-            if number is not None and all(run.finished for run in runs):
-                tried.append((number, group, float(np.mean([run.final for run in runs]))))
-    if not tried or env.rejudged or len(by_task([group for _, group, _ in tried])) > 1:
-        return
-    numbers, groups, means = zip(*sorted(tried, key=lambda trial: trial[0]), strict=True)
-    values = {"Trial": numbers} | {key: [group.values[key] for group in groups] for key in groups[0].values}
-    yield Block(
-        "The search's trials",
-        "A point is the mean of a trial's seeds. The star is the trial that scored best, and the line is the "
-        "best so far. That score is partly luck: quote only that of runs on fresh seeds.",
-        ("trials", partial(figures.trials, means, values, env.metric)),
     )
 
 

@@ -1,17 +1,16 @@
 """What the sections are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rl_lab.results import figures
-from rl_lab.results.comparison import EnvComparison
+from rl_lab.results.comparison import EnvComparison, TaskComparison
 from rl_lab.results.groups import Group
 from rl_lab.results.statistics import Estimate, sample
 
-MAX_DRAWN, MAX_COMPARED, MAX_POINTS = 20, 6, 100
+MAX_DRAWN, MAX_COMPARED = 20, 6
 FEW_SEEDS = 5
 
 
@@ -41,11 +40,28 @@ class Section:
     cautions: Sequence[str] = ()
 
 
-def coloured(env: EnvComparison) -> list[tuple[Group, str]]:
-    """The first groups. Colours go by label, so that they stay put when the ranking changes."""
-    drawn = env.groups[: len(figures.COLOURS)]
-    colours = dict(zip(sorted(drawn, key=lambda group: group.label), figures.COLOURS, strict=False))
-    return [(group, colours[group]) for group in drawn]
+def coloured(env: EnvComparison) -> list[Group]:
+    return [group for group in env.groups if group.colour]
+
+
+def distinctly_coloured(groups: Iterable[Group]) -> list[Group]:
+    """For a figure of several envs, in the user's order. Where labels share a colour, the first has it."""
+    drawn = sorted((group for group in groups if group.colour), key=lambda group: group.place)
+    owners = {group.colour: group.label for group in reversed(drawn)}
+    return [group for group in drawn if owners[group.colour] == group.label]
+
+
+def tasks_note(env: EnvComparison) -> str:
+    return " The groups were judged on different tasks, so this is no ranking." if len(env.tasks) > 1 else ""
+
+
+def task_titles(envs: Sequence[EnvComparison]) -> list[tuple[str, EnvComparison, TaskComparison]]:
+    """Each task of each env, with a title that tells it from the others."""
+    return [
+        (f"{env.name}, task {number}" if len(env.tasks) > 1 else env.name, env, task)
+        for env in envs
+        for number, task in enumerate(env.tasks, 1)
+    ]
 
 
 def band(history: np.ndarray) -> Estimate:
@@ -53,6 +69,13 @@ def band(history: np.ndarray) -> Estimate:
     if 1 < history.shape[-1] < FEW_SEEDS:
         return Estimate(history.mean(-1), history.min(-1), history.max(-1))
     return sample(history).estimate
+
+
+def median_and_range(history: np.ndarray) -> Estimate:
+    """Over seeds. An interval could reach below 0, which a log scale cannot show."""
+    if history.shape[-1] == 1:
+        return Estimate(history[:, 0])
+    return Estimate(np.median(history, 1), history.min(1), history.max(1))
 
 
 def behind_mark(is_behind: Any) -> str:
@@ -73,7 +96,3 @@ def heading(name: str) -> str:
 
 def cut_note(limit: int, items: Sequence[Any], noun: str = "groups") -> str:
     return f" The first {limit} of {len(items)} {noun} are shown." if len(items) > limit else ""
-
-
-def thinned(count: int, limit: int = MAX_POINTS) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, limit)).round().astype(int)

@@ -10,8 +10,8 @@ import numpy as np
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
-from rl_lab.results.sections.blocks import Block, coloured, step_axis, thinned
-from rl_lab.results.statistics import Estimate
+from rl_lab.results.sections.blocks import Block, coloured, median_and_range, step_axis
+from rl_lab.results.series import thinned
 from rl_lab.results.wording import counted, number
 
 MAX_CHANNELS = 12
@@ -19,24 +19,25 @@ PREDICTIONS = "model_predictions.json"
 
 
 def model_errors(env: EnvComparison) -> Iterator[Block]:
-    modelled = [(g, colour) for g, colour in coloured(env) if g.final_means("model/error_")]
+    modelled = [group for group in coloured(env) if group.final_means("model/error_")]
     if not modelled:
         return
-    best = modelled[0][0]
+    best = modelled[0]
     errors, baselines = best.final_means("model/error_"), best.final_means("model/baseline_")
     horizons = sorted((name for name in errors if name.isdigit()), key=int)
     panels: dict[str, list[figures.Curve]] = {}
-    for horizon, (group, colour) in itertools.product(horizons, modelled):
+    for horizon, group in itertools.product(horizons, modelled):
         history = group.history(f"model/error_{horizon}")
         known = np.flatnonzero(np.isfinite(history).all(1))
         known = known[thinned(len(known))]
         if len(history := history[known]):
-            curve = figures.Curve(group.caption, colour, [group.steps[known]], _spread(history))
+            curve = figures.Curve(group.legend, group.colour, group.steps[known], median_and_range(history))
             panels.setdefault(f"{counted(int(horizon), 'step')} ahead", []).append(curve)
     if panels:
         note = "The median and the range over seeds, on transitions that the model was never fitted to. "
         note += 'At 1 it is no better than "nothing changes".'
-        draw = partial(figures.model_errors, panels, step_axis(env))
+        drawn = [figures.Panel(c, step_axis(env), title, log=True, level=1) for title, c in panels.items()]
+        draw = partial(figures.curve_panels, drawn, "Relative squared error", share_y=True)
         yield Block("The model's error", note, ("model-error", draw))
     yield from _predictions(best)
     if channels := list(dict.fromkeys(name.partition("/")[2] for name in errors if "/" in name)):
@@ -48,11 +49,6 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
             rows=[[name, *(number(table.get(f"{h}/{name}")) for h, table in cells)] for name in channels],
             folded=True,
         )
-
-
-def _spread(errors: np.ndarray) -> Estimate:
-    """An interval could reach below 0, which a log scale cannot show."""
-    return Estimate(np.median(errors, 1), errors.min(1), errors.max(1))
 
 
 def _predictions(group: Group) -> Iterator[Block]:

@@ -80,7 +80,8 @@ def _blocks(group: Group, run: Record, saved: dict[str, Any], index: int) -> Ite
     )
     counts = " and ".join(f"{each['count']:,}" for each in saved["ahead"].values())
     note += f"From {run.path}, over {counts} stretches, with the worst channels first."
-    note += f" {MAX_RANKED} of {len(channels)} are drawn." * (len(channels) > MAX_RANKED)
+    if len(channels) > MAX_RANKED:
+        note += f" {MAX_RANKED} of {len(channels)} are drawn."
     names = [channels[i] for i in worst[:MAX_RANKED]]
     yield Block(title, note, (f"log-errors-{index}", partial(figures.channel_errors, names, drawn)))
     yield Block(

@@ -1,4 +1,4 @@
-"""Each group's return: the ranking, learning curves, and what the return is made of."""
+"""Each group's return: the ranking, how soon it came, and what the return is made of."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -9,20 +9,17 @@ import numpy as np
 
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison, TaskComparison
-from rl_lab.results.groups import ENDED_STATES, UNSET
-from rl_lab.results.records import RETURN, SECONDS
+from rl_lab.results.groups import UNSET
+from rl_lab.results.records import SECONDS
 from rl_lab.results.sections.blocks import (
-    FEW_SEEDS,
     MAX_COMPARED,
     MAX_DRAWN,
     Block,
-    band,
     behind_mark,
     coloured,
     cut_note,
     heading,
-    step_axis,
-    thinned,
+    tasks_note,
 )
 from rl_lab.results.statistics import Estimate, PairwiseTest, probability_of_improvement, sample
 from rl_lab.results.tables import as_text
@@ -57,7 +54,7 @@ def ranking(env: EnvComparison) -> Iterator[Block]:
         for cells, row in zip(rows, env.rows.values(), strict=True):
             cells.insert(1, str(row["task"]))
         note += " Only groups of one task are compared."
-    yield Block("Groups", note, columns=columns, rows=rows, colours=[colour for _, colour in coloured(env)])
+    yield Block("Groups", note, columns=columns, rows=rows, colours=[group.colour for group in env.groups])
 
 
 def differing_tasks(env: EnvComparison) -> Iterator[Block]:
@@ -82,7 +79,7 @@ def equal_steps(task: TaskComparison) -> Iterator[Block]:
                 estimated(task.at_equal_step.samples[group].estimate),
                 behind_mark(task.at_equal_step.behind[group]),
             ]
-            for group in task.at_equal_step.ranked()
+            for group in sorted(task.at_equal_step.ranked(), key=lambda group: group.place)
         ]
         note = "A longer run is caught early in any schedule, such as a decaying learning rate. "
         note += "Give all groups the same steps= to rule that out."
@@ -124,49 +121,15 @@ def _median_and_range(values: list[float]) -> str:
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
-def learning_curves(env: EnvComparison) -> Iterator[Block]:
-    curves = []
-    for group, colour in coloured(env):
-        strays = [
-            figures.Stray((run.column("step"), run.column(SECONDS)), run.column(), run.state == "running")
-            for run in group.runs
-            if run.evaluations and run.state not in ENDED_STATES
-        ]
-        if len(group.steps):
-            kept = thinned(len(group.steps))
-            xs = group.steps[kept], np.median(group.history(SECONDS)[kept], 1)
-            estimate = band(group.history()[kept])
-            curves.append(figures.Curve(group.caption, colour, xs, estimate, strays))
-        elif strays:
-            curves.append(figures.Curve(group.caption, colour, [np.empty(0)] * 2, Estimate([]), strays))
-    if curves:
-        note = "The mean over finished seeds, at their median wall time. A band is the range of the seeds, "
-        note += f"or from {FEW_SEEDS} seeds on the mean's 95% interval."
-        running = {stray.running for curve in curves for stray in curve.strays}
-        if True in running:
-            note += " Dashed lines with an arrowhead are still running."
-        if False in running:
-            note += " Dotted lines are runs that stopped before their end."
-        note += cut_note(len(figures.COLOURS), env.groups) + _tasks_note(env)
-        name = "Evaluation return" if env.metric.key == RETURN else env.metric.key
-        draw = partial(figures.learning_curves, curves, step_axis(env), name)
-        yield Block("Learning curves", note, ("curves", draw))
-
-
 def final_returns(env: EnvComparison) -> Iterator[Block]:
-    colours = dict(coloured(env))
     rows = [
-        figures.Interval(g.caption, colours.get(g, figures.GREY), sample(g.finals).estimate, g.finals)
+        figures.Interval(g.legend, g.colour or figures.GREY, sample(g.finals).estimate, g.finals)
         for g in env.scored[:MAX_DRAWN]
     ]
     if len(rows) > 1:
         note = "Dots are seeds, the line is their mean, and the bar is its 95% interval."
         draw = partial(figures.intervals, rows, title := f"Final {env.metric.name}")
-        yield Block(title, note + cut_note(MAX_DRAWN, env.scored) + _tasks_note(env), ("final", draw))
-
-
-def _tasks_note(env: EnvComparison) -> str:
-    return " The groups were judged on different tasks, so this is no ranking." if len(env.tasks) > 1 else ""
+        yield Block(title, note + cut_note(MAX_DRAWN, env.scored) + tasks_note(env), ("final", draw))
 
 
 def improvement(task: TaskComparison) -> Iterator[Block]:
@@ -203,9 +166,7 @@ def improvement_matrix(
 
 
 def reward_terms(env: EnvComparison) -> Iterator[Block]:
-    drawn = [
-        (g.caption, colour, sums) for g, colour in coloured(env) if (sums := g.final_means("eval/reward/"))
-    ]
+    drawn = [(g.legend, g.colour, sums) for g in coloured(env) if (sums := g.final_means("eval/reward/"))]
     if drawn:
         note = "What each term adds to an episode's return at the last evaluation, as the mean over seeds."
         yield Block("Reward terms", note, ("reward-terms", partial(figures.reward_terms, drawn)))

@@ -84,11 +84,9 @@ def test_a_run_keeps_its_objects(arm, here):
 
 
 def test_a_run_keeps_the_model_that_it_trains_in_and_the_run_that_it_starts_from():
-    source = train(tiny("steps=60", "hydra.run.dir=source", algorithm="dyna"))
+    source = train(tiny("steps=60", "hydra.run.dir=source", "algorithm/learner=sac", algorithm="dyna"))
     settings = "env.run=source", "init=source"
-    whole, run = (
-        train(tiny(*settings, f"steps={steps}", env="learned", algorithm="dyna")) for steps in (80, 60)
-    )
+    whole, run = (train(tiny(*settings, f"steps={steps}", env="learned")) for steps in (80, 60))
     shutil.rmtree(source)
     assert cli.run(["eval", str(run)]) == cli.run(["resume", str(run), "steps=80"]) == 0
     assert_same_run(whole, run)

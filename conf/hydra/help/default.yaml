@@ -2,7 +2,7 @@ app_name: rl-lab
 header: ""
 footer: |
   --cfg job lists every key with its value; --config-dir DIR adds your own files.
-  `rl-lab VERB --help` describes a verb, and --hydra-help the other flags.
+  `rl-lab VERB --help` describes a verb, --hydra-help the other flags; --trust lets a run's own code run.
 template: |
 
   Groups, chosen as GROUP=OPTION:

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.results.sections.curves import DIAGNOSTICS
 from rl_lab.runtime.folder import METRICS, ORIGIN, RESULT, write_config, write_record
 
 RUNS, SEEDS, CHANNELS = 200, 5, [f"channel_{index}" for index in range(40)]
@@ -36,7 +37,7 @@ def write_runs(root: Path, envs: int) -> None:
 
 
 def write_metrics(run: Path, modelled: bool, rng: np.random.Generator) -> float:
-    names = [f"train/metric_{index}" for index in range(20)]
+    names = [f"train/metric_{index}" for index in range(16)] + list(DIAGNOSTICS)
     if modelled:
         names += ["model/error_1", "model/error_5"]
         names += [f"model/{kind}_{k}/{c}" for kind in ("error", "baseline") for k in (1, 5) for c in CHANNELS]

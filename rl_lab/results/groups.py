@@ -188,7 +188,7 @@ def group_runs(records: Sequence[Record]) -> list[Group]:
 def _without_effect(key: str, settings: dict[str, Any]) -> bool:
     """On what is learned. Runs that were stored before a feature existed lack its keys."""
     switched_off = key.startswith(_HINDSIGHT) and not settings.get(f"{_HINDSIGHT}enabled")
-    return switched_off or key.split(".")[0] in _BOOKKEEPING
+    return switched_off or key == "eval.video_seconds" or key.split(".")[0] in _BOOKKEEPING
 
 
 def differing_keys(groups: Sequence[Group]) -> list[str]:

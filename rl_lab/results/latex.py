@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 MAX_LINES = 40
 """A tabular cannot break across pages, so a longer table becomes several."""
-CELL_LETTERS, HEADING_LETTERS = 36, 16
+CELL_LETTERS, HEADING_LETTERS = 36, 14
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho varsigma sigma "
@@ -46,7 +46,8 @@ _MATHS = {
 # Only what LaTeX's default font encoding has.
 _SYMBOLS = {
     **{letter: f"${maths}$" for letter, maths in _MATHS.items()},
-    **{letter: rf"\{letter}" for letter in "_%&#$"},
+    **{letter: rf"\{letter}" for letter in "_%&#"},
+    "$": r"$\$$",  # As text it may come from a bitmap font, which publishers refuse.
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)),
     "^": r"\^{}",
     "`": r"\`{}",
@@ -124,7 +125,7 @@ def _letter(letter: str) -> str | None:
         return " "
     if letter.isascii():
         return letter if letter.isprintable() else None
-    base, *marks = unicodedata.normalize("NFKD", letter)
+    base, *marks = list(unicodedata.normalize("NFKD", letter))
     if base == letter:
         return None
     if not any(map(unicodedata.combining, marks)):  # A variant, such as a ligature or the micro sign.
@@ -145,6 +146,8 @@ def _wrapped(text: str, letters: int) -> list[str]:
 
 
 def _cell(text: str, side: str, anchor: str, letters: int) -> str:
+    longest_word = max(map(len, text.split()), default=0)
+    letters = max(letters, min(longest_word, CELL_LETTERS))
     lines = [escaped(line) for line in _wrapped(text, letters)]
     # After the end of a row or a rule, LaTeX would take any of these for an argument.
     lines = [f"{{}}{line}" if line.lstrip().startswith(("[", "*", "(")) else line for line in lines]

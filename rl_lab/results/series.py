@@ -1,6 +1,6 @@
 """Any logged metric through a run, against steps or either clock."""
 
-import contextlib
+import functools
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -19,18 +19,20 @@ Rows = Sequence[dict[str, Any]]
 
 def read_series(run: Record, keys: Iterable[str]) -> dict[str, Rows]:
     """For each key, evenly spaced rows in which it is a number. Logs can be long, so no more are parsed."""
-    lines, series = _lines(run), {}
+    lines = _lines(run)
+    series: dict[str, Rows] = {}
+    parsed = functools.cache(_parsed)  # One row holds many of the keys.
     for key in keys:
         wanted = json.dumps(key).encode()
         having = [line for line in lines if wanted in line]
-        rows = _parsed(having[index] for index in thinned(len(having)))
+        rows = (parsed(having[index]) for index in thinned(len(having)))
         by_step = {row[STEP]: row for row in rows if is_finite(row.get(key))}
         series[key] = [by_step[step] for step in sorted(by_step)]
     return series
 
 
 def logged_keys(run: Record) -> set[str]:
-    return {key for row in _parsed(_lines(run)) for key, value in row.items() if is_finite(value)}
+    return {key for line in _lines(run) for key, value in _parsed(line).items() if is_finite(value)}
 
 
 def values(run: Record, rows: Rows, key: str) -> np.ndarray:
@@ -53,9 +55,10 @@ def _lines(run: Record) -> list[bytes]:
         return []
 
 
-def _parsed(lines: Iterable[bytes]) -> Rows:
-    rows = []
-    for line in lines:
-        with contextlib.suppress(ValueError, RecursionError):
-            rows.append(json.loads(line))
-    return [row for row in rows if isinstance(row, dict) and is_finite(row.get(STEP))]
+def _parsed(line: bytes) -> dict[str, Any]:
+    """Empty if it is damaged."""
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return row if isinstance(row, dict) and is_finite(row.get(STEP)) else {}

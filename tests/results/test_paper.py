@@ -189,7 +189,7 @@ def test_latex_has_each_label_as_text():
         r"\toprule",
         r"Group & \ss{} \\",
         r"\midrule",
-        r"{}[a]\_\%\&\#\$ & $-$1.5 $\pm$ 2 \\",
+        r"{}[a]\_\%\&\#$\$$ & $-$1.5 $\pm$ 2 \\",
         r"{}*$\{$$\sim$\^{}$\backslash$$\}$ & $<$$|$$>$ \\",
         r"\begin{tabular}[t]{@{}l@{}}\'{e}\texttt{\char34}$\alpha$ \\ {}[[U+673A]]\end{tabular} & a-{}-b \\",
         r"\bottomrule",

@@ -87,9 +87,9 @@ def fitted(text: str, axes: Any) -> str:
 
 
 def wrapped(text: str, width: int) -> str:
-    """A key such as `algorithm.critic_lr` is broken at a dot or a slash, rather than within a word."""
+    """A key such as `algorithm.critic_lr` is broken after a dot, a slash or `=`, not within a word."""
     wrapper = textwrap.TextWrapper(width, max_lines=4, placeholder="…")
-    wrapper.wordsep_re = re.compile(r"(\s+|(?<=[./])(?=[a-z]))")
+    wrapper.wordsep_re = re.compile(r"(\s+|(?<=[./])(?=[a-z])|(?<==))")
     return wrapper.fill(text) or " "
 
 
@@ -132,8 +132,8 @@ def positions(axes: Any, values: Sequence[Any]) -> np.ndarray:
     if all(map(is_number, values)):
         if min(values) > 0 and max(values) / min(values) >= 50 and not isinstance(max(values), int):
             log_scale(axes.xaxis)
-        else:
-            axes.locator_params("x", nbins="auto", steps=[1, 2, 5, 10])
+        elif max(map(abs, values)) < 0.01:  # Their labels are long.
+            axes.locator_params("x", nbins=3)
         return np.array(values, float)
     names = list(dict.fromkeys(map(as_text, values)))
     axes.set_xticks(range(len(names)), [wrapped(name, 14) for name in names])

@@ -42,7 +42,7 @@ class Panel(NamedTuple):
 def curve_panels(panels: Sequence[Panel], y_name: str, figure: Any, share_y: bool = False) -> None:
     height = 1.8 if len(panels) > 2 else min(2.2, 0.5 * figure.get_figwidth())
     grid = canvas.grid(figure, len(panels), 4, height, sharey=share_y)
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes, panel in zip(grid, panels, strict=True):
         handles |= {curve.label: _line(axes, curve) for curve in panel.curves}
         for curve in panel.curves:

@@ -45,7 +45,9 @@ def channel_errors(
         axes.set_title(title)
         axes.set_xlabel(canvas.wrapped('Error, over that of "nothing changes"', canvas.letters(figure, 0.3)))
     canvas.log_scale(grid[0].xaxis)
-    grid[0].set_yticks(range(len(channels)), [name[-canvas.letters(figure, 0.38) :] for name in channels])
+    room = canvas.letters(figure, 0.38)
+    names = [name if len(name) <= room else f"…{name[-room:]}" for name in channels]
+    grid[0].set_yticks(range(len(channels)), names)
     grid[0].set_ylim(len(channels) - 0.5, -0.5)
     canvas.legend(figure, handles)
 

@@ -31,6 +31,7 @@ DIAGNOSTICS = {
     "train/actor_grad_norm": "Actor's gradient norm",
     "train/critic_grad_norm": "Critic's gradient norm",
     "train/saturated_actions": "Share of saturated actions",
+    "train/grad_norm": "Gradient norm",
     "eval/value_bias": "Critic's bias",
 }
 _READING = (

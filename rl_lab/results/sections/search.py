@@ -54,8 +54,11 @@ def search_trials(env: EnvComparison) -> Iterator[Block]:
 def _importance(trials: Sequence[Trial], keys: Sequence[str], metric: Metric) -> Block:
     title = "Which settings mattered"
     if len(trials) < MIN_TRIALS:
-        note = f"With {counted(len(trials), 'trial')} there is no telling. It takes at least {MIN_TRIALS} to find a "
-        return Block(title, note + "setting that dominates, and often 60 or more to find a lesser one.")
+        return Block(
+            title,
+            f"With {counted(len(trials), 'trial')} there is no telling. It takes at least {MIN_TRIALS} to "
+            "find a setting that dominates, and often 60 or more to find a lesser one.",
+        )
     scores = [-math.inf if math.isnan(trial.value) else metric.sign * trial.value for trial in trials]
     found = effects({key: [trial.group.values[key] for trial in trials] for key in keys}, scores)
     shown = [key for key, effect in found.items() if effect.shown]

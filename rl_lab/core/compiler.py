@@ -14,6 +14,8 @@ from rl_lab.core.errors import UserError
 
 log = logging.getLogger(__name__)
 
+Function = Callable[..., Any]
+
 _seconds_compiling = 0.0
 
 
@@ -38,10 +40,10 @@ class Compiler:
     bfloat16: bool = False
     strict: bool = False
     _announced: bool = field(default=False, init=False)
+    _build_ahead: dict[Function, Function] = field(default_factory=dict, init=False, repr=False)
+    _partners: dict[Function, Function] = field(default_factory=dict, init=False, repr=False)
 
-    def wrap(
-        self, function: Callable[..., Any], *modules: nn.Module, exact: bool = False
-    ) -> Callable[..., Any]:
+    def wrap(self, function: Function, *modules: nn.Module, exact: bool = False) -> Function:
         """`function`, which takes tensors of fixed shapes and returns any nesting of tensors.
 
         It may read and change in place the parameters and buffers of `modules`, and draw from their
@@ -60,10 +62,28 @@ class Compiler:
             nonlocal chosen
             if not self.enabled:  # Even if it is compiled already: a resumed run would be all eager.
                 return eager(*arguments)
-            chosen = chosen or self._compile(eager, nn.ModuleList(modules), arguments)
+            if not chosen:
+                meanwhile = self._partners.get(compiled_at_first_call)
+                chosen = self._compile(eager, nn.ModuleList(modules), arguments, meanwhile)
             return chosen(*arguments)
 
+        def build_ahead(*arguments: Tensor) -> None:
+            """Only into the cache, so that the run goes on just as if it had waited."""
+            from rl_lab.core.native import compiled
+
+            with contextlib.suppress(Exception):  # Its first call meets the same failure, and reports it.
+                compiled(eager, nn.ModuleList(modules), arguments, self.device, lambda _: self._announce())
+
+        self._build_ahead[compiled_at_first_call] = build_ahead
         return compiled_at_first_call
+
+    def alternate(self, first: Function, second: Function) -> None:
+        """Of two from `wrap`: a run that calls `first` will also call `second`, with arguments like those.
+
+        While another job compiles `first`, this one then compiles `second`.
+        """
+        if second in self._build_ahead:
+            self._partners[first] = self._build_ahead[second]
 
     def _precision(self, exact: bool) -> contextlib.AbstractContextManager[Any]:
         if exact or not self.bfloat16:
@@ -72,14 +92,20 @@ class Compiler:
         return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
 
     def _compile(
-        self, eager: Callable[..., Any], modules: nn.Module, arguments: tuple[Tensor, ...]
-    ) -> Callable[..., Any]:
+        self, eager: Function, modules: nn.Module, arguments: tuple[Tensor, ...], meanwhile: Function | None
+    ) -> Function:
         global _seconds_compiling
+
+        def before_waiting(for_another_job: bool) -> None:
+            self._announce()
+            if for_another_job and meanwhile:
+                meanwhile(*arguments)
+
         began = time.monotonic()
         try:
             from rl_lab.core.native import compiled  # The import takes a second that eager runs save.
 
-            return compiled(eager, modules, arguments, self.device, self._announce)
+            return compiled(eager, modules, arguments, self.device, before_waiting)
         except UntraceableError as error:
             if self.strict:
                 raise UserError(

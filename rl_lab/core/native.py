@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from rl_lab.core import products
 from rl_lab.core.tracing import Trace, trace, undone
 
 Kernel = Callable[[list[Tensor]], list[Tensor]]
+Notice = Callable[[bool], None]
+"""Called before a long wait, with whether that is for another job, which is building the same."""
 
 _CPU_OPTIONS: dict[str, Any] = {
     "compile_threads": 1,  # No pool of workers: a job may have a single core.
@@ -39,9 +41,9 @@ def compiled(
     modules: nn.Module,
     arguments: Sequence[Tensor],
     device: torch.device,
-    announce: Callable[[], None],
+    before_waiting: Notice,
 ) -> Callable[..., Any]:
-    """`function` as native code that has been seen to run. Calls `announce` before any long wait."""
+    """`function` as native code that has been seen to run."""
     traced = trace(function, modules, [argument.contiguous() for argument in arguments])
     shapes = [argument.shape for argument in arguments]
 
@@ -53,7 +55,7 @@ def compiled(
         return traced.results.unflatten(results)
 
     with undone(modules):
-        kernel = (_cuda_graph if device.type == "cuda" else _shared_library)(traced, announce)
+        kernel = (_cuda_graph if device.type == "cuda" else _shared_library)(traced, before_waiting)
         for _ in range(DRY_RUNS):
             call(*(argument.clone() for argument in arguments))
     return call
@@ -64,9 +66,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RL_LAB_CACHE") or caches / "rl-lab")
 
 
-def _shared_library(traced: Trace, announce: Callable[[], None]) -> Kernel:
+def _shared_library(traced: Trace, before_waiting: Notice) -> Kernel:
     if products.reroute(traced.graph):
-        products.load(_cached(products.SOURCE.read_bytes(), ".so", products.build, announce))
+        products.load(_cached(products.SOURCE.read_bytes(), ".so", products.build, before_waiting))
     identity = (
         traced.graph.code,
         [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in traced.example],
@@ -74,14 +76,12 @@ def _shared_library(traced: Trace, announce: Callable[[], None]) -> Kernel:
         torch.get_num_threads(),
         _CPU_OPTIONS,
     )
-    package = _cached(identity, ".pt2", partial(_build, traced), announce)
+    package = _cached(identity, ".pt2", partial(_build, traced), before_waiting)
     # The public loader would import the whole compiler, and check the inputs in Python at every call.
     return torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1).boxed_run
 
 
-def _cached(
-    identity: object, suffix: str, build: Callable[[Path], None], announce: Callable[[], None]
-) -> Path:
+def _cached(identity: object, suffix: str, build: Callable[[Path], None], before_waiting: Notice) -> Path:
     """The file for this identity, built once. Nodes of a cluster may share a cache, but not a processor."""
     features = sorted(name for name, present in torch.cpu.get_capabilities().items() if present is True)
     system = (torch.__version__, platform.libc_ver(), features, torch.backends.cpu.get_cpu_capability())
@@ -94,7 +94,7 @@ def _cached(
     except OSError as error:
         advice = "Set RL_LAB_CACHE to a folder that can be written."
         raise OSError(f"{file.parent}: {error.strerror}. {advice}") from None
-    announce()
+    before_waiting(_is_held(lock))
     with FileLock(lock):  # Parallel jobs wait for the first, then load its work.
         if not _is_intact(file):
             unfinished = file.with_suffix(f".partial{suffix}")
@@ -105,6 +105,14 @@ def _cached(
             file.with_suffix(".sha256").write_text(_digest(unfinished.read_bytes()))
             unfinished.replace(file)
     return file
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def _is_intact(file: Path) -> bool:
@@ -135,8 +143,8 @@ def _build(traced: Trace, package: Path) -> None:
         package_aoti(str(package), files)
 
 
-def _cuda_graph(traced: Trace, announce: Callable[[], None]) -> Kernel:
-    announce()
+def _cuda_graph(traced: Trace, before_waiting: Notice) -> Kernel:
+    before_waiting(False)
     for tensor in traced.state:  # CUDA graphs may change in place only inputs that never move.
         torch._dynamo.mark_static_address(tensor)
     graph = torch.compile(traced.graph, fullgraph=True, dynamic=False, options=_CUDA_OPTIONS)

@@ -11,6 +11,7 @@ import threading
 import pytest
 import torch
 import toys
+from filelock import FileLock
 from lab_kit import ROOT
 
 from rl_lab.core import compiler, machine, native, products
@@ -250,6 +251,31 @@ def test_a_damaged_file_in_the_cache_is_built_again(package, cache, damage, capl
     (file,) = cache.glob("*.pt2")
     file.write_bytes(damage(file.read_bytes()))
     assert walk_twice(caplog) == ([said], True)
+
+
+@needs_compiler
+def test_while_another_job_builds_one_graph_the_next_is_built(package, cache, caplog, monkeypatch):
+    monkeypatch.setattr(native, "_build", lambda _, file: shutil.copy(package, file))
+    walk_twice(caplog)
+    (first_file,) = cache.glob("*.pt2")
+    first_file.unlink()
+    other_job, built = FileLock(first_file.with_suffix(".lock"), thread_local=False), []
+
+    def build(_, file):
+        built.append(file.name.startswith(first_file.stem))
+        shutil.copy(package, file)
+        other_job.release()
+
+    monkeypatch.setattr(native, "_build", build)
+    run, walk, twin = Compiler(enabled=True), Walk(), Walk()
+    first, second = run.wrap(walk.step, walk), run.wrap(lambda drift: walk.step(drift * 1), walk)
+    run.alternate(first, second)
+    other_job.acquire()
+    (patience := threading.Timer(60, other_job.release)).start()
+    for step in (first, second):
+        torch.testing.assert_close(step(torch.ones(2)), twin.step(torch.ones(2)))
+    patience.cancel()
+    assert built == [False, True] and run.enabled
 
 
 @needs_compiler

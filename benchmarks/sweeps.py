@@ -1,5 +1,9 @@
-"""What sweeps and saves cost: python benchmarks/sweeps.py [status|saving|memory|joblib ...]"""
+"""What sweeps and saves cost: python benchmarks/sweeps.py [MEASUREMENT ...], each a function here."""
 
+import contextlib
+import ctypes
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,15 +19,87 @@ from rl_lab.app.runs.build import assemble, choose_execution, dry_run
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints
+from rl_lab.runtime.folder import write_config
 
 RL_LAB = [sys.executable, "-m", "rl_lab"]
 TINY = ["steps=200", "eval.episodes=1", "threads=1"]
+JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+PR_SET_CHILD_SUBREAPER = 36
+PLAIN_APP = """
+import json, pathlib, hydra, omegaconf
+
+@hydra.main(".", "config", version_base=None)
+def main(config):
+    from rl_lab.app.runs.build import assemble
+    from rl_lab.app.runs.schema import plan
+    from rl_lab.runtime.checkpoints import Checkpoints
+    from rl_lab.runtime.execution import Execution
+
+    folder = pathlib.Path(hydra.core.hydra_config.HydraConfig.get().runtime.output_dir)
+    with (execution := Execution("cpu", "float32", config.compile is True, 1)).applied():
+        training = assemble(plan(omegaconf.OmegaConf.to_container(config)), execution)
+        training.run(Checkpoints(folder), lambda row: None, lambda: False)
+    (folder / "result.json").write_text(json.dumps({"cpu_seconds": training.cpu_seconds}))
+
+main()
+"""
 
 
 def seconds(*arguments):
     began = time.perf_counter()
     subprocess.run([*RL_LAB, *map(str, arguments)], check=True, capture_output=True)
     return time.perf_counter() - began
+
+
+def costs(command, folder, **variables):
+    """Wall seconds, and the CPU seconds of every process that it starts; and of those, the training's."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # Or the time of an orphan would not be counted.
+    began, spent = time.perf_counter(), sum(os.times()[2:4])
+    command = [*command, f"hydra.sweep.dir={folder}"]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
+    wall = time.perf_counter() - began
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    training = sum(json.loads(file.read_text())["cpu_seconds"] for file in folder.glob("*/result.json"))
+    return wall, sum(os.times()[2:4]) - spent, training
+
+
+def overhead(folder):
+    few, many = 2, 12
+    ways = {
+        "rl-lab": [*RL_LAB, "-m", *TINY],
+        "rl-lab+joblib": [*RL_LAB, "-m", *TINY, *JOBLIB],
+        "Hydra+joblib": [*plain_hydra(folder, *TINY), *JOBLIB],
+    }
+    for name, command in ways.items():
+        beyond = {}
+        for jobs in (few, many):
+            _, cpu, training = costs([*command, f"seed=range({jobs})"], folder / f"{name}-{jobs}")
+            beyond[jobs] = cpu - training
+        each = (beyond[many] - beyond[few]) / (many - few)
+        print(f"{name}: beyond training, {beyond[few] - few * each:.1f} CPU s, and {each:.2f} for each job")
+
+
+def compiling(folder):
+    """From an empty cache, two shapes on two seeds."""
+    job = [*TINY, "precision=float32", "algorithm=ddpg", "algorithm.warmup_steps=100", "compile=true"]
+    swept = ["algorithm.batch_size=64,128", "seed=0,1", *JOBLIB]
+    ways = {"rl-lab+joblib": [*RL_LAB, "-m", *job], "Hydra+joblib": plain_hydra(folder, *job)}
+    for name, command in ways.items():
+        cache = folder / f"{name}-cache"
+        caches = {"RL_LAB_CACHE": str(cache), "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor")}
+        wall, cpu, _ = costs([*command, *swept], folder / name, **caches)
+        graphs = len(list(cache.glob("*.pt2")))
+        print(f"{name}: {graphs} graphs, {cpu:.0f} CPU s, {wall:.0f} s, two cores {cpu / wall / 2:.0%} busy")
+
+
+def plain_hydra(folder, *overrides):
+    """The same training as a bare Hydra app, whose jobs share their worker's process."""
+    composer = Composer()
+    write_config(folder, composer.resolve(composer.compose(overrides)))
+    (folder / "app.py").write_text(PLAIN_APP)
+    return [sys.executable, str(folder / "app.py"), "-m"]
 
 
 def status(folder):
@@ -80,7 +156,9 @@ def joblib(folder):
 
 
 if __name__ == "__main__":
-    measurements = {function.__name__: function for function in (status, saving, memory, joblib)}
+    measurements = {
+        function.__name__: function for function in (overhead, compiling, status, saving, memory, joblib)
+    }
     for name in sys.argv[1:] or measurements:
         with tempfile.TemporaryDirectory() as scratch:
             measurements[name](Path(scratch))

@@ -21,6 +21,8 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 MAX_RUNS_ON_A_GPU = 1000
 
+_tallies: list[list[int]] = []
+
 
 def core_share(parallel_jobs: int = 1) -> int:
     """Whole cores for one of `parallel_jobs` jobs, within affinity, cgroup quota and Slurm's grant."""
@@ -39,15 +41,32 @@ def core_share(parallel_jobs: int = 1) -> int:
     return max(1, int(min(limits) / parallel_jobs))
 
 
+def free_memory() -> int:
+    """Bytes, within the cgroup's limit, by which Slurm also holds a job to its grant."""
+    names = ("memory.max", "memory.limit_in_bytes")
+    limits = [limit for group in _cgroups("memory") for name in names for limit in _numbers(group / name)]
+    return min([psutil.virtual_memory().available, *limits])
+
+
+@contextlib.contextmanager
+def memory_required() -> Iterator[list[int]]:
+    """Gains the bytes of each `require_memory` meanwhile. The system counts a buffer only as it fills."""
+    _tallies.append([])
+    try:
+        yield _tallies[-1]
+    finally:
+        _tallies.pop()
+
+
 def require_memory(needed: int, what: str, device: torch.device | None = None) -> None:
     if device is not None and device.type == "cuda":
         free = torch.cuda.mem_get_info(device)[0]
     else:
-        names = ("memory.max", "memory.limit_in_bytes")
-        limits = [limit for group in _cgroups("memory") for name in names for limit in _numbers(group / name)]
+        free = free_memory()
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:  # ulimit -v
-            limits.append(max(0, cap - psutil.Process().memory_info().vms))
-        free = min([psutil.virtual_memory().available, *limits])
+            free = min(free, max(0, cap - psutil.Process().memory_info().vms))
+        for tally in _tallies:
+            tally.append(needed)
     if needed > free:
         raise UserError(
             f"{what} would take {needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB are free. Lower it."

@@ -249,6 +249,7 @@ def test_hydras_ranges_are_optunas_distributions():
         ("algorithm.gamma=interval(0.9,1.5)", "algorithm.gamma=1.5"),
         ("algorithm.tau=tag(log,interval(0,1))", "above 0"),
         ("seed=0,0", "each once"),
+        ("hydra.sweep.subdir=mine", "subdir=mine: a search finds its runs"),
         ("seed=interval(0,9)", "list the values"),
         ("seed=range(400)", "12,020 runs"),
         ("hydra/sweeper/sampler=grid", "list the values"),

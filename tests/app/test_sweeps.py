@@ -3,22 +3,36 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
-from lab_kit import assert_same_run, faulty, result, rl_lab, started, tiny, wait_for, waiting
+from lab_kit import PATIENCE, assert_same_run, faulty, result, rl_lab, started, tiny, wait_for, waiting
 
 from rl_lab import train
 from rl_lab.app import cli
 from rl_lab.app.naming import job_names
+from rl_lab.app.sweeps import schedule
+from rl_lab.app.sweeps.display import Watch
+from rl_lab.app.sweeps.schedule import Room
 from rl_lab.core.errors import UserError
+from rl_lab.core.machine import core_share, free_memory
 from rl_lab.core.settings import flatten
 from rl_lab.results.runs import find_runs
-from rl_lab.runtime.folder import is_locked, read_config, write_config
+from rl_lab.runtime.folder import is_locked, locked, read_config, write_config, write_record
 
 pytestmark = pytest.mark.usefixtures("here")
 
 JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def states(folder="sweep"):
@@ -80,8 +94,11 @@ def test_a_stopped_sweep_saves_its_jobs_and_starts_no_more(launcher, running, st
     arguments = faulty("crawl", *launcher, "seed=0,1,2", "steps=1000", "hydra.sweep.dir=sweep")
     with started("-m", *arguments) as process:
         wait_for(lambda: len(waiting()) == running)
+        jobs = [psutil.Process(pid) for pid in waiting()]
+        jobs_and_servers = [*jobs, *(job.parent() for job in jobs)]
         stop(process)
         assert process.wait()
+        wait_for(lambda: all(map(has_ended, jobs_and_servers)))
         wait_for(lambda: not any(map(is_locked, Path("sweep").glob("seed-*"))))
     assert list(states().values()) == ["interrupted"] * running + ["pending"] * (3 - running)
 
@@ -194,12 +211,111 @@ def test_jobs_are_composed_as_hydra_would(only_written):
     assert read_config(runs[3].folder)["algorithm"]["policy_delay"] == 2
 
 
-def test_parallel_jobs_keep_within_their_share_of_the_cores():
-    # So large that, alone, it would take several threads.
+@pytest.mark.skipif(core_share() < 2, reason="Nothing runs at once on one core.")
+def test_a_job_takes_the_threads_of_a_lone_run_under_any_launcher(caplog):
+    caplog.set_level("INFO", "rl_lab")
     large = ["model.critic.hidden=[512,512]", "algorithm.batch_size=4096", "threads=auto", "steps=1"]
+    alone = result(train(tiny(*large)))["threads"]
     train(["-m", *tiny(*large, *JOBLIB, "seed=0,1", "hydra.sweep.dir=sweep")])
-    share = max(1, len(os.sched_getaffinity(0)) // 2)
-    assert all(result(f"sweep/seed-{seed}")["threads"] <= share for seed in (0, 1))
+    assert result("sweep/seed-0")["threads"] == result("sweep/seed-1")["threads"] == alone > 1
+    assert ("Running 1 at once" in caplog.text) == (2 * alone > core_share())
+
+
+@pytest.mark.parametrize(
+    ("room", "by_default", "if_chosen"),
+    [
+        (Room(by_cores=16, by_memory=50, auto_threads=None), 8, 8),
+        (Room(by_cores=4, by_memory=50, auto_threads=None), 4, 8),
+        (Room(by_cores=4, by_memory=3, auto_threads=None), 3, 8),
+        (Room(by_cores=2, by_memory=50, auto_threads=4), 2, 2),
+    ],
+)
+def test_as_many_jobs_run_at_once_as_fit(room, by_default, if_chosen, monkeypatch):
+    monkeypatch.setattr(schedule, "measure", lambda *_: [Room(16, 50, None), room])
+    assert schedule.jobs_at_once([], 8, chosen=False, stop=bool) == by_default
+    assert schedule.jobs_at_once([], 8, chosen=True, stop=bool) == if_chosen
+
+
+def test_a_job_needs_room_for_its_full_replay_buffer_and_its_workers(only_written):
+    rows = int(0.3 * free_memory() / 32)  # Two observations, an action and a reward take 32 bytes.
+    grow(" ".join(tiny(f"algorithm.replay_capacity=100,{rows}", "env.num_envs=2", "env.workers=0,2")))
+    small, with_workers, large, _ = schedule.measure([run.folder for run in find_runs(Path("sweep"))], bool)
+    assert large.by_memory <= 3 and large.by_memory < small.by_memory
+    assert (small.by_cores, with_workers.by_cores) == (core_share(), max(1, core_share() // 2))
+
+
+def test_each_shape_has_a_job_started_before_any_has_a_second(only_written):
+    grow("algorithm=ddpg algorithm.batch_size=8,16 algorithm.tau=0.1,0.2 seed=0,1")
+    shapes = schedule.by_shape(folders := [run.folder for run in find_runs(Path("sweep"))])
+    order = schedule.in_turns(shapes)
+    assert sorted(order) == folders
+    assert [read_config(folder)["algorithm"]["batch_size"] for folder in order] == [16, 8] * 4
+
+
+def test_the_display_counts_this_launchs_jobs_and_their_time_left(here):
+    def record(job, status, step):
+        write_record(job / "result.json", {"status": status, "step": step, "steps": 100})
+
+    for job in (folders := [here / name for name in "abcd"]):
+        job.mkdir()
+    record(folders[3], "failed", 50)  # In an earlier launch.
+    watch = Watch(folders, at_once=2)
+    assert watch.look(0) == 0
+    record(folders[0], "finished", 100)
+    assert watch.look(100) == 0.25
+    record(folders[1], "failed", 10)
+    with locked(folders[2]):
+        record(folders[2], "running", 50)
+        assert watch.look(130) == 0.625
+    assert watch.status() == "1 of 4 jobs finished, 1 failed, 1 running, 00:30 left"
+
+
+def test_jobs_share_their_imports_but_not_their_process_or_their_variables(here, monkeypatch):
+    (here / "spy.py").write_text(
+        """import atexit, json, os, pathlib, sys, gymnasium, torch
+atexit.register(pathlib.Path(f"ended-{os.getpid()}").touch)
+seen = [os.getppid(), torch.get_num_threads(), os.environ.get("LATER"), hasattr(torch, "spied")]
+pathlib.Path(f"seen-{os.getpid()}").write_text(json.dumps(seen))
+torch.spied = True
+class Spy(gymnasium.Wrapper): ...
+"""
+    )
+
+    def seen_by_jobs(folder, *more):
+        spying = tiny("steps=1", "+env.wrappers.spy._target_=spy.Spy", f"hydra.sweep.dir={folder}", *more)
+        pids = [run.result["pid"] for run in find_runs(train(["-m", *spying]))]
+        assert len(set(pids)) == len(pids) and all(Path(f"ended-{pid}").exists() for pid in pids)
+        return [json.loads(Path(f"seen-{pid}").read_text()) for pid in pids]
+
+    first, second = seen_by_jobs("one", "seed=0,1")
+    assert first == second and first[1:] == [1, None, False]
+    monkeypatch.setenv("LATER", "yes")
+    # PyTorch reads these as it is imported.
+    threads = ["+hydra.job.env_set.OMP_NUM_THREADS=2", "+hydra.job.env_set.MKL_DYNAMIC=FALSE"]
+    assert seen_by_jobs("two", *threads)[0][1:] == [2, "yes", False]
+
+
+def test_a_job_whose_launcher_died_as_it_started_does_not_run_on():
+    script = """
+import functools, os, time
+from rl_lab.app.runs import subprocesses
+subprocesses._preloaded.clear()
+subprocesses.Process(functools.partial(time.sleep, 1000), {})
+os._exit(0)
+"""
+    # Its output stays open for as long as the server or the job lives.
+    subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True, timeout=PATIENCE)
+
+
+def test_what_is_imported_before_a_fork_leaves_the_gpu_and_wandb_alone():
+    script = """
+import sys, threading, torch
+def refuse(*_): sys.exit("CUDA would not work after a fork")
+torch.cuda.is_available = torch.cuda.device_count = torch.cuda._lazy_init = refuse
+import rl_lab.app.runs.execute, rl_lab.core.native
+assert threading.active_count() == 1 and not {"wandb", "mujoco", "OpenGL"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_job_names_are_short_safe_readable_and_distinct():

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -58,6 +59,10 @@ class Launcher:
     def on_slurm(self) -> bool:
         return self.launcher["_target_"].endswith(".SlurmLauncher")
 
+    @property
+    def is_basic(self) -> bool:
+        return self.launcher["_target_"].endswith(".BasicLauncher")
+
     def require_installed(self) -> None:
         if self.launcher["_target_"].startswith("hydra_plugins."):
             import_extra(self.launcher["_target_"].rpartition(".")[0], "sweeps")
@@ -67,14 +72,17 @@ class Launcher:
                 "Run this on the cluster's login node, or use hydra/launcher=joblib."
             )
         if self.launcher.get("n_jobs") == 0:
-            raise UserError("hydra.launcher.n_jobs=0: give 1 or more, or -1 for one a core.")
+            raise UserError("hydra.launcher.n_jobs=0: give 1 or more, or -1 for as many as fit.")
 
     def parallel_jobs(self, jobs: int) -> int:
-        """How many of so many jobs would share one machine."""
+        """How many of so many jobs its settings let share one machine."""
         if "submitit_folder" in self.launcher:
             return 1 if self.on_slurm else jobs
         wanted = self.launcher.get("n_jobs")
         return 1 if wanted is None else min(jobs, import_extra("joblib", "sweeps").effective_n_jobs(wanted))
+
+    def with_settings(self, **settings: Any) -> Self:
+        return dataclasses.replace(self, launcher=self.launcher | settings)
 
     def config(self, sweep: Path) -> DictConfig:
         config = Composer().compose_config(None, [], RunMode.RUN)
@@ -95,8 +103,6 @@ class Launcher:
         config = self.config(sweep)
         if "submitit_folder" in self.launcher:
             config.hydra.launcher.submitit_folder = escape(str(sweep / SUBMITIT / "%j"))
-        elif self.launcher.get("n_jobs") is not None:
-            config.hydra.launcher.n_jobs = self.parallel_jobs(len(folders))
         jobs: Any = _WrittenJobs(sweep, task)
         launcher = Plugins.instance().instantiate_launcher(
             HydraContext(jobs, Callbacks(config)), jobs, config

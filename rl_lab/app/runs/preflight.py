@@ -1,19 +1,15 @@
 """Finding a job's mistakes before it has a folder."""
 
 import contextlib
-import json
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import refuse_restart
-from rl_lab.app.runs.subprocesses import python
+from rl_lab.app.runs.subprocesses import answers
 from rl_lab.core.errors import UserError, memory_explained
 from rl_lab.results.runs import read_run
 
@@ -30,6 +26,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
     """
     with job.origin.restored(), memory_explained():
         from rl_lab.app.runs.build import dry_run
+        from rl_lab.app.runs.filming import require_filmable
         from rl_lab.app.runs.schema import plan
         from rl_lab.app.runs.transfer.init import warm_start
         from rl_lab.app.runs.transfer.teacher import give_teacher
@@ -45,6 +42,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
 
         def check_new_run(agent: "Agent", codec: "Codec") -> None:
             refuse_unused_std(checked, codec.spec())
+            require_filmable(agent, codec, config)
             if checked.run.init:
                 warm_start(agent, codec, checked.run)
             if checked.run.teacher:
@@ -89,16 +87,12 @@ def check_all(jobs: Sequence[Job], elsewhere: bool, extension: bool = False) -> 
     waiting = []
     for job in jobs:
         kind = repr(job.config | {"seed": None, "name": None})
-        waiting.append((job, extension, kind in kinds, elsewhere))
+        waiting.append((job, kind in kinds))
         kinds.add(kind)
     while waiting:
-        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as report:
-            with python(__name__, report.name, stdin=subprocess.PIPE) as child:
-                try:
-                    child.communicate(pickle.dumps(waiting))
-                finally:
-                    child.kill()
-            verdicts = [json.loads(line) for line in report]
+        verdicts = answers(
+            partial(_mistakes, waiting, extension, elsewhere), variables_of(waiting[0][0].origin)
+        )
         if verdicts and verdicts[-1]:
             job = waiting[len(verdicts) - 1][0]
             raise UserError(f"In the job {' '.join(job.origin.overrides)}:\n{verdicts[-1]}")
@@ -107,22 +101,21 @@ def check_all(jobs: Sequence[Job], elsewhere: bool, extension: bool = False) -> 
         del waiting[: len(verdicts) + 1]
 
 
-def _report(file: Path) -> None:
-    """A line for each job, up to the first mistake."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with file.open("w", encoding="utf-8", buffering=1) as report:
-        for job, extension, *options in pickle.load(sys.stdin.buffer):
-            mistake = None
-            try:
-                (check_extension if extension else check)(job, *options)
-            except UserError as error:
-                mistake = str(error)
-            except (Exception, SystemExit) as error:
-                mistake = f"It cannot be built again: {error!r}" if extension else None
-            print(json.dumps(mistake), file=report)
-            if mistake:
-                return
+def variables_of(origin: Origin) -> dict[str, str]:
+    """Those that its process needs before any library is imported."""
+    return origin.environment if origin.environment and origin.trusted else {}
 
 
-if __name__ == "__main__":
-    _report(Path(sys.argv[1]))
+def _mistakes(jobs: Sequence[tuple[Job, bool]], extension: bool, elsewhere: bool) -> Iterator[str | None]:
+    """None for each sound job, up to the first mistake."""
+    for job, schema_only in jobs:
+        mistake = None
+        try:
+            (check_extension if extension else check)(job, schema_only, elsewhere)
+        except UserError as error:
+            mistake = str(error)
+        except (Exception, SystemExit) as error:
+            mistake = f"It cannot be built again: {error!r}" if extension else None
+        yield mistake
+        if mistake:
+            return

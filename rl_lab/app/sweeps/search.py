@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import CategoricalDistribution
 
 from rl_lab.app.console import command
@@ -35,6 +35,8 @@ def start(
     """Finish the trials under way, run new ones until there are `n_trials`, and then the final stage."""
     sweep, settings = resumed or open_sweep(composer, master), OptunaSweeper.of(composer, master)
     masters_by_option(composer, master, overrides)
+    if not resumed:
+        _refuse_subdir(master)
     parsed = composer.parse(overrides)
     hydra_overrides = [str(override.input_line) for override in parsed if override.is_hydra_override()]
     arguments = [override for override in overrides if override not in hydra_overrides]
@@ -74,6 +76,15 @@ def start(
         if sweep.concluded or not ((sweep.folder / finalists.FINAL).exists() and best.exists()):
             finalists.conclude(sweep.folder, study, tested)
     return sweep.folder
+
+
+def _refuse_subdir(master: DictConfig) -> None:
+    unresolved: Any = OmegaConf.to_container(master.hydra.sweep)
+    if (subdir := unresolved["subdir"]) != "${hydra.job.id}":
+        raise UserError(
+            f"hydra.sweep.subdir={subdir}: a search finds its runs by their folders' names, such as "
+            f"{trial_name(7)}_seed-1. Remove that key; hydra.sweep.dir says where they go."
+        )
 
 
 def _refuse_too_many_runs(settings: OptunaSweeper, space: SearchSpace) -> None:

@@ -1,6 +1,5 @@
 """Submitting a sweep to Slurm, and following it there."""
 
-import dataclasses
 import getpass
 import logging
 import os
@@ -66,7 +65,7 @@ def largest_array(config: str) -> int:
 def _after(job: str, launcher: Launcher) -> Launcher:
     """With its jobs held until `job` has ended, which has itself waited for any dependency of the user's."""
     parameters = (launcher.launcher["additional_parameters"] or {}) | {"dependency": f"afterany:{job}"}
-    return dataclasses.replace(launcher, launcher=launcher.launcher | {"additional_parameters": parameters})
+    return launcher.with_settings(additional_parameters=parameters)
 
 
 def _submit(launcher: Launcher, sweep: Path, folders: Sequence[Path], task: Task) -> str:

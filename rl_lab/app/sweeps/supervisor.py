@@ -3,12 +3,15 @@
 import contextlib
 import os
 import signal
-import subprocess
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from rl_lab.app.runs.subprocesses import python
-from rl_lab.app.sweeps import slurm
+from rl_lab.app.runs.origin import Origin
+from rl_lab.app.runs.preflight import variables_of
+from rl_lab.app.runs.subprocesses import Process, preload
+from rl_lab.app.sweeps import slurm, worker
+from rl_lab.core.errors import UserError
 from rl_lab.core.signals import STOP_SIGNALS, Interruption
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BLANK_RESULT, LOG, RESULT, BusyError, is_locked, locked, write_record
@@ -42,19 +45,23 @@ class Supervisor:
         return not self.on_slurm and not is_locked(self.sweep)
 
     def _supervise(self, folder: Path, interruption: Interruption) -> None:
-        child = python(
-            "rl_lab.app.sweeps.worker", folder, self.parallel_jobs, os.getpid() != self.launcher, os.getpid()
-        )
+        variables = {}
+        with contextlib.suppress(UserError):  # The job meets the same mistake, and says so.
+            variables = variables_of(Origin.read(folder))
+        shared_terminal, quiet = os.getpid() != self.launcher, self.parallel_jobs > 1
+        job = partial(worker.main, folder, self.parallel_jobs, shared_terminal, quiet)
+        child = Process(job, variables, owner=os.getpid() if self.on_slurm else self.launcher)
         stopping = False
         while child.returncode is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(POLL_SECONDS)
+            child.wait(POLL_SECONDS)
             if not stopping and (interruption or self._abandoned()):
                 stopping = True
-                child.terminate()
-        state = read_run(folder).state
-        if not stopping and (state == "dead" or (child.returncode and state != "finished")):
+                child.send_signal(signal.SIGTERM)
+        run = read_run(folder)
+        if not stopping and (run.state == "dead" or (child.returncode and run.state != "finished")):
             _record_failure(folder, child.returncode)
+        if run.result.get("compile"):  # The import takes seconds, which a sweep of eager jobs is spared.
+            preload("rl_lab.core.native")
 
 
 def _outlive_signals() -> None:

@@ -19,7 +19,7 @@ from rl_lab.app.runs.assets.inputs import kept_assets
 from rl_lab.app.runs.assets.store import AssetStore
 from rl_lab.app.runs.job import Job
 from rl_lab.app.runs.stored import outermost_runs, refuse_restart, reopen_if_damaged
-from rl_lab.app.sweeps import slurm
+from rl_lab.app.sweeps import display, schedule, slurm
 from rl_lab.app.sweeps.supervisor import Supervisor
 from rl_lab.app.sweeps.trust import mark_sweep
 from rl_lab.core.errors import UserError
@@ -48,6 +48,7 @@ class Sweep:
         self.group = self.record.get("group") or f"{slug(folder.name)}-{secrets.token_hex(2)}"
         self.interruption = Interruption()
         self.store = AssetStore()
+        self._suggested = False
         for run in self.runs():
             with contextlib.suppress(UserError):  # A run that cannot be read has nothing to share.
                 for asset in kept_assets(run.folder, run.config()).values():
@@ -105,14 +106,25 @@ class Sweep:
 
     def _launch(self, folders: Sequence[Path]) -> None:
         """Returns when no job is at work any more; on Slurm also at a signal, which leaves the jobs there."""
-        launcher = self.launcher
-        supervisor = Supervisor(self.folder, launcher.parallel_jobs(len(folders)), launcher.on_slurm)
+        launcher, stop = self.launcher, self.interruption.__bool__
+        at_once = launcher.parallel_jobs(len(folders))
+        if (n_jobs := launcher.launcher.get("n_jobs")) is not None:
+            if at_once > 1:
+                shapes = schedule.by_shape(folders)
+                folders = schedule.in_turns(shapes)
+                at_once = schedule.jobs_at_once(shapes, at_once, n_jobs > 0, stop)
+            launcher = launcher.with_settings(n_jobs=at_once)
+        elif launcher.is_basic and len(folders) > 1 and not self._suggested:
+            self._suggested = True
+            schedule.suggest_parallel(folders, stop)
+        supervisor = Supervisor(self.folder, at_once, launcher.on_slurm)
         if launcher.on_slurm:
-            slurm.submit_and_wait(launcher, self.folder, folders, supervisor, self.interruption.__bool__)
+            slurm.submit_and_wait(launcher, self.folder, folders, supervisor, stop)
             return
         launch = launcher.prepare(self.folder, folders, supervisor)
         try:
-            launch()
+            with display.shown(folders, at_once) if at_once > 1 else contextlib.nullcontext():
+                launch()
         except Exception as error:
             log.warning("The launcher failed: %s", error)
         while any(map(is_locked, folders)) and not self.interruption:

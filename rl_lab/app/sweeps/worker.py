@@ -1,7 +1,7 @@
 """The process in which one job of a sweep trains. It exits with 0 if it has itself recorded the outcome."""
 
-import contextlib
 import faulthandler
+import logging
 import os
 import sys
 import traceback
@@ -9,8 +9,12 @@ from pathlib import Path
 
 from rl_lab.core.signals import Interruption
 
+CLEAR_LINE = "\r\x1b[K"
 
-def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: int) -> None:
+
+def main(folder: Path, parallel_jobs: int, shared_terminal: bool, quiet: bool) -> None:
+    """quiet: The sweep shows the progress of all its jobs."""
+    server = os.getppid()  # It ends with the process that supervises this job.
     with Interruption() as interruption:
         from rl_lab.app.console import show_log
         from rl_lab.app.runs.origin import Origin
@@ -19,6 +23,11 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: in
         from rl_lab.runtime.folder import LOG, BusyError
 
         show_log()
+        # On a terminal, a line takes the place of the sweep's bar, which is then drawn again below it.
+        new_line = CLEAR_LINE if quiet and sys.stderr.isatty() else ""
+        for handler in logging.getLogger().handlers if quiet else ():
+            handler.addFilter(_is_news)
+            handler.setFormatter(logging.Formatter(f"{new_line}%(message)s"))
         try:
             with (folder / LOG).open("ab") as log, Origin.read(folder).restored():
                 faulthandler.enable(log, all_threads=False)  # Where in Python a crash in C happened.
@@ -26,15 +35,13 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: in
 
                 execute(
                     folder,
-                    lambda: bool(interruption) or os.getppid() != supervisor,
+                    lambda: bool(interruption) or os.getppid() != server,
                     parallel_jobs,
                     shared_terminal,
                 )
         except Exception as error:
-            print(
-                f"{folder.name}: {error if isinstance(error, UserError) else traceback.format_exc()}",
-                file=sys.stderr,
-            )
+            reason = error if isinstance(error, UserError) else traceback.format_exc()
+            print(f"{new_line}{folder.name}: {reason}", file=sys.stderr)
             if not isinstance(error, BusyError) and read_run(folder).result.get("pid") != os.getpid():
                 sys.exit(1)
         finally:
@@ -42,6 +49,6 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, supervisor: in
             interruption.received.clear()
 
 
-if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        main(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "True", int(sys.argv[4]))
+def _is_news(record: logging.LogRecord) -> bool:
+    """A warning, or why the bar stands still. train.log has every line."""
+    return record.levelno >= logging.WARNING or record.name == "rl_lab.core.compiler"

@@ -69,3 +69,8 @@ def test_every_critic_has_layer_norm_under_dyna(learner):
 @pytest.mark.parametrize("algorithm", ["sac", "ddpg", "mbpo"])
 def test_the_papers_critics_have_none(algorithm):
     assert not resolved(f"algorithm={algorithm}")["model"]["critic"]["layer_norm"]
+
+
+def test_dqns_one_network_has_it_under_dyna_alone():
+    assert resolved("algorithm=dyna", "algorithm/learner=dqn")["model"]["policy"]["layer_norm"]
+    assert not resolved("algorithm=dqn")["model"]["policy"]["layer_norm"]

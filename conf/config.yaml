@@ -22,6 +22,7 @@ teacher: null
 eval:
   every: 10_000
   episodes: 10
+  video_seconds: 0
 
 checkpoint:
   every: auto

@@ -26,7 +26,9 @@ from rl_lab.learners.base import Learner
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Controller
 from rl_lab.models.conv import ConvEncoder
+from rl_lab.models.critics import QCritic, ValueCritic
 from rl_lab.models.modes import mode
+from rl_lab.models.policies import GreedyPolicy
 
 BatchSize = Annotated[int, Field(ge=1, le=2**20)]
 CALLS_TO_REPAY_COMPILING = 60_000
@@ -144,6 +146,26 @@ class Agent(Stateful, ABC):
     @abstractmethod
     def planned_updates(self) -> float:
         """About how many updates the whole run makes."""
+
+    def critic(self) -> nn.Module | None:
+        """The learner's network that estimates returns, once it has been trained."""
+        critics = (
+            each for each in self.learner.modules() if isinstance(each, QCritic | ValueCritic | GreedyPolicy)
+        )
+        return next(critics, None) if self.updates else None
+
+    @torch.no_grad()
+    def values(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """What `critic()` expects after each of these steps, in the rewards' own units."""
+        critic, seen, taken = self.critic(), self.normalizer(self._tensor(observation)), self._tensor(action)
+        assert critic
+        if isinstance(critic, QCritic):
+            values = critic(seen, taken).mean(0)
+        elif isinstance(critic, GreedyPolicy):
+            values = critic.values(seen).gather(1, taken.long())[:, 0]
+        else:
+            values = critic(seen)
+        return values.cpu().numpy()
 
     def warnings(self) -> list[str]:
         """Settings under which the run would finish, having learnt nothing or little."""

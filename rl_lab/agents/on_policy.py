@@ -171,6 +171,9 @@ class OnPolicyAgent(RolloutAgent):
             self._tensor((advantage + value).ravel()),
         )
 
+    def values(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return super().values(observation, action) / self.returns.scale.item()
+
     def _reward_scale(self) -> float:
         returns = np.empty(self.rollout.reward.shape)
         continues = ~(self.rollout.terminated | self.rollout.truncated)

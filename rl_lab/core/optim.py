@@ -46,14 +46,16 @@ class Adam(nn.Module):
             self.register_buffer(f"mean_{index}", torch.zeros_like(parameter))
             self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
 
-    def minimize(self, loss: Tensor) -> None:
-        """One step down `loss`, for this optimiser's parameters alone."""
+    def minimize(self, loss: Tensor) -> Tensor:
+        """One step down `loss`, for these parameters alone. Gives the gradient's norm, before clipping."""
         with torch.autocast(loss.device.type, enabled=False):
             gradients = list(torch.autograd.grad(loss, self.trained, materialize_grads=True))
             with torch.no_grad():
-                self._step(self._regularised(gradients))
+                gradients, norm = self._regularised(gradients)
+                self._step(gradients)
+        return norm
 
-    def _regularised(self, gradients: list[Tensor]) -> list[Tensor]:
+    def _regularised(self, gradients: list[Tensor]) -> tuple[list[Tensor], Tensor]:
         if self.l2 is not None:
             gradients = [
                 gradient + self.l2 * parameter if penalised else gradient
@@ -61,11 +63,11 @@ class Adam(nn.Module):
                     gradients, self.trained, self.penalised, strict=True
                 )
             ]
-        if self.max_grad_norm is not None:
-            norm = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
-            shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
-            gradients = [gradient * shrink for gradient in gradients]
-        return gradients
+        if self.max_grad_norm is None:
+            return gradients, joint_norm(gradients)
+        norm = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
+        shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
+        return [gradient * shrink for gradient in gradients], norm
 
     def _step(self, gradients: list[Tensor]) -> None:
         self.remaining.mul_(self.decays)
@@ -131,6 +133,10 @@ class Soap(Adam):
             scatter.copy_(torch.diag_embed(variances))
             mean.copy_(turn.mT @ mean)
             square.copy_(turn.square().mT @ square)
+
+
+def joint_norm(tensors: list[Tensor]) -> Tensor:
+    return torch.linalg.vector_norm(torch.stack([torch.linalg.vector_norm(tensor) for tensor in tensors]))
 
 
 def frozen_copy(module: M) -> M:

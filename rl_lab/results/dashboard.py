@@ -18,6 +18,7 @@ workspaces = import_extra("wandb_workspaces.workspaces", "dashboard")
 panels = import_extra("wandb_workspaces.reports.v2", "dashboard")
 
 SECTIONS = {
+    "Why it may not learn": r"train/(\w*grad_norm|saturated_actions)|eval/value_bias",
     "Reward terms": r"(eval|rollout)/(reward|ending)/.+",
     "Returns": r"(eval|rollout)/.+",
     "Training": r"train/.+",
@@ -26,6 +27,7 @@ SECTIONS = {
     "Speed": r"time/.+",
 }
 """A metric goes into the first section that matches it."""
+VIDEO_KEYS = ("logger.video_seconds", "eval.video_seconds")
 
 
 def uses_wandb(run: Record) -> bool:
@@ -61,7 +63,7 @@ def build_workspace(groups: Sequence[Group], name: str, entity: str, project: st
             content[title].append(_curve("step", [metric, *baseline]))
     if {RETURN, SECONDS} <= logged:
         content["Returns"].insert(1, _curve(SECONDS, [RETURN]))
-    if any(uses_wandb(run) and run.settings.get("logger.video_seconds") for run in runs):
+    if any(run.settings.get(key) for run in filter(uses_wandb, runs) for key in VIDEO_KEYS):
         content["Video"] = [panels.MediaBrowser(media_keys=[VIDEO])]
     return workspaces.Workspace(
         entity=entity,

@@ -21,6 +21,7 @@ _NOT_THE_TASK = (
     "env.action.dtype",
     "env.action.bounds",
     "eval.every",
+    "eval.video_seconds",
     "eval.episodes",  # It changes how noisy a mean is, not what it is of. Algorithms' presets differ in it.
 )
 _NOT_A_ROBOTS_TASK = (

@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_lab.core.averages import Averages
 from rl_lab.core.seeding import draw_seed
+from rl_lab.core.specs import Transition
 from rl_lab.envs.flat import SUCCESS, Episode, FlatEnv
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -26,7 +27,13 @@ def start(env: FlatEnv, episodes: int, rng: np.random.Generator) -> None:
         env.start(rng)
 
 
-def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
+def play(
+    env: FlatEnv,
+    act: Act,
+    episodes: int,
+    rng: np.random.Generator,
+    watch: Callable[[Transition], None] | None = None,
+) -> list[Episode]:
     """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
 
     Episodes get the same seeds, and come back in the same order, however many envs play them.
@@ -35,7 +42,9 @@ def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> lis
     played: dict[int, Episode] = {}
     numbers = list(range(env.num_envs))
     while len(played) < episodes:
-        env.step(act(env.observation, env.lengths == 0))
+        step = env.step(act(env.observation, env.lengths == 0))
+        if watch:
+            watch(step)
         for episode in env.finished:
             if numbers[episode.env_index] < episodes:
                 played[numbers[episode.env_index]] = episode

@@ -24,6 +24,7 @@ LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
 RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
 """The configs that rl-lab writes, each with the file that tells its folder from any other."""
 PRIVATE, MARKS, KEPT, KEPT_CODE = "private.json", ".marks", "kept", "kept/code"
+VIDEOS = "videos"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
 TRAINING_FILES = (RESULT, METRICS, *WHOLE_STATES, BEST, "model_predictions.json", "model_against_log.json")
 """What a run writes over, once it has its config."""
@@ -150,6 +151,10 @@ def write_atomically(file: Path, text: str, mode: int = 0o666) -> None:
         partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def video_file(run: Path, step: int) -> Path:
+    return run / VIDEOS / f"step-{step:09}.mp4"
 
 
 def is_sound(checkpoint: Path | BinaryIO) -> bool:

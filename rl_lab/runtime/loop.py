@@ -15,17 +15,20 @@ from rl_lab.core.averages import Averages
 from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import GlobalStreams, stream
-from rl_lab.core.settings import Count
+from rl_lab.core.settings import Count, NonNegative
 from rl_lab.core.state import Stateful
 from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import play, summarise
 from rl_lab.runtime.folder import write_record
+from rl_lab.runtime.value_bias import ValueBias
 from rl_lab.world.planner import Planner
 
 RECENT_EPISODES = 20
 """`rollout/ep_rew_mean` and `rollout/ep_len_mean` average this many."""
+SATURATED = 0.99
+"""An action counts as saturated beyond this share of the way from the middle of its range to an end."""
 SAVE_SECONDS, SAVE_SHARE = 30, 0.01
 """Under `checkpoint.every=auto`: the least time between saves, and the most of a run's time they take."""
 
@@ -36,10 +39,12 @@ class EvalSettings:
 
     every: Steps between evaluations. There is always one at the end.
     episodes: Episodes in each.
+    video_seconds: Film so many seconds of the first episode at each, for `videos/` and the loggers.
     """
 
     every: Count = 10_000
     episodes: Count = 10
+    video_seconds: NonNegative = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +88,7 @@ class Training(Stateful):
         self.seconds = 0.0
         """Wall time in the loop, over all the processes that have worked on this run."""
         self.cpu_seconds = 0.0
+        self._can_saturate = env.codec.actions.bounded and not env.codec.actions.categories
 
     @property
     def step(self) -> int:
@@ -118,7 +124,12 @@ class Training(Stateful):
         if self.agent.offline:
             self.agent.learn_offline()
             return
-        self.agent.observe(self.env.step(self.agent.act(self.env.observation)))
+        action = self.agent.act(self.env.observation)
+        self.agent.observe(self.env.step(action))
+        if self._can_saturate:
+            self.totals.add(
+                {"train/saturated_actions": np.count_nonzero(abs(action) > SATURATED) / action.size}
+            )
         if diverged := self.env.diverged:
             self.agent.discard_step(diverged)
         for episode in self.env.finished:
@@ -127,10 +138,16 @@ class Training(Stateful):
         self.agent.learn()
 
     def _evaluate(self, checkpoints: Checkpoints) -> dict[str, float]:
+        agent, episodes = self.agent, self.cadence.evaluation.episodes
+        bias = ValueBias(agent.values, agent.gamma, self.eval_env.num_envs)
         with self.streams.undisturbed():
-            driver, starts = Driver(self.agent.controller), stream(self.agent.parts.seed, "evaluation")
-            self.evaluation = play(self.eval_env, driver, self.cadence.evaluation.episodes, starts)
+            driver, starts = Driver(agent.controller), stream(agent.parts.seed, "evaluation")
+            self.evaluation = play(
+                self.eval_env, driver, episodes, starts, bias.add if agent.critic() else None
+            )
         metrics = summarise(self.evaluation)
+        if (value_bias := bias.mean()) is not None:
+            metrics["eval/value_bias"] = value_bias
         for name, artifact in self.agent.artifacts().items():
             write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
         self.eval_return, self.evaluated_at = metrics["eval/mean_reward"], self.step
@@ -148,6 +165,7 @@ class Training(Stateful):
         return row | {
             "time/fps": (self.step - step) / (self.seconds - seconds),
             "time/time_elapsed": self.seconds,
+            "time/cpu_seconds": self.cpu_seconds,
         }
 
     def _save_is_due(self, before: int) -> bool:

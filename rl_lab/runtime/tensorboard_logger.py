@@ -3,13 +3,15 @@
 import json
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.folder import METRICS
+from rl_lab.core.errors import import_extra
+from rl_lab.runtime.folder import METRICS, video_file
 from rl_lab.runtime.loggers import RunInfo
 
 FOLDER, SUFFIX = "tensorboard", ".rl-lab"
-SECONDS = "time/time_elapsed"
+SECONDS, VIDEO = "time/time_elapsed", "eval/video"
 
 
 class TensorBoardLogger:
@@ -54,4 +56,16 @@ class TensorBoardLogger:
         for name, value in row.items():
             if name != "step":
                 event.summary.value.add(tag=name, simple_value=float("nan") if value is None else value)
+        if (video := video_file(self._run.folder, event.step)).is_file():
+            event.summary.value.add(tag=VIDEO, image=_as_gif(video))
         self._writer.add_event(event)
+
+
+def _as_gif(video: Path) -> dict[str, Any]:
+    """TensorBoard plays only GIFs, as images."""
+    imageio = import_extra("imageio.v2", "video")
+    with imageio.get_reader(video.resolve()) as reader:
+        rate, frames = reader.get_meta_data()["fps"], list(reader.iter_data())
+    gif = imageio.mimwrite("<bytes>", frames, format="GIF", duration=1000 / rate, loop=0)
+    height, width, colours = frames[0].shape
+    return {"height": height, "width": width, "colorspace": colours, "encoded_image_string": gif}

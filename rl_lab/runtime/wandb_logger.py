@@ -14,7 +14,7 @@ from rl_lab.core.errors import without_source
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.runtime.choices import choices
 from rl_lab.runtime.digests import files_in
-from rl_lab.runtime.folder import METRICS, ORIGIN, read_record
+from rl_lab.runtime.folder import METRICS, ORIGIN, read_record, video_file
 from rl_lab.runtime.loggers import RunInfo
 
 log = logging.getLogger(__name__)
@@ -92,8 +92,11 @@ class WandbLogger:
     def log(self, row: Mapping[str, float]) -> None:
         """Steps that are redone after a crash are not sent again."""
         if (step := int(row["step"])) > self._sent:
-            # The last row stays open for the video.
-            self._run.log(dict(row), step=step, commit=step < float(self._info.config["steps"]))
+            sent: dict[str, Any] = dict(row)
+            if (video := video_file(self._info.folder, step)).is_file():
+                sent[VIDEO] = import_wandb().Video(str(video), format="mp4")
+            # The last row stays open for the final video.
+            self._run.log(sent, step=step, commit=step < float(self._info.config["steps"]))
             self._sent = step
 
     def close(self, result: Mapping[str, Any]) -> None:
@@ -179,7 +182,7 @@ class WandbLogger:
 
     def _send_video(self, step: int) -> None:
         try:
-            if self._video_seconds:
+            if self._video_seconds and not video_file(self._info.folder, step).exists():
                 self._info.film(file := self._folder / "video.mp4", self._video_seconds)
                 self._run.log({"step": step, VIDEO: import_wandb().Video(str(file), format="mp4")})
         except Exception as error:

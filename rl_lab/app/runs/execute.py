@@ -18,6 +18,7 @@ from rl_lab.app.runs.assets.other_runs import copy_for_upload
 from rl_lab.app.runs.assets.used_code import keep_code, record_edits
 from rl_lab.app.runs.build import Workload, assemble, choose_execution, dry_run
 from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.filming import film_evaluation
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import Plan, plan
@@ -203,6 +204,8 @@ class _Segment:
         progress = Progress(self.label, training.step, training.cadence.steps, self.bar)
 
         def log_row(row: dict[str, float]) -> None:
+            if "eval/mean_reward" in row:
+                film_evaluation(training.agent, training.env.codec, self.config, self.folder)
             metrics.log(row)
             logger.log(row)
             progress.log(row)

@@ -27,6 +27,7 @@ from rl_lab.runtime.folder import (
     PRIVATE,
     SWEEP,
     TRAINING_FILES,
+    VIDEOS,
     claimed,
     read_config,
     read_record,
@@ -94,6 +95,7 @@ class Job:
         names = list(TRAINING_FILES)
         if not read_record(self.folder / ORIGIN):  # Otherwise these are from a write that was cut short.
             names += [PRIVATE, KEPT]
+        names += [str(file.relative_to(self.folder)) for file in self.folder.glob(f"{VIDEOS}/step-*.mp4")]
         for name in names:
             if (self.folder / name).exists():
                 raise UserError(

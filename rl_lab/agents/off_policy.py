@@ -99,6 +99,7 @@ class OffPolicyAgent(Agent):
         self.value_range = ValueRange()
         self._update = self._compiled(self.learner.update, Batch)
         self._update_critic = self._compiled(self.learner.update_critic, Batch)
+        parts.compiler.alternate(self._update_critic, self._update)
 
     def _auto_updates(self) -> float:
         return rules.updates_per_step(self.parts.steps)

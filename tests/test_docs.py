@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 from lab_kit import ROOT
@@ -15,27 +16,42 @@ from rl_lab.app.runs import preflight
 from rl_lab.app.runs.execute import execute_here
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHORT = ["steps=30", "eval.episodes=1", "env.max_episode_steps=10", "compile=false"]
-VERBS = {verb: [] for verb in ("inspect", "resume", "status", "report", "export", "dashboard")}
-VERBS["eval"] = ["eval.episodes=1"]
+TINY = {"steps": "30", "eval.episodes": "1", "env.max_episode_steps": "10", "compile": "false"}
+TINY_SEARCH = {
+    "hydra.sweeper.n_trials": "2",
+    "hydra.sweeper.final.trials": "1",
+    "hydra.sweeper.final.seeds": "1",
+}
+TINY_FIT = {"algorithm.warmup_steps": "20", "algorithm.fit.max_updates": "1"}
+TINY_RESUME = {"steps": "40", "hydra.sweeper.n_trials": "3"}
+VERBS = ("inspect", "resume", "status", "eval", "report", "export", "dashboard")
 
 
 def shortened(words):
+    """The same command at a tiny size."""
     if words and words[0] in VERBS:
-        words = [word for word in words if not word.startswith("eval.episodes=")]
-        return [re.sub(r"^(steps|.*n_trials)=.*", shorter, word) for word in words] + VERBS[words[0]]
+        return shortened_verb(words)
     flags = [word for word in words if "=" not in word]
-    keys = dict(word.split("=", 1) for word in [*words, *SHORT] if "=" in word)
-    if "experiment" in keys or "search" in keys:
+    keys = dict(word.split("=", 1) for word in words if "=" in word) | TINY
+    if "," in keys.get("seed", ""):
         keys["seed"] = "0"
     if "search" in keys:
-        keys["hydra.sweeper.n_trials"] = "2"
-        keys["hydra.sweeper.final.trials"] = keys["hydra.sweeper.final.seeds"] = "1"
+        keys |= TINY_SEARCH
+    if keys.get("experiment") == "fit_model":
+        keys |= TINY_FIT
+    elif "experiment" in keys:
+        keys["env.num_envs"] = "2"
     return [*(f"{key}={value}" for key, value in keys.items()), *flags]
 
 
-def shorter(match):
-    return f"{match[1]}={40 if match[1] == 'steps' else 3}"
+def shortened_verb(words):
+    if words[0] == "eval":
+        return [*(word for word in words if not word.startswith("eval.episodes=")), "eval.episodes=1"]
+    keys = [word.partition("=")[0] for word in words]
+    return [
+        f"{key}={TINY_RESUME[key]}" if key in TINY_RESUME else word
+        for key, word in zip(keys, words, strict=True)
+    ]
 
 
 @pytest.fixture
@@ -43,10 +59,7 @@ def quick(here, monkeypatch):
     """Jobs run in this process, whatever the launcher: other tests have the launchers."""
     (here / "examples").symlink_to(ROOT / "examples")
     train = rl_lab.train
-    fitted = ["algorithm.warmup_steps=20", "algorithm.fit.max_updates=1"]
-    monkeypatch.setattr(
-        rl_lab, "train", lambda words: train(shortened(words) + fitted * ("fit_model" in words[0]))
-    )
+    monkeypatch.setattr(rl_lab, "train", lambda words: train(shortened(words)))
     monkeypatch.setattr("rl_lab.app.hydra.launchers.Launcher.require_installed", lambda _: None)
     monkeypatch.setattr(
         "rl_lab.app.sweeps.sweep.Sweep._launch", lambda _, jobs: list(map(execute_here, jobs))
@@ -57,25 +70,49 @@ def quick(here, monkeypatch):
         )
 
 
-def commands(block):
-    lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines())
-    return [words for words in lines if words and "--window" not in words]
+def save(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def run_command(program, words, monkeypatch):
+    """Run ours. Of a benchmark or another script, check only that it exists."""
+    if program in ("rl-lab", "scripts/run"):
+        assert cli.run(shortened(words)) == 0, words
+    elif program == "python" and words[0].startswith("examples/"):
+        monkeypatch.setattr(sys, "argv", words)
+        monkeypatch.syspath_prepend((ROOT / words[0]).parent)
+        runpy.run_path(words[0], run_name="__main__")
+    elif "/" in (script := words[0] if program == "python" else program):
+        assert (ROOT / script).is_file()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_pages_commands_and_programs_run(page, quick, monkeypatch):
-    for language, block in re.findall(r"^ *```(\w+)\n(.*?)```", page.read_text(), re.MULTILINE | re.DOTALL):
-        if language == "python":
+    for language, block in re.findall(r"^ *```(\w*)\n(.*?)```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if named := re.match(r"# (\S+\.(py|yaml))\n", block):
+            save(Path(named[1]), block)
+        elif block.startswith("# @package _global_"):
+            save(Path("mine/experiment/example.yaml"), block)
+            run_command("rl-lab", ["--config-dir", "mine", "experiment=example"], monkeypatch)
+        elif language == "python":
             exec(block, {})
-        for program, *words in commands(block) if language in ("sh", "bash") else ():
-            if program in ("rl-lab", "scripts/run"):
-                assert cli.run(shortened(words)) == 0, words
-            elif program == "python" and words[0].startswith("examples/"):
-                monkeypatch.setattr(sys, "argv", words)
-                monkeypatch.syspath_prepend(ROOT / words[0].rpartition("/")[0])
-                runpy.run_path(words[0], run_name="__main__")
-            elif "/" in (script := words[0] if program == "python" else program):
-                assert (ROOT / script).is_file()
+        elif language == "sh":
+            for line in block.replace("\\\n", "").splitlines():
+                program, *words = shlex.split(line, comments=True)
+                run_command(program, words, monkeypatch)
+        else:
+            assert not re.search(r"^rl-lab ", block, re.MULTILINE), "Mark it as sh, so that it is run."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_scripts_and_experiments_that_a_page_names_exist(page):
+    text = page.read_text()
+    for script in re.findall(r"\b(?:benchmarks|scripts)/[\w.]*\w", text):
+        assert (ROOT / script).is_file()
+    packaged = {path.stem for path in ROOT.glob("conf/**/experiment/*.yaml")}
+    for name in re.findall(r"`experiment=([a-z_0-9]+)", text):
+        assert name in packaged
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -149,7 +149,7 @@ atexit.register(_Server.end_idle)
 
 def _inherited() -> tuple[object, ...]:
     """Variables, import path, current folder, standard output and error, and cores."""
-    files = [(status.st_dev, status.st_ino) for status in map(os.stat, (".", 1, 2))]
+    files = [(status.st_dev, status.st_ino) for status in (Path().stat(), os.fstat(1), os.fstat(2))]
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
     return dict(os.environ), list(sys.path), files, cores
 

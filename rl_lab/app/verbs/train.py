@@ -31,7 +31,6 @@ def main(argv: list[str]) -> int:
         print("rl-lab trains robots in simulation.\n")
         for word, verb in VERBS.items():
             print(f"  rl-lab {f'{word} {verb.arguments}':<24}{verb.purpose}")
-        print("\nWith --trust, any verb may run the code of a run that is not yours.")
     if flags.shell_completion and any(word.startswith("query=") for word in flags.overrides):
         _, *words = (os.environ.get("COMP_LINE", "") + "|").split()  # The mark keeps an empty last word.
         if len(words) == 1:

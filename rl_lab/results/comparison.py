@@ -25,7 +25,7 @@ from rl_lab.results.records import (
     is_finite,
     read_records,
 )
-from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, interquartile_mean, sample
+from rl_lab.results.statistics import Estimate, PairwiseTest, bootstrapped_iqm, interquartile_mean, sample
 from rl_lab.results.tables import as_cell
 
 TARGET_SHARE = 0.9
@@ -95,7 +95,7 @@ class TaskComparison:
     def _row(self, group: Group) -> dict[str, Any]:
         finals = group.finals
         steps, seconds = (group.reaching(self.target or 0.0, axis) for axis in ("step", SECONDS))
-        _, low, high = self.final.samples[group].estimate if len(finals) else (None,) * 3
+        mean = self.final.samples[group].estimate if len(finals) else Estimate(None)
         metrics = {f"eval/{name}": value for name, value in group.final_means("eval/").items()}
         metrics.pop("eval/std_reward", None)
         if self.metric.key == RETURN:
@@ -119,8 +119,8 @@ class TaskComparison:
             "reached": int(np.isfinite(steps).sum()),
             "steps_to_target": _median(steps),
             "seconds_to_target": _median(seconds),
-            "mean_low": low and float(low),
-            "mean_high": high and float(high),
+            "mean_low": None if mean.low is None else float(mean.low),
+            "mean_high": None if mean.high is None else float(mean.high),
             "behind_best": bool(self.final.behind.get(group)),
             "behind_at_equal_steps": bool(self.at_equal_step.behind.get(group)),
         } | metrics
@@ -159,15 +159,14 @@ class EnvComparison:
 
     @cached_property
     def rows(self) -> dict[Group, dict[str, Any]]:
-        rows: dict[Group, dict[str, Any]] = {}
+        rows = {}
         for number, task in enumerate(self.tasks, 1):
-            place = {"env": self.name, "task": number}
-            unknown: dict[str, Any] = {}
-            if self.rejudged:  # Only the final policies were, so nothing is known of earlier steps.
-                unknown = dict.fromkeys(("steps_to_target", "seconds_to_target"))
-                if task.scored and task.unequal_steps:
-                    unknown["behind_at_equal_steps"] = False
-            rows |= {group: place | row | unknown for group, row in task.rows.items()}
+            for group, row in task.rows.items():
+                rows[group] = {"env": self.name, "task": number} | row
+                if self.rejudged:  # Only final policies were evaluated again, so earlier steps are unknown.
+                    rows[group] |= {"steps_to_target": None, "seconds_to_target": None}
+                    if task.scored and task.unequal_steps:
+                        rows[group]["behind_at_equal_steps"] = False
         return rows
 
 
@@ -218,20 +217,21 @@ def compare(
     records = read_records(roots, metric)
     # A search picked its best trials partly for their luck. Their runs on fresh seeds stand in for all.
     ended = {run.folder.parent.parent for run in records if run.finalist and run.finished}
-    outrun = {run for run in records if run.trial is not None and run.folder.parent in ended}
-    ranked = group_runs([run for run in records if run not in outrun])
+    replaced = {run for run in records if run.trial is not None and run.folder.parent in ended}
+    ranked = group_runs([run for run in records if run not in replaced])
     relabel(ranked, labels)
     envs = by(ranked, lambda group: group.env)
-    outrun_trials = by(group_runs([run for run in records if run in outrun]), lambda group: group.env)
+    replaced_trials = by(group_runs([run for run in records if run in replaced]), lambda group: group.env)
 
     targets = target if isinstance(target, Mapping) else dict.fromkeys(envs, target)
-    for env in targets.keys() - envs.keys():
-        raise UserError(f"target {env}={targets[env]}: no run has this env. {suggest(env, envs)}")
+    for env, value in targets.items():
+        if env not in envs:
+            raise UserError(f"target {env}={value}: no run has this env. {suggest(env, envs)}")
     compared = []
     for env, groups in sorted(envs.items()):
         rejudged = rejudge(groups) if rejudge else None
         tasks = [_ranked(alike, targets.get(env)) for alike in ([groups] if rejudged else by_task(groups))]
-        trials = outrun_trials.get(env) or [g for g in groups if any(r.trial is not None for r in g.runs)]
+        trials = replaced_trials.get(env) or [g for g in groups if any(r.trial is not None for r in g.runs)]
         compared.append(EnvComparison(env, tasks, trials, rejudged))
     assign_colours([env.groups for env in compared])
     return Comparison(records, compared)
@@ -293,4 +293,6 @@ def _median(values: Sequence[Any]) -> float | None:
     """None where there is no value, or where half are infinite: those that never reached a target."""
     numbers = [value for value in values if is_finite(value) or value == math.inf]
     middle = float(np.median(numbers)) if numbers else math.inf
-    return None if middle == math.inf else int(middle) if middle.is_integer() else middle
+    if middle == math.inf:
+        return None
+    return int(middle) if middle.is_integer() else middle

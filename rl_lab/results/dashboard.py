@@ -56,11 +56,9 @@ def build_workspace(groups: Sequence[Group], name: str, entity: str, project: st
     content: dict[str, list[Any]] = {title: [] for title in ("Returns", *SECTIONS)}
     logged = _logged(groups)
     for metric in sorted(logged, key=lambda metric: (metric != RETURN, metric)):
-        if title := next(
-            (title for title, pattern in SECTIONS.items() if re.fullmatch(pattern, metric)), None
-        ):
+        if titles := [title for title, pattern in SECTIONS.items() if re.fullmatch(pattern, metric)]:
             baseline = {metric.replace("model/error_", "model/baseline_")} & logged - {metric}
-            content[title].append(_curve("step", [metric, *baseline]))
+            content[titles[0]].append(_curve("step", [metric, *baseline]))
     if {RETURN, SECONDS} <= logged:
         content["Returns"].insert(1, _curve(SECONDS, [RETURN]))
     if any(run.settings.get(key) for run in filter(uses_wandb, runs) for key in VIDEO_KEYS):

@@ -79,8 +79,10 @@ class Group:
     def value(self, key: str) -> Any:
         """The option picked in a config group, or else the value at a key."""
         run = self.runs[0]
-        if key in run.chosen or key in self.settings:
-            return run.chosen[key] if key in run.chosen else self.settings[key]
+        if key in run.chosen:
+            return run.chosen[key]
+        if key in self.settings:
+            return self.settings[key]
         node: Any = run.config
         for name in key.split("."):
             if not isinstance(node, dict) or name not in node:
@@ -121,17 +123,13 @@ class Group:
         each = [set(run.column("step").tolist()) for run in self.finished]
         return np.array(sorted(set.intersection(*each)) if each else [])
 
-    def history(self, name: str | None = None) -> np.ndarray:
-        """A metric, with a row for each of `steps` and a column for each seed."""
-        columns = [run.column(name)[np.isin(run.column("step"), self.steps)] for run in self.finished]
-        return np.transpose(columns).reshape(len(self.steps), len(columns))
-
     def final_means(self, prefix: str) -> dict[str, float]:
         """The mean over seeds of each metric with this prefix, at the last evaluation."""
         found = defaultdict(list)
-        for name, value in (item for run in self.finished for item in run.evaluations[-1].items()):
-            if name.startswith(prefix) and is_finite(value):
-                found[name.removeprefix(prefix)].append(value)
+        for run in self.finished:
+            for name, value in run.evaluations[-1].items():
+                if name.startswith(prefix) and is_finite(value):
+                    found[name.removeprefix(prefix)].append(value)
         return {name: float(np.mean(values)) for name, values in found.items()}
 
     def near(self, steps: np.ndarray, name: str | None = None) -> np.ndarray:
@@ -186,7 +184,7 @@ def group_runs(records: Sequence[Record]) -> list[Group]:
 
 
 def _without_effect(key: str, settings: dict[str, Any]) -> bool:
-    """On what is learned. Runs that were stored before a feature existed lack its keys."""
+    """Whether a key cannot change what is learned. Older runs may lack such keys, and still match."""
     switched_off = key.startswith(_HINDSIGHT) and not settings.get(f"{_HINDSIGHT}enabled")
     return switched_off or key == "eval.video_seconds" or key.split(".")[0] in _BOOKKEEPING
 
@@ -221,7 +219,7 @@ def _labelling_keys(groups: list[Group]) -> list[str]:
     sweeps = by(grids, lambda group: (group.env, as_text(group.runs[0].origin.get("group") or id(group))))
     options = {key for group in groups for key in group.runs[0].chosen}
     keys = [_FINALIST] if any(_FINALIST in group.settings for group in groups) else []
-    for key in sorted(typed, key=lambda key: key not in options):  # A group's option says most.
+    for key in sorted(typed, key=lambda key: key not in options):  # Config groups first: they say most.
         swept = any(len({_comparable(group.value(key)) for group in sweep}) > 1 for sweep in sweeps.values())
         if key.split(".")[0] not in _BOOKKEEPING and (swept or distinct([*keys, key]) > distinct(keys)):
             keys.append(key)

@@ -10,14 +10,12 @@ MAX_LINES = 40
 """A tabular cannot break across pages, so a longer table becomes several."""
 CELL_LETTERS, HEADING_LETTERS = 36, 14
 
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho varsigma sigma "
-    "tau upsilon phi chi psi omega"
-)
 _MATHS = {
-    **{letter: rf"\{name}" for letter, name in zip("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK.split(), strict=True)},
+    **{letter: rf"\{unicodedata.name(letter).split()[-1].lower()}" for letter in "αβγδεζηθικμνξπρστυφχψω"},
     **{letter: rf"\{unicodedata.name(letter).split()[-1].title()}" for letter in "ΓΔΘΞΠΣΥΦΨΩ"},
     "ο": "o",
+    "ς": r"\varsigma",
+    "λ": r"\lambda",  # Unicode spells it "lamda".
     "Λ": r"\Lambda",
     "<": "<",
     ">": ">",
@@ -72,13 +70,8 @@ _SYMBOLS = {
     "\N{ZERO WIDTH SPACE}": "",
     "\N{VARIATION SELECTOR-16}": "",
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvdc", strict=True))
 
 
 def as_latex(columns: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int, comment: str) -> str:

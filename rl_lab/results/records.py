@@ -36,7 +36,7 @@ class Metric:
 
     @property
     def sign(self) -> int:
-        """Times this, higher is better."""
+        """A value multiplied by this is better the higher it is."""
         return -1 if self.minimize else 1
 
 
@@ -166,17 +166,17 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
 
 def _evaluations(file: Path, metric: str) -> list[dict[str, Any]]:
     """Each with the latest model errors and `metric`. Other rows, most of the file, are not parsed."""
-    rows, judged, measured = {}, None, None
+    rows, model_line, metric_line = {}, b"{}", None
     evaluated, modelled, wanted = (json.dumps(name).encode() for name in (RETURN, MODEL_ERROR, metric))
     lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []  # The last is still being written.
     for number, line in enumerate(lines, 1):
-        judged = line if modelled in line else judged
-        measured = line if wanted in line else measured
+        model_line = line if modelled in line else model_line
+        metric_line = line if wanted in line else metric_line
         if evaluated in line:
             try:
-                row = (json.loads(judged) if judged and judged is not line else {}) | json.loads(line)
-                if measured and metric not in row and not metric.startswith("eval/"):
-                    row[metric] = json.loads(measured)[metric]
+                row = json.loads(line) if model_line is line else json.loads(model_line) | json.loads(line)
+                if metric_line and metric not in row and not metric.startswith("eval/"):
+                    row[metric] = json.loads(metric_line)[metric]
                 sound = is_finite(row["step"]) and is_finite(row[RETURN])
             except (ValueError, KeyError, TypeError):
                 sound = False

@@ -11,6 +11,7 @@ from datetime import datetime
 from functools import partial
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from rl_lab.core.errors import import_extra
 from rl_lab.results.comparison import Comparison, EnvComparison, TaskComparison
@@ -55,24 +56,18 @@ AS_USUAL = Drawing()
 
 
 def write_report(
-    comparison: Comparison, title: str, folder: Path, command: Sequence[str], drawing: Drawing = AS_USUAL
+    comparison: Comparison, title: str, folder: Path, command: Sequence[str], drawing: Drawing
 ) -> list[Section]:
     content = sections(comparison, command, drawing)
-    anchors = _slugs([section.title for section in content])
-    drawings = {
-        f"{anchor}-{block.figure[0]}": block.figure[1]
-        for anchor, section in zip(anchors, content, strict=True)
-        for block in section.blocks
-        if block.figure
-    }
-    tables = {
-        name: as_latex(
-            block.columns, block.rows, block.text_columns, f"{section.title}: {block.title}. {block.note}"
-        )
-        for anchor, section in zip(anchors, content, strict=True)
-        for name, block in zip(_table_files(anchor, section), section.blocks, strict=True)
-        if block.rows
-    }
+    anchored = list(zip(_slugs([section.title for section in content]), content, strict=True))
+    drawings, tables = {}, {}
+    for anchor, section in anchored:
+        for table_file, block in zip(_table_files(anchor, section), section.blocks, strict=True):
+            if block.figure:
+                drawings[f"{anchor}-{block.figure[0]}"] = block.figure[1]
+            if block.rows:
+                caption = f"{section.title}: {block.title}. {block.note}"
+                tables[table_file] = as_latex(block.columns, block.rows, block.text_columns, caption)
     files = [f"figures/{stem}.{kind}" for stem in drawings for kind in ("png", "pdf")]
     output = OutputFolder(folder, "report", ["index.html", "summary.csv", "runs.csv", *tables, *files])
     with output.staged() as staging:
@@ -88,35 +83,28 @@ def write_report(
             pictures = {
                 stem: base64.b64encode(png).decode() for stem, png in zip(drawings, pngs, strict=True)
             }
-        page = _page(comparison, title, list(zip(anchors, content, strict=True)), pictures, drawing.width)
+        page = _template().render(
+            title=title,
+            written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+            states=Counter(record.state for record in comparison.records),
+            sections=anchored,
+            pictures=pictures,
+            picture_width=drawing.width / WIDTH,
+            table_files=_table_files,
+        )
         (staging / "index.html").write_text(page, encoding="utf-8", errors="backslashreplace")
     return content
 
 
-def _page(
-    comparison: Comparison,
-    title: str,
-    content: list[tuple[str, Section]],
-    pictures: dict[str, str],
-    width: float,
-) -> str:
-    template = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
-    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    return engine.from_string(template).render(
-        title=title,
-        written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
-        states=Counter(record.state for record in comparison.records),
-        sections=content,
-        pictures=pictures,
-        picture_width=width / WIDTH,
-        table_files=_table_files,
-    )
+def _template() -> Any:
+    text = resources.files("rl_lab.results").joinpath("report.html").read_text(encoding="utf-8")
+    return jinja2.Template(text, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 def sections(
     comparison: Comparison, command: Sequence[str] = ("rl-lab", "report", "DIR"), drawing: Drawing = AS_USUAL
 ) -> list[Section]:
-    """`command` gives this report. Advice adds to it."""
+    """`command` is the command line of this report, on which suggested commands build."""
     curves.require_drawable(comparison.envs, drawing.curves, drawing.axis)
     envs = [_env_section(env, command, drawing) for env in comparison.envs]
     every_run = Section("Runs", list(runs.run_tables(comparison)))
@@ -125,26 +113,22 @@ def sections(
 
 def _env_section(env: EnvComparison, command: Sequence[str], drawing: Drawing) -> Section:
     blocks = [*returns.ranking(env), *returns.differing_tasks(env)]
-    if env.rejudged:  # The curves are of each run's own task.
+    if env.rejudged:  # The curves are of each run's own task, so they are left out.
         blocks += returns.final_returns(env)
     else:
         blocks += _for_each_task(env, returns.equal_steps)
-        blocks += [
-            *curves.learning_curves(env, drawing.axis),
-            *search.search_trials(env),
-            *returns.final_returns(env),
-        ]
+        blocks += curves.learning_curves(env, drawing.axis)
+        blocks += search.search_trials(env)
+        blocks += returns.final_returns(env)
         blocks += _for_each_task(env, returns.sample_efficiency)
-    blocks += [*_for_each_task(env, returns.improvement), *_for_each_task(env, ablation.sensor_ablation)]
+    blocks += _for_each_task(env, returns.improvement)
+    blocks += _for_each_task(env, ablation.sensor_ablation)
     if not env.rejudged:
         blocks += curves.training_curves(env, drawing.curves, drawing.axis or STEP)
-    for part in (
-        returns.reward_terms,
-        model.model_errors,
-        model_log.against_logs,
-        ablation.differing_settings,
-    ):
-        blocks += part(env)
+    blocks += returns.reward_terms(env)
+    blocks += model.model_errors(env)
+    blocks += model_log.against_logs(env)
+    blocks += ablation.differing_settings(env)
     cautions = [*verdict.cautions(env), *model_log.cautions(env)]
     return Section(env.name, blocks, verdict.env_verdict(env, command), cautions)
 

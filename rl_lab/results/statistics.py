@@ -50,8 +50,8 @@ def sample(*strata: ArrayLike) -> Sample:
     """Seeds lie along the last axis. Several strata count equally, and as the fewest seeds of any."""
     arrays = [np.asarray(stratum, float) for stratum in strata]
     mean, seeds = np.mean([a.mean(-1) for a in arrays], 0), min(a.shape[-1] for a in arrays)
-    # Less the first seed, so that equal seeds have a spread of exactly 0.
-    variance = sum((a - a[..., :1]).var(-1, ddof=int(seeds > 1)) / a.shape[-1] for a in arrays)
+    # The first seed is subtracted, so that equal seeds have a spread of exactly 0.
+    variance = sum((a - a[..., :1]).var(-1, ddof=1 if seeds > 1 else 0) / a.shape[-1] for a in arrays)
     std = np.sqrt(variance * seeds) / len(arrays)
     lowest, highest = np.mean([a.min(-1) for a in arrays], 0), np.mean([a.max(-1) for a in arrays], 0)
     return Sample(mean, std, np.full_like(mean, seeds), lowest, highest)
@@ -91,7 +91,7 @@ class PairwiseTest:
     def chance(self, first: Any, second: Any) -> float:
         """At most how often equal groups would give some pair a lead like the first's over the second."""
         p_value = _p_value(self._scores[first], self._scores[second])
-        pairs = math.log(1 - LEVEL) / math.log(1 - self.level)  # That share the level, in effect (Sidak).
+        pairs = math.log(1 - LEVEL) / math.log(1 - self.level)  # Sidak's effective number of comparisons.
         return float(max(1 - (1 - p_value) ** pairs, self._coin_chances(second)[self._places[first]]))
 
     def ahead(self, first: Any, second: Any) -> bool:
@@ -127,12 +127,12 @@ class PairwiseTest:
         return min(map(int, seeds[enough]), default=None)
 
     def _p_values(self, key: Any) -> Any:
-        """For each group, Welch's for its lead over this one; or 1, where a coin could have given that."""
+        """Welch's p-value of each group's lead over this one; 1 where a coin could have given the lead."""
         beyond_luck = self._coin_chances(key) <= SINGLE_PAIR_LEVEL
         return np.where(beyond_luck, _p_value(self._all, self._scores[key]), 1)
 
     def _coin_chances(self, key: Any) -> Any:
-        """For each group, that of its lead over this one."""
+        """For each group, the chance that a coin gave it its lead over this one."""
         return _coin_chance(self._all.seeds[:, None], self._suspects(key))
 
     def _suspects(self, key: Any) -> Any:
@@ -217,7 +217,7 @@ def interquartile_mean(values: ArrayLike, axis: int = -1) -> Any:
 def bootstrapped_iqm(values: np.ndarray) -> Estimate:
     """After Agarwal et al. (2021). With few seeds its interval is far too narrow to test anything by."""
     if len(values) < 2:
-        return Estimate(*values.tolist() or [None])
+        return Estimate(values.item() if len(values) else None)
     rng = np.random.default_rng(0)  # The same runs always give the same report.
     with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
         found = stats.bootstrap(

@@ -17,19 +17,13 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    scores: Mapping[str, ArrayLike],
-    measure: str = "return",
-    minimize: bool = False,
-    against: str | None = None,
+    scores: Mapping[str, ArrayLike], against: str, measure: str = "return", minimize: bool = False
 ) -> Verdict:
-    """`scores` has each seed's, for two labels or more.
+    """Whether the group `against` differs from the leader of the others. `scores` has each seed's, by label.
 
-    With `against`, the question is only whether that group differs from the leader of the others. The test
-    still allows for the leader having been picked from among them.
+    The test allows for the leader having been picked from among the others.
     """
     test = PairwiseTest({label: sample(seeds) for label, seeds in scores.items()}, -1 if minimize else 1)
-    if against is None:
-        return verdict(test, measure=measure)
     leader = next(label for label in test.ranked() if label != against)
     first, second = (label for label in test.ranked() if label in (leader, against))
     if test.ahead(first, second):

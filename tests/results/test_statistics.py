@@ -8,7 +8,7 @@ from scipy import stats
 
 from rl_lab.results.records import first_reaching
 from rl_lab.results.statistics import PairwiseTest, bootstrapped_iqm, probability_of_improvement, sample
-from rl_lab.results.verdict import judge
+from rl_lab.results.verdict import judge, verdict
 
 SWEEPS = 5000
 ALLOWED = 0.05 + 2 * math.sqrt(0.05 * 0.95 / SWEEPS)
@@ -67,7 +67,7 @@ def test_the_chance_that_is_stated_is_no_less_than_the_chance():
 
 def test_the_leader_is_judged_against_one_group_though_it_is_close_to_another():
     scores = {"a": [20, 21, 22], "b": [19, 20, 21], "default": [0, 1, 2]}
-    assert judge(scores).best is None
+    assert verdict(compared(*scores.values())).best is None
     assert judge(scores, against="default").best == "a"
     assert judge(scores, minimize=True, against="default").best == "default"
     # Alone, this pair would pass: its p is 0.035.

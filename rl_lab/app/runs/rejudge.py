@@ -75,10 +75,9 @@ class Rejudging:
         return words
 
     def require_all_used(self) -> None:
-        for folder in sorted(self.references - self._used):
-            raise UserError(
-                f"--task-of {shorten(folder)}: this report does not rank that run. Name one that it does."
-            )
+        if unused := self.references - self._used:
+            run = shorten(min(unused))
+            raise UserError(f"--task-of {run}: this report does not rank that run. Name one that it does.")
 
 
 def _key(override: str) -> str:
@@ -93,7 +92,7 @@ def _overridden(run: Record, overrides: Sequence[str]) -> Variant:
 
 
 def _evaluate(run: Record, own: Variant, task: Variant, origin: Origin) -> None:
-    """This becomes the record's only evaluation. `origin` is that of the task."""
+    """Replaces the record's evaluations by one on `task`, whose run has this `origin`."""
     policy = load_policy(run.folder)
     player = Player(policy, on_task_of(own.config, task.config))
     # Only these overrides ask for the policy's rows to change their meaning. Any other change is refused.

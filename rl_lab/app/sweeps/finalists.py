@@ -15,14 +15,14 @@ from rl_lab.app.runs.origin import Origin, by_key
 from rl_lab.app.sweeps.study import Study
 from rl_lab.app.sweeps.trials import Trials, measure, task_difference, trial_name, trial_runs
 from rl_lab.core.settings import flatten
-from rl_lab.results.records import Metric
+from rl_lab.results.records import FINAL, Metric
 from rl_lab.results.verdict import judge
 from rl_lab.results.wording import counted
 from rl_lab.runtime.folder import BEST_CONFIG, FORMAT_LINE, as_yaml, read_config, write_atomically
 
 log = logging.getLogger(__name__)
 
-FINAL, DEFAULT, RESULTS = "final", "default", "optimization_results.yaml"
+DEFAULT, RESULTS = "default", "optimization_results.yaml"
 FIRST_FRESH_SEED = 1000
 
 
@@ -58,9 +58,8 @@ def train(trials: Trials, study: Study, used_seeds: list[int], with_default: boo
             name = trial_name(trial.number)
             params[name] = _params(trial)
             own = trials.jobs(params[name], f"{FINAL}/{name}", seeds)
-            if all(
-                own[0].config != other[0].config for other in jobs.values()
-            ):  # A sampler may repeat itself.
+            is_repeat = any(own[0].config == other[0].config for other in jobs.values())
+            if not is_repeat:  # A sampler may draw the same settings twice.
                 jobs[name] = own
                 wanted -= 1
 
@@ -83,10 +82,8 @@ def conclude(folder: Path, study: Study, finalists: list[Candidate]) -> None:
     elif trial := next((trial for trial in study.completed() if trial.number in runs), None):
         best = Candidate(trial_name(trial.number), _params(trial), runs[trial.number], [trial.value or 0.0])
         basis = "on the seeds that it was picked on"
-        beats_default, verdict = (
-            False,
-            f"No fresh seeds confirm {best.name}: its {metric.name} is partly luck.",
-        )
+        beats_default = False
+        verdict = f"No fresh seeds confirm {best.name}: its {metric.name} is partly luck."
     else:
         return
 
@@ -135,17 +132,15 @@ def _against_default(best: Candidate, finalists: list[Candidate], metric: Metric
     default = next((finalist for finalist in finalists if finalist.name == DEFAULT), None)
     if default is None:
         return False, "There is no untuned default to compare with."
+    not_compared = f"{best.name} cannot be compared with the default"
     if default.failures:
-        return False, f"{best.name} cannot be compared with the default, which failed on a fresh seed."
+        return False, f"{not_compared}, which failed on a fresh seed."
     if difference := task_difference([read_config(run) for run in (default.runs[0], best.runs[0])], metric):
-        return (
-            False,
-            f"{best.name} cannot be compared with the default, as their tasks differ in {difference}.",
-        )
+        return False, f"{not_compared}, as their tasks differ in {difference}."
     scores = {finalist.name: finalist.values for finalist in finalists if not finalist.failures}
     if len(scores) == 1:
         return False, "The search is not shown to beat the default: no other settings lasted on fresh seeds."
-    found = judge(scores, metric.name, metric.minimize, against=DEFAULT)
+    found = judge(scores, DEFAULT, metric.name, metric.minimize)
     if found.best in (None, DEFAULT):
         return False, f"The search is not shown to beat the default. {found.sentence}"
     return True, f"The search beats the default. {found.sentence}"

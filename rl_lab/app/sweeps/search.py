@@ -22,7 +22,7 @@ from rl_lab.app.sweeps.sweep import MAX_JOBS, Sweep, masters_by_option, open_swe
 from rl_lab.app.sweeps.trials import Trials, Unfinished, measure, task_difference, trial_name, trial_runs
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import locate
-from rl_lab.results.records import RETURN, read_records
+from rl_lab.results.records import FINAL, RETURN, read_records
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BEST_CONFIG, CONFIG
 
@@ -73,7 +73,7 @@ def start(
             sweep.concluded = True
         best = sweep.folder / BEST_CONFIG
         # A search that is cut short leaves a best.yaml that fresh seeds chose earlier.
-        if sweep.concluded or not ((sweep.folder / finalists.FINAL).exists() and best.exists()):
+        if sweep.concluded or not ((sweep.folder / FINAL).exists() and best.exists()):
             finalists.conclude(sweep.folder, study, tested)
     return sweep.folder
 
@@ -99,7 +99,7 @@ def _refuse_too_many_runs(settings: OptunaSweeper, space: SearchSpace) -> None:
 
 def _refuse_other_contents(sweep: Sweep, space: SearchSpace) -> None:
     if "search" not in sweep.record:
-        ours = (STUDY, BEST_CONFIG, finalists.RESULTS, finalists.FINAL)
+        ours = (STUDY, BEST_CONFIG, finalists.RESULTS, FINAL)
         if sweep.runs() or any((sweep.folder / name).exists() for name in ours):
             raise UserError(f"{sweep.folder} holds something other than a search. Use another folder.")
     elif sorted(earlier := sweep.record["search"].get("seeds", space.seeds)) != sorted(space.seeds):
@@ -177,7 +177,8 @@ def _run_trials(trials: Trials, study: Study) -> None:
                 study.tell(number, None)
                 log.info("%s failed: %d of its runs gave no value.", trial_name(number), missing)
             else:
-                study.tell(number, mean := statistics.fmean(values))
+                mean = statistics.fmean(values)
+                study.tell(number, mean)
                 log.info("%s: %s %.6g", trial_name(number), settings.objective.name, mean)
         if failures / len(batch) > settings.max_failure_rate:
             log.warning(

@@ -14,7 +14,6 @@ import numpy as np
 from rl_lab.core.errors import import_extra
 from rl_lab.results.tables import as_text, is_number
 
-matplotlib = import_extra("matplotlib", "report")
 styles, figures, ticker = (import_extra(f"matplotlib.{m}", "report") for m in ("style", "figure", "ticker"))
 
 GREY = "#8a8f98"
@@ -120,11 +119,9 @@ def log_scale(axis: Any) -> None:
 
 
 def _short(value: float, _: int) -> str:
-    return (
-        f"{value:g}"
-        if 0.01 <= value < 10_000
-        else np.format_float_scientific(value, 2, trim="-", exp_digits=1)
-    )
+    if 0.01 <= value < 10_000:
+        return f"{value:g}"
+    return np.format_float_scientific(value, 2, trim="-", exp_digits=1)
 
 
 def positions(axes: Any, values: Sequence[Any]) -> np.ndarray:

@@ -39,7 +39,8 @@ def channel_errors(
     handles = {}
     grid = figure.subplots(1, len(panels), squeeze=False, sharex=True, sharey=True)[0]
     for axes, (title, errors) in zip(grid, panels.items(), strict=True):
-        for (label, values), colour, marker in zip(errors.items(), COLOURS[1::-1], "ox", strict=False):
+        styles = [(COLOURS[1], "o"), (COLOURS[0], "x")]
+        for (label, values), (colour, marker) in zip(errors.items(), styles, strict=False):
             (handles[label],) = axes.plot(values, range(len(channels)), marker, color=colour, markersize=5)
         axes.axvline(1, color=canvas.GREY, linestyle="--", linewidth=0.8)
         axes.set_title(title)
@@ -65,7 +66,7 @@ def robustness(episodes: Sequence[Mapping[str, Any]], keys: Sequence[str], figur
         axes.plot(x, y, ".", color=colour, alpha=0.35)
         (handles[label],) = axes.plot(np.unique(x), [y[x == at].mean() for at in np.unique(x)], color=colour)
     axes.set(xlabel=canvas.wrapped(keys[0], 48), ylabel="Return: mean, and each episode")
-    if keys[1:]:
+    if len(keys) > 1:
         canvas.legend(figure, handles)
 
 
@@ -76,10 +77,8 @@ def footfalls(walks: Mapping[str, Sequence["RobotState"]], figure: Any) -> None:
     panels = canvas.grid(figure, len(walks), 1, 0.4 + 0.3 * len(robot.feet), sharex=True)
     for axes, (label, states) in zip(panels, walks.items(), strict=True):
         times, period = np.array([state.time for state in states]), states[0].period
-        down, heights = (
-            np.array([s.foot_contacts for s in states]),
-            np.array([s.foot_heights for s in states]),
-        )
+        down = np.array([state.foot_contacts for state in states])
+        heights = np.array([state.foot_heights for state in states])
         for foot in range(down.shape[1]):
             bars = [(time - period / 2, period) for time in times[down[:, foot]]]
             axes.broken_barh(bars, (-foot - 0.22, 0.2), color="black", linewidth=0, antialiased=False)

@@ -1,5 +1,6 @@
 """What the settings are worth: a table of sensors, and every setting that differs."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rl_lab.results.comparison import EnvComparison, TaskComparison
@@ -22,10 +23,9 @@ def sensor_ablation(task: TaskComparison) -> Iterator[Block]:
     sets = {group: set(sensors(group)) for group in task.scored}
     if len(set(map(frozenset, sets.values()))) < 2:
         return
+    uses = Counter(name for names in sets.values() for name in names)
     always = set.intersection(*sets.values())
-    varied = sorted(
-        set.union(*sets.values()) - always, key=lambda n: (-sum(n in s for s in sets.values()), n)
-    )
+    varied = sorted(uses.keys() - always, key=lambda name: (-uses[name], name))
     rows = []
     for alike in by(task.scored, rest).values():
         fullest, *others = sorted(alike, key=lambda group: -len(sets[group]))
@@ -42,12 +42,8 @@ def sensor_ablation(task: TaskComparison) -> Iterator[Block]:
     )
     if always:
         note += f" Every group has {', '.join(sorted(always))}."
-    yield Block(
-        "Sensors",
-        note,
-        columns=["Group", *names, "Seeds", f"Final {task.metric.name}", "Change"],
-        rows=rows,
-    )
+    columns = ["Group", *names, "Seeds", f"Final {task.metric.name}", "Change"]
+    yield Block("Sensors", note, columns=columns, rows=rows)
 
 
 def differing_settings(env: EnvComparison) -> Iterator[Block]:

@@ -76,7 +76,8 @@ def _side_by_side(envs: Sequence[EnvComparison]) -> Iterator[Block]:
         groups = sorted((group for env in envs for group in env.scored), key=lambda g: (g.place, g.label))
         labels = list(dict.fromkeys(group.label for group in groups))
         shown = labels[: len(figures.COLOURS)]
-        seeds = " to ".join(map(str, sorted({pick(len(g.finals) for g in groups) for pick in (min, max)})))
+        fewest, most = min(len(g.finals) for g in groups), max(len(g.finals) for g in groups)
+        seeds = f"{fewest}" if fewest == most else f"{fewest} to {most}"
         note = f"The mean over seeds ({seeds} each), and half the width of its 95% interval. {BEHIND} marks "
         note += "a group that is shown to be behind the best of its row." + cut_note(len(shown), labels)
         if unequal := [title for title, _, task in task_titles(envs) if task.scored and task.unequal_steps]:

@@ -27,7 +27,7 @@ def model_errors(env: EnvComparison) -> Iterator[Block]:
     horizons = sorted((name for name in errors if name.isdigit()), key=int)
     panels: dict[str, list[figures.Curve]] = {}
     for horizon, group in itertools.product(horizons, modelled):
-        history = group.history(f"model/error_{horizon}")
+        history = group.near(group.steps, f"model/error_{horizon}")
         known = np.flatnonzero(np.isfinite(history).all(1))
         known = known[thinned(len(known))]
         if len(history := history[known]):

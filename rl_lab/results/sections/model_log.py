@@ -39,9 +39,8 @@ def against_logs(env: EnvComparison) -> Iterator[Block]:
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             yield Block("The model against a log", f"{run.path}/{file} cannot be read.")
     if len(found) > MAX_SHOWN:
-        yield Block(
-            "More models against logs", f"{MAX_SHOWN} of {len(found)} are shown. Report on a run alone."
-        )
+        note = f"{MAX_SHOWN} of {len(found)} are shown. Report on a run alone."
+        yield Block("More models against logs", note)
 
 
 def _blocks(group: Group, run: Record, saved: dict[str, Any], index: int) -> Iterator[Block]:
@@ -59,13 +58,10 @@ def _blocks(group: Group, run: Record, saved: dict[str, Any], index: int) -> Ite
         ahead = f"{counted(int(horizon), 'step')} ahead"
         table |= {f"Error, {ahead}": error, f"Bias, {ahead}": bias, f"Unchanged, {ahead}": baseline}
         panels[ahead] = {f"On {log}": _ratio(error, baseline)}
-        if not (offline and saved["fitted"]):  # Or its own held-out steps are these.
-            at_home, unchanged = (
-                np.array(
-                    [run.evaluations[-1].get(f"model/{kind}_{horizon}/{name}") for name in channels], float
-                )
-                for kind in ("error", "baseline")
-            )
+        if not (offline and saved["fitted"]):  # Otherwise the run's own errors are those on this log.
+            last = run.evaluations[-1]
+            at_home = np.array([last.get(f"model/error_{horizon}/{name}") for name in channels], float)
+            unchanged = np.array([last.get(f"model/baseline_{horizon}/{name}") for name in channels], float)
             table[f"Error in {own}, {ahead}"] = at_home
             panels[ahead][f"In {own}"] = _ratio(at_home, unchanged)
 
@@ -84,31 +80,20 @@ def _blocks(group: Group, run: Record, saved: dict[str, Any], index: int) -> Ite
         note += f" {MAX_RANKED} of {len(channels)} are drawn."
     names = [channels[i] for i in worst[:MAX_RANKED]]
     yield Block(title, note, (f"log-errors-{index}", partial(figures.channel_errors, names, drawn)))
-    yield Block(
-        f"{title}, in each channel's unit",
-        "Errors are root mean square. Bias is the mean of the model less the log.",
-        columns=["Channel", *table],
-        rows=[
-            [channels[i], *(number(c[i] if np.isfinite(c[i]) else None) for c in table.values())]
-            for i in worst
-        ],
-        folded=True,
-    )
+    note = "Errors are root mean square. Bias is the mean of the model less the log."
+    cells = [[number(value if np.isfinite(value) else None) for value in column] for column in table.values()]
+    rows = [[channels[i], *(column[i] for column in cells)] for i in worst]
+    yield Block(f"{title}, in each channel's unit", note, columns=["Channel", *table], rows=rows, folded=True)
 
-    traces = np.array([saved["truth"], saved["predicted"]], float).reshape(
-        2, -1, saved["stretch"], len(channels)
-    )
-    parted = np.pad(traces, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+    traces = np.array([saved["truth"], saved["predicted"]], float)
+    stretches = traces.reshape(2, -1, saved["stretch"], len(channels))
+    # A step of NaN after each stretch breaks the line there.
+    parted = np.pad(stretches, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=np.nan)
     kept = np.sort(worst[:MAX_CHANNELS])
     truth, predicted = parted.reshape(2, -1, len(channels))[:, :-1, kept]
-    yield Block(
-        f"{title}, step by step",
-        "The model begins each stretch from the log's observation, and is given only its actions.",
-        (
-            f"log-traces-{index}",
-            partial(figures.predictions, [channels[i] for i in kept], truth, predicted, "Log"),
-        ),
-    )
+    note = "The model begins each stretch from the log's observation, and is given only its actions."
+    draw = partial(figures.predictions, [channels[i] for i in kept], truth, predicted, "Log")
+    yield Block(f"{title}, step by step", note, (f"log-traces-{index}", draw))
 
 
 def _ratio(error: np.ndarray, baseline: np.ndarray) -> np.ndarray:

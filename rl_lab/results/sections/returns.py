@@ -30,30 +30,30 @@ EPISODE_MEANS = ("success_rate", "distance", "seconds")
 
 
 def ranking(env: EnvComparison) -> Iterator[Block]:
-    columns = ["Group", "Seeds", f"Final {env.metric.name}", "Behind the best", "Steps", "Seconds"]
-    numbers = ["final_step", "wall_seconds"]
-    if any(len(group.finals) > 3 for group in env.groups):  # Below that it is the mean.
-        columns, numbers = [*columns, "Interquartile mean"], [*numbers, "iqm"]
-    rows = [
-        [
-            group.label,
-            f"{row['seeds']}{group.uncounted}",
-            estimated(Estimate(row["mean"], row["mean_low"], row["mean_high"])),
-            behind_mark(row["behind_best"]),
-            *(number(row[name]) for name in numbers),
-        ]
-        for group, row in env.rows.items()
-    ]
+    with_iqm = any(len(group.finals) > 3 for group in env.groups)  # With fewer seeds it is the mean.
+    table = []
+    for group, row in env.rows.items():
+        cells = {"Group": group.label}
+        if len(env.tasks) > 1:
+            cells["Task"] = str(row["task"])
+        cells |= {
+            "Seeds": f"{row['seeds']}{group.uncounted}",
+            f"Final {env.metric.name}": estimated(Estimate(row["mean"], row["mean_low"], row["mean_high"])),
+            "Behind the best": behind_mark(row["behind_best"]),
+            "Steps": number(row["final_step"]),
+            "Seconds": number(row["wall_seconds"]),
+        }
+        if with_iqm:
+            cells["Interquartile mean"] = number(row["iqm"])
+        table.append(cells)
     note = (
         f"Final {env.metric.name} is the mean over seeds, with its 95% interval; steps and seconds are "
         "medians. Behind is what the seeds show, at 5% for all pairs of groups together. "
         "A group that is not marked may still be worse."
     )
     if len(env.tasks) > 1:
-        columns.insert(1, "Task")
-        for cells, row in zip(rows, env.rows.values(), strict=True):
-            cells.insert(1, str(row["task"]))
         note += " Only groups of one task are compared."
+    columns, rows = list(table[0]), [list(cells.values()) for cells in table]
     yield Block("Groups", note, columns=columns, rows=rows, colours=[group.colour for group in env.groups])
 
 
@@ -128,7 +128,8 @@ def final_returns(env: EnvComparison) -> Iterator[Block]:
     ]
     if len(rows) > 1:
         note = "Dots are seeds, the line is their mean, and the bar is its 95% interval."
-        draw = partial(figures.intervals, rows, title := f"Final {env.metric.name}")
+        title = f"Final {env.metric.name}"
+        draw = partial(figures.intervals, rows, title)
         yield Block(title, note + cut_note(MAX_DRAWN, env.scored) + tasks_note(env), ("final", draw))
 
 
@@ -176,9 +177,5 @@ def reward_terms(env: EnvComparison) -> Iterator[Block]:
         note = "Means at the last evaluation."
         if "distance" in shown:
             note += " Distance is in metres forward."
-        yield Block(
-            "Episodes",
-            note,
-            columns=["Group", *shown],
-            rows=[[g.label, *(number(means.get(name)) for name in shown)] for g, means in totals.items()],
-        )
+        rows = [[g.label, *(number(means.get(name)) for name in shown)] for g, means in totals.items()]
+        yield Block("Episodes", note, columns=["Group", *shown], rows=rows)

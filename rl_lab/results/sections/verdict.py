@@ -14,16 +14,13 @@ _LABEL = attrgetter("label")
 
 
 def env_verdict(env: EnvComparison, command: Sequence[str]) -> list[str]:
-    """`command` gives this report."""
+    """`command` is the command line of this report."""
     if not env.scored:
         unmeasured = any(run.state == "unmeasured" for group in env.groups for run in group.runs)
         return [f"No finished run has {env.metric.name}." if unmeasured else "No run has finished."]
     tasks = [task for task in env.tasks if task.scored]
     if env.rejudged:
-        return [
-            *_task_verdict(tasks[0], at_equal_steps=False),
-            f"Each policy was evaluated on {env.rejudged}.",
-        ]
+        return [_final_verdict(tasks[0]), f"Each policy was evaluated on {env.rejudged}."]
     if len(tasks) == 1:
         return _task_verdict(tasks[0])
 
@@ -41,27 +38,30 @@ def env_verdict(env: EnvComparison, command: Sequence[str]) -> list[str]:
     return paragraphs
 
 
-def _task_verdict(task: TaskComparison, at_equal_steps: bool = True) -> list[str]:
-    """A paragraph on the final returns, and one on equal steps where those are not the same."""
+def _final_verdict(task: TaskComparison) -> str:
     name = task.metric.name
     if len(task.scored) == 1:
         (group,) = task.scored
-        return [f"Final {name}: {estimated(task.final.samples[group].estimate)}, with {group.caption}."]
-    final = verdict(task.final, _LABEL, name).sentence
+        return f"Final {name}: {estimated(task.final.samples[group].estimate)}, with {group.caption}."
+    sentence = verdict(task.final, _LABEL, name).sentence
+    if task.unequal_steps:
+        shortest, *_, longest = sorted(task.scored, key=attrgetter("final_step"))
+        sentence += (
+            f" But the groups trained for unequal steps, from {shortest.final_step:,} ({shortest.label}) "
+            f"to {longest.final_step:,} ({longest.label})."
+        )
+    return sentence
+
+
+def _task_verdict(task: TaskComparison) -> list[str]:
+    """A paragraph on the final returns, and one on equal steps where those are not the same."""
     if not task.unequal_steps:
-        return [final]
-    shortest, *_, longest = sorted(task.scored, key=attrgetter("final_step"))
-    final += (
-        f" But the groups trained for unequal steps, from {shortest.final_step:,} ({shortest.label}) "
-        f"to {longest.final_step:,} ({longest.label})."
-    )
-    if not at_equal_steps:
-        return [final]
+        return [_final_verdict(task)]
     when = f"At equal steps ({task.equal_step[0]:,.0f})"
     if not len(task.shared_steps):
         nearest = [group.near(task.equal_step, "step").max() for group in task.scored]
         when = f"No evaluation is at equal steps. At the nearest ({min(nearest):,.0f} to {max(nearest):,.0f})"
-    return [final, f"{when}: {verdict(task.at_equal_step, _LABEL, name).sentence}"]
+    return [_final_verdict(task), f"{when}: {verdict(task.at_equal_step, _LABEL, task.metric.name).sentence}"]
 
 
 def cautions(env: EnvComparison) -> Iterator[str]:

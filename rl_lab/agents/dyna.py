@@ -145,9 +145,9 @@ class DynaAgent(OffPolicyAgent):
 
     def learn_offline(self) -> None:
         """Fits and rollouts keep the ratio to the updates that they have online."""
-        fit = self.trainer.settings
         if self._only_fits:
-            self.step += (count := min(fit.max_updates, self.parts.steps - self.step))
+            count = min(self.trainer.settings.max_updates, self.parts.steps - self.step)
+            self.step += count
             self._refit(count)
             return
         if self.real_ratio < 1:

@@ -1,5 +1,6 @@
 """Learning from replay."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
@@ -118,8 +119,9 @@ class OffPolicyAgent(Agent):
             way_out = "Raise it" if log.has_rewards else "Add them"
             raise UserError(f"{cause}, so only a model could use the log. {way_out}, or use algorithm=dyna.")
         log.n_step = self.replay.n_step
-        for observation, *_ in log.in_chunks() if log.share else ():
-            self.normalizer.update(observation)
+        if log.share:
+            for observation, *_ in log.in_chunks():
+                self.normalizer.update(observation)
         if log.offline:
             for key, enabled in (("prioritized", self.replay.tree), ("hindsight", self.hindsight)):
                 if enabled:
@@ -227,11 +229,9 @@ class OffPolicyAgent(Agent):
         if self.offline:
             return []
         steps, num_envs = self.parts.steps, self.parts.num_envs
-        last = -(-steps // num_envs) * num_envs
+        warm, last = self.warmup_steps // num_envs * num_envs, math.ceil(steps / num_envs) * num_envs
         found = []
-        if self.updates_per_step and not crossed(
-            self.warmup_steps // num_envs * num_envs, last, self.update_every
-        ):
+        if self.updates_per_step and not crossed(warm, last, self.update_every):
             found.append(
                 f"steps={steps} ends before the first update, which waits for algorithm.warmup_steps="
                 f"{self.warmup_steps} and algorithm.update_every={self.update_every}. "

@@ -1,5 +1,6 @@
 """Learning from the policy's latest steps."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -40,7 +41,7 @@ class RolloutAgent(Agent):
         **settings: Any,
     ) -> None:
         super().__init__(parts, **settings)
-        self.rollout = Rollout(parts.spec, -(-rollout_steps // parts.num_envs), parts.num_envs)
+        self.rollout = Rollout(parts.spec, math.ceil(rollout_steps / parts.num_envs), parts.num_envs)
         self.batch_size = min(batch_size, self.rollout.reward.size)
         self.epochs = epochs
 
@@ -163,13 +164,8 @@ class OnPolicyAgent(RolloutAgent):
         )
         advantage = rollout.advantages(value, next_value, self.gamma, self.gae_lambda, self._reward_scale())
         log_prob = self.parts.actor(observation).log_prob(latent)
-        return RolloutBatch(
-            observation,
-            latent,
-            log_prob,
-            self._tensor(advantage.ravel()),
-            self._tensor((advantage + value).ravel()),
-        )
+        advantages, value_targets = self._tensor(advantage.ravel()), self._tensor((advantage + value).ravel())
+        return RolloutBatch(observation, latent, log_prob, advantages, value_targets)
 
     def values(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
         return super().values(observation, action) / self.returns.scale.item()

@@ -25,8 +25,7 @@ class ValueRange:
 
     def add_rewards(self, batches: Batch) -> None:
         values = (batches.reward / (1 - batches.discount).clamp(min=1e-9)).aminmax()
-        self._widen(values.min.item())
-        self._widen(values.max.item())
+        self.low, self.high = min(self.low, values.min.item()), max(self.high, values.max.item())
 
     def check(self, results: Mapping[str, float], gamma: float, step: int) -> None:
         """`results` are an update's."""
@@ -35,7 +34,7 @@ class ValueRange:
         value = results["q_mean"]
         if not self.started:  # After `init` or a resume, the critic has learnt from rewards not seen here.
             self.started = True
-            self._widen(value)
+            self.low, self.high = min(self.low, value), max(self.high, value)
         bonus = results.get("ent_coef", 0.0) * results.get("entropy", 0.0) / (1 - gamma)
         self.entropy_low, self.entropy_high = min(self.entropy_low, bonus), max(self.entropy_high, bonus)
         low, high = self.low + self.entropy_low, self.high + self.entropy_high
@@ -48,6 +47,3 @@ class ValueRange:
                 "model.policy.layer_norm), or lower algorithm.updates_per_step.",
                 *(step, value, low, high),
             )
-
-    def _widen(self, value: float) -> None:
-        self.low, self.high = min(self.low, value), max(self.high, value)

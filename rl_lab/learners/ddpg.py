@@ -68,9 +68,8 @@ class DDPG(Learner):
                 noise = self.target_noise * self.noise.normal(action.shape)
                 noise = noise.clamp(-self.target_noise_clip, self.target_noise_clip)
                 action = (action + noise).clamp(self.low, self.high)
-            target = batch.reward + batch.discount * self.target["critic"](
-                batch.next_observation, action
-            ).amin(0)
+            next_value = self.target["critic"](batch.next_observation, action).amin(0)
+            target = batch.reward + batch.discount * next_value
         values = self.online["critic"](batch.observation, batch.action)
         loss = td_loss(values - target, batch.weight, self.huber_threshold)
         grad_norm = self.critic_optimizer.minimize(loss)

@@ -64,7 +64,7 @@ class DQN(Learner):
         loss = td_loss(value - target, batch.weight, self.huber_threshold)
         grad_norm = self.optimizer.minimize(loss)
         self.since_target.copy_((self.since_target + 1) % self.target_every)
-        polyak_update(self.target, self.online, self.tau * (self.since_target == 0))
+        polyak_update(self.target, self.online, torch.where(self.since_target == 0, self.tau, 0))
         return {
             "critic_loss": loss,
             "q_mean": value.mean(),

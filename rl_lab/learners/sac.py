@@ -91,7 +91,7 @@ class SAC(Learner):
     def update_critic(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad(), mode(self.policy, training=False):
             action, log_prob = self.policy(batch.next_observation).sample(self.noise)
-            value = self._cautious(self.target_critic.quantiles(batch.next_observation, action))
+            value = self._pessimistic_value(self.target_critic.quantiles(batch.next_observation, action))
             soft_value = value - self._temperature() * log_prob[:, None]
             target = batch.reward[:, None] + batch.discount[:, None] * soft_value
         values, loss = self._critic_loss(batch, target)
@@ -122,7 +122,7 @@ class SAC(Learner):
         temperature = self._temperature()
         action, log_prob = self.policy(batch.observation).sample(self.noise)
         with mode(self.critic, training=False):
-            value = self._cautious(self.critic(batch.observation, action))
+            value = self._pessimistic_value(self.critic(batch.observation, action))
         loss = (temperature * log_prob - value).mean()
         entropy = -log_prob.detach().mean()
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
@@ -140,7 +140,7 @@ class SAC(Learner):
         temperature = self.log_temperature.detach().exp()
         return temperature if self.temperature_unit is None else temperature * self.temperature_unit
 
-    def _cautious(self, values: Tensor) -> Tensor:
+    def _pessimistic_value(self, values: Tensor) -> Tensor:
         return values.mean(0).lerp(values.amin(0), self.pessimism)
 
 

@@ -93,7 +93,7 @@ class ConvEncoder(nn.Module):
         sizes = [features if part.picture else part.size for part in spec.parts]
         self.visible = sum("policy" in part.groups for part in spec.parts)
         self.policy_size, self.critic_size = sum(sizes[: self.visible]), sum(sizes)
-        if self.critic_size in (spec.policy_size, spec.observation_size):  # Width tells `encode` them apart.
+        if self.critic_size in (spec.policy_size, spec.observation_size):  # `encode` goes by a row's width.
             raise UserError(
                 f"model.preprocessor.features={features} leaves a row as wide as it was. Lower it."
             )
@@ -114,7 +114,7 @@ class ConvEncoder(nn.Module):
     def augmented(self, observation: Tensor, noise: Noise, off_policy: bool) -> Tensor:
         pieces = []
         for tower, columns in self._split(observation, self.parts):
-            auto = round(tower.picture.height / 20) * off_policy if tower else 0
+            auto = round(tower.picture.height / 20) if tower and off_policy else 0
             reach = auto if self.shift == "auto" else self.shift
             pieces.append(tower.shifted(columns, reach, noise) if tower and reach else columns)
         return torch.cat(pieces, -1)

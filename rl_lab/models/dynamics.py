@@ -71,9 +71,9 @@ class Dynamics(Network):
             raise UserError(f"model.dynamics.elites={elites}: at most model.dynamics.members={members}.")
         size = spec.observation_size
         inputs = size + (spec.choices or spec.action_size)
-        super().__init__(inputs, size * (1 + probabilistic), members, **network)
+        super().__init__(inputs, 2 * size if probabilistic else size, members, **network)
         network["hidden"] = outcome_hidden
-        self.outcomes = Network(inputs + size, 2 + probabilistic, members, **network)
+        self.outcomes = Network(inputs + size, 3 if probabilistic else 2, members, **network)
         self.spec, self.members, self.probabilistic = spec, members, probabilistic
         self.delta = target == "delta"
         self.reward_rule, self.termination_rule = reward, termination

@@ -127,7 +127,7 @@ class GreedyPolicy(Policy):
 
     def __init__(self, spec: Spec, encoder: AnyEncoder, *, dueling: bool = True, **network: Any) -> None:
         _require_discrete(spec, "greedy")
-        super().__init__(encoder, spec.choices + dueling, **network)
+        super().__init__(encoder, spec.choices + 1 if dueling else spec.choices, **network)
         self.dueling = dueling
 
     def values(self, observation: Tensor) -> Tensor:

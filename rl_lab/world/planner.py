@@ -121,9 +121,9 @@ class Planner(Controller):
 
         def step(observation: Tensor, time: int) -> tuple[Tensor, Prediction]:
             action, predicted = self._step(observation, candidates[time])
-            return action, predicted._replace(
-                reward=predicted.disagreement.sqrt()
-            ) if self.curious else predicted
+            if self.curious:
+                predicted = predicted._replace(reward=predicted.disagreement.sqrt())
+            return action, predicted
 
         steps = rollout(step, starts, horizon)
         returns = self.gamma ** torch.arange(horizon, device=starts.device) @ (steps.reward * steps.valid)

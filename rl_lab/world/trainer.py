@@ -109,12 +109,9 @@ class ModelTrainer(Stateful):
         reward = reward if known is None else torch.where(known, reward, 0)
         observation_loss = _beta_nll(predicted, online.target(observation, next_observation))
         reward_loss = _beta_nll(predicted_reward, online.rewards(reward[..., None]))
-        losses = (
-            observation_loss
-            + (reward_loss if known is None else known * reward_loss)
-            + functional.softplus(logit)
-            - terminated * logit
-        )
+        if known is not None:
+            reward_loss = known * reward_loss
+        losses = observation_loss + reward_loss + functional.softplus(logit) - terminated * logit
         self.optimizer.minimize(losses.mean())
         polyak_update(self.model, online, TAU)
         return losses.detach().mean()
@@ -152,8 +149,9 @@ class ModelTrainer(Stateful):
         return {"loss": loss, "holdout_error": errors.mean(), "fit_updates": torch.tensor(updates)}
 
     def _update_statistics(self, replay: Replay) -> None:
-        for steps in self.log.in_chunks() if self.log and not self.seen else ():
-            self.model.update_statistics(*steps)
+        if self.log and not self.seen:
+            for steps in self.log.in_chunks():
+                self.model.update_statistics(*steps)
         if replay is not self.log:
             self.model.update_statistics(*replay.steps(replay.newest(replay.added - self.seen)))
         self.seen = replay.added
@@ -170,11 +168,10 @@ class ModelTrainer(Stateful):
         """Each member's mean absolute error, standardised. Squared, a few outliers would rule it."""
         model = self.model
         predicted_reward, logit = model.outcome(observation, action, next_observation)
+        reward_error = predicted_reward.mean - model.rewards(reward[..., None])
         errors = [
             model(observation, action).mean - model.target(observation, next_observation),
-            (predicted_reward.mean - model.rewards(reward[..., None])).masked_fill(
-                reward.isnan()[:, None], 0
-            ),
+            reward_error.masked_fill(reward.isnan()[:, None], 0),
             (logit.sigmoid() - terminated)[..., None],
         ]
         return torch.cat(errors, -1).abs().mean((1, 2))

@@ -148,10 +148,11 @@ def against_log(model: Dynamics, log: Replay, fitted: bool) -> dict[str, Any]:
             }
     if fitted:
         slots = held_out_stretches(log, SHOWN_STRETCHES)
-        traces = _traces(model, log, slots if slots.size else steps[:, :SHOWN_STRETCHES])
+        slots = slots if slots.size else steps[:, :SHOWN_STRETCHES]
+        traces, stretch = _traces(model, log, slots), len(slots)
     else:  # Then all of it is held out.
         traces = latest_trajectory(model, log)
-    stretch = (len(slots) if slots.size else 1) if fitted else len(traces["truth"])
+        stretch = len(traces["truth"])
     return {"fitted": fitted, "ahead": ahead, "stretch": stretch, **traces}
 
 

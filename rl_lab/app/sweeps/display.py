@@ -28,7 +28,7 @@ class Watch:
     def __init__(self, folders: Sequence[Path], at_once: int) -> None:
         self._total, self._at_once = len(folders), at_once
         self._unended = {folder: _written_at(folder) for folder in folders}
-        """With the time of any result from before this launch."""
+        """Each with the time of its result.json before this launch, to tell an old result from a new one."""
         self._ended: Counter[str] = Counter()
         self._running = 0
         self._looks: deque[tuple[float, float]] = deque(maxlen=LOOKS_KEPT)
@@ -55,7 +55,7 @@ class Watch:
         parts += [f"{count} {state}" for state, count in self._ended.items() if state != "finished"]
         if self._running:
             parts.append(f"{self._running} running")
-        # The later half, so that starting, compiling and what a resumed job had done are soon forgotten.
+        # The rate over the later half of the looks, which leaves out starting, compiling and resumed work.
         (then, before), (now, done) = self._looks[len(self._looks) // 2], self._looks[-1]
         if before < done < 1:
             parts.append(f"{tqdm.format_interval((1 - done) * (now - then) / (done - before))} left")

@@ -99,7 +99,7 @@ def _beside_earlier_runs(composer: Composer, sweep: Sweep, jobs: list[Job], mast
             placed.append(Job.stored(run))
             continue
         if template := templates.get(_identity(job.origin.choices)):
-            job = job.like(*template)  # Or a new seed would have other settings than the old ones.
+            job = job.like(*template)  # A new seed takes the stored defaults of the earlier ones.
         while str(job.folder).lower() in taken:
             suffix = hashlib.sha256(_identity(job.config).encode()).hexdigest()[:8]
             job = dataclasses.replace(job, folder=job.folder.with_name(f"{job.folder.name}-{suffix}"))

@@ -37,7 +37,7 @@ def by_shape(folders: Sequence[Path]) -> list[list[Path]]:
     shapes = defaultdict(list)
     for folder in folders:
         config = {}
-        with contextlib.suppress(UserError):  # That job's own failure.
+        with contextlib.suppress(UserError):  # The job will fail on its config, and say why.
             config = flatten(read_config(folder))
         sizes = {
             key: value
@@ -84,12 +84,12 @@ def measure(folders: Sequence[Path], stop: Callable[[], bool]) -> list[Room]:
             variables = variables_of(Origin.read(waiting[0]))
         found = answers(partial(_rooms, waiting), variables)
         rooms += [Room(*room) for room in found if room]
-        del waiting[: len(found) + 1]
+        del waiting[: len(found) + 1]  # The first job without an answer crashed the process.
     return rooms
 
 
 def _rooms(folders: Sequence[Path]) -> Iterator[Room | None]:
-    logging.disable()  # The job says it all again.
+    logging.disable()  # The job itself will log the same lines.
     for folder in folders:
         try:
             yield _room(Job.stored(folder))
@@ -112,9 +112,9 @@ def _room(job: Job) -> Room:
         with machine.memory_required() as simulation:
             (env := build_eval_env(checked.make_env, checked.env)).close()
     threads, workers = execution.threads, checked.env.workers
-    copies = checked.env.num_envs + checked.run.eval.episodes
+    num_envs = checked.env.num_envs + checked.run.eval.episodes
     processes = (1 + workers) * psutil.Process().memory_info().rss
-    memory = processes + sum(buffers) + sum(simulation) * copies // env.num_envs
+    memory = processes + sum(buffers) + sum(simulation) * num_envs // env.num_envs
     if execution.compile:
         memory += COMPILER_BYTES
     return Room(

@@ -75,6 +75,7 @@ class Study:
         if self.space.grid:
             total = min(total, math.prod(map(len, self.space.grid.values())))
         batch = {trial.number: self._draw(trial.number) for trial in self.trials(TrialState.RUNNING)}
+        # A batch ends at a multiple of n_jobs, so that a resumed search forms the same batches.
         while len(self.own) < total and (not batch or len(self.own) % self.settings.n_jobs):
             number = self.study.ask().number
             self.own.add(number)
@@ -116,9 +117,9 @@ class Study:
             raise UserError(
                 f"hydra.sweeper.direction={self.settings.direction}: the study has {direction}. {way_out}"
             )
-        for trial in written[:1]:
+        if written:
             for key, distribution in self.space.distributions.items():
-                if (earlier := trial.distributions.get(key, "absent")) != distribution:
+                if (earlier := written[0].distributions.get(key, "absent")) != distribution:
                     raise UserError(
                         f"{self.folder} has a different search space:\n"
                         f"  {key}: {earlier} there, {distribution} here\n{way_out}"

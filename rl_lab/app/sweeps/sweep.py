@@ -37,7 +37,7 @@ class Sweep:
     """A sweep's folder, and what its sweep.json holds."""
 
     concluded: bool | None = None
-    """Set by a search, which may be over though some runs failed, or not though all have finished."""
+    """Whether a search is over, which the states of its runs do not tell. None for a grid."""
 
     def __init__(self, folder: Path, launcher: Launcher) -> None:
         launcher.require_installed()

@@ -1,4 +1,4 @@
-"""Resuming a sweep calls what its sweep.json names, so that has a mark too."""
+"""Trust in a sweep: resuming one runs the launcher, callbacks and search that its sweep.json names."""
 
 import contextlib
 from collections.abc import Mapping

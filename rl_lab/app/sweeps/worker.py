@@ -25,20 +25,20 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, quiet: bool) -
         show_log()
         # On a terminal, a line takes the place of the sweep's bar, which is then drawn again below it.
         new_line = CLEAR_LINE if quiet and sys.stderr.isatty() else ""
-        for handler in logging.getLogger().handlers if quiet else ():
-            handler.addFilter(_is_news)
-            handler.setFormatter(logging.Formatter(f"{new_line}%(message)s"))
+        if quiet:
+            for handler in logging.getLogger().handlers:
+                handler.addFilter(_is_news)
+                handler.setFormatter(logging.Formatter(f"{new_line}%(message)s"))
+
+        def should_stop() -> bool:
+            return bool(interruption) or os.getppid() != server
+
         try:
             with (folder / LOG).open("ab") as log, Origin.read(folder).restored():
                 faulthandler.enable(log, all_threads=False)  # Where in Python a crash in C happened.
                 from rl_lab.app.runs.execute import execute
 
-                execute(
-                    folder,
-                    lambda: bool(interruption) or os.getppid() != server,
-                    parallel_jobs,
-                    shared_terminal,
-                )
+                execute(folder, should_stop, parallel_jobs, shared_terminal)
         except Exception as error:
             reason = error if isinstance(error, UserError) else traceback.format_exc()
             print(f"{new_line}{folder.name}: {reason}", file=sys.stderr)

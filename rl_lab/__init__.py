@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from rl_lab.app.api import train
     from rl_lab.app.runs.env import load_env
     from rl_lab.app.runs.load import load_dynamics, load_policy
-    from rl_lab.envs.actions import constant_action
+    from rl_lab.envs.codec.actions import constant_action
     from rl_lab.results.comparison import summary
 
 __all__ = ["constant_action", "load_dynamics", "load_env", "load_policy", "summary", "train"]
 
 # Imported when first used, so that `rl-lab --help` does not wait for PyTorch.
 _MODULES = {
-    "constant_action": "rl_lab.envs.actions",
+    "constant_action": "rl_lab.envs.codec.actions",
     "load_dynamics": "rl_lab.app.runs.load",
     "load_env": "rl_lab.app.runs.env",
     "load_policy": "rl_lab.app.runs.load",

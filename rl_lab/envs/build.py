@@ -13,13 +13,13 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count
-from rl_lab.envs.actions import ActionCodec, ActionDtype, Bounds
-from rl_lab.envs.describe import meaning_of
+from rl_lab.envs.adapters.gym_vector import GymVectorEnv, layers
+from rl_lab.envs.adapters.repeat import ActionRepeat
+from rl_lab.envs.adapters.workers import WorkerVectorEnv
+from rl_lab.envs.codec.actions import ActionCodec, ActionDtype, Bounds
+from rl_lab.envs.codec.meaning import meaning_of
 from rl_lab.envs.flat import FlatEnv
-from rl_lab.envs.gym_vector import GymVectorEnv, layers
-from rl_lab.envs.repeat import ActionRepeat
 from rl_lab.envs.vector import SingleEnv, VectorEnv
-from rl_lab.envs.workers import WorkerVectorEnv
 
 DEFAULT_TIME_LIMIT = 1000
 Factory = Callable[..., Any]

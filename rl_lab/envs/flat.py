@@ -11,9 +11,9 @@ from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.specs import Transition
 from rl_lab.core.state import pack, unpack
-from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.observations import ObservationLayout
+from rl_lab.envs.codec.actions import ActionCodec
+from rl_lab.envs.codec.observations import ObservationLayout
 from rl_lab.envs.vector import DIVERGED, LEVELS, OWN_RETURN, SUCCESS_KEYS, SWING_HEIGHTS, VectorEnv
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,10 @@ from gymnasium import RewardWrapper, wrappers
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
 from rl_lab.core.specs import Goals
+from rl_lab.envs.adapters.gym_vector import GymVectorEnv, layers
+from rl_lab.envs.adapters.repeat import ActionRepeat
+from rl_lab.envs.codec.observations import Part
 from rl_lab.envs.flat import FlatEnv
-from rl_lab.envs.gym_vector import GymVectorEnv, layers
-from rl_lab.envs.observations import Part
-from rl_lab.envs.repeat import ActionRepeat
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import torch
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise, draw_seed
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.spaces import build, dotted, pick
+from rl_lab.envs.codec.spaces import build, dotted, pick
 from rl_lab.models.dynamics import Dynamics
 
 

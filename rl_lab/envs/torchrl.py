@@ -15,7 +15,7 @@ def make(render_mode: str | None = None, *, factory: str, kwargs: dict[str, Any]
     kwargs: Arguments for it.
     """
     torchrl_envs = import_extra("torchrl.envs", "torchrl")
-    from rl_lab.envs.torchrl_envs import TorchRLVectorEnv
+    from rl_lab.envs.adapters.torchrl_vector import TorchRLVectorEnv
 
     if render_mode:
         raise UserError("TorchRL envs have no common way to render, so there can be no video or window.")

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from rl_lab.core.seeding import draw_seed
-from rl_lab.envs.spaces import stack, unstack
+from rl_lab.envs.codec.spaces import stack, unstack
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 """Observations, rewards, terminated and truncated."""

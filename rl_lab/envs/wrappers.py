@@ -15,9 +15,9 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import episode_stream
 from rl_lab.core.settings import Fraction
-from rl_lab.envs.gym_vector import attribute
-from rl_lab.envs.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
-from rl_lab.robots.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
+from rl_lab.envs.adapters.gym_vector import attribute
+from rl_lab.envs.codec.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
+from rl_lab.robots.sensors.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
 
 MAX_DELAY = 1000
 

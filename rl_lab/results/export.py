@@ -10,7 +10,7 @@ import torch
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.core.seeding import draw_seed, stream
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.spaces import pick, unstack
+from rl_lab.envs.codec.spaces import pick, unstack
 from rl_lab.envs.vector import VectorEnv
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Driver

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.observations import Part
-from rl_lab.envs.spaces import dotted
+from rl_lab.envs.codec.observations import Part
+from rl_lab.envs.codec.spaces import dotted
 from rl_lab.models.actor import Actor
 
 OPSET, IR_VERSION = 18, 8

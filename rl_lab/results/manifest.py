@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_lab.core.channels import Channel
-from rl_lab.envs.actions import ActionCodec, Range
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.describe import meaning_of
-from rl_lab.envs.observations import Part
-from rl_lab.envs.spaces import Path
+from rl_lab.envs.codec.actions import ActionCodec, Range
+from rl_lab.envs.codec.meaning import meaning_of
+from rl_lab.envs.codec.observations import Part
+from rl_lab.envs.codec.spaces import Path
 from rl_lab.envs.vector import VectorEnv
 from rl_lab.results.graph import OPSET, port_names
 

@@ -110,7 +110,7 @@ def test_a_best_policy_from_after_the_checkpoint_is_taken_back(here, monkeypatch
     shutil.copy(train(tiny("seed=5", "eval.every=150")) / "checkpoints/best.pt", "run/checkpoints")
     monkeypatch.setenv("FAULTS", "on")
     monkeypatch.setattr("faults.Tripwire.step", lambda self, action: 1 / 0)
-    monkeypatch.setattr("rl_lab.envs.gym_vector.GymVectorEnv.independent", False)
+    monkeypatch.setattr("rl_lab.envs.adapters.gym_vector.GymVectorEnv.independent", False)
     with pytest.raises(ZeroDivisionError):
         train(arguments)
     assert checkpoint("run", "best") == kept

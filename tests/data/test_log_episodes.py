@@ -16,7 +16,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.build import build_eval_env
-from rl_lab.envs.log_codec import LogCodec
+from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.runtime.upgrade import format2_logs
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -14,7 +14,7 @@ from gymnasium import spaces
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.envs.log_codec import LogCodec
+from rl_lab.envs.codec.logs import LogCodec
 
 pytestmark = pytest.mark.usefixtures("here")
 

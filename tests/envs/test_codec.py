@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.meaning import compare
 from rl_lab.data.storage import Storage
-from rl_lab.envs.actions import ActionCodec, constant_action
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.codec.actions import ActionCodec, constant_action
+from rl_lab.envs.codec.observations import ObservationLayout
 from rl_lab.envs.gym import make
-from rl_lab.envs.observations import ObservationLayout
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 shapes = st.lists(st.integers(1, 3), max_size=2).map(tuple)

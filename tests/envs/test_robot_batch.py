@@ -12,8 +12,8 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.state import pack, unpack
 from rl_lab.envs.bullet.sensors import Imu
 from rl_lab.envs.bullet.terms import Ending, Reward, Tilt
+from rl_lab.envs.codec.spaces import unstack
 from rl_lab.envs.sensors import Sensor
-from rl_lab.envs.spaces import unstack
 from rl_lab.robots.batching import batched
 
 FLAWED = (

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.state import pack, unpack
-from rl_lab.envs.spaces import unstack
+from rl_lab.envs.codec.spaces import unstack
 
 ALL = "env/randomisers=[mass,action_latency,gains,payload,centre_of_mass,joint_friction,encoder_bias,start]"
 STEP, G = 0.005, 9.81

@@ -18,8 +18,8 @@ from rl_lab.app import cli
 from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
+from rl_lab.envs.adapters.workers import WorkerError
 from rl_lab.envs.gym import make
-from rl_lab.envs.workers import WorkerError
 
 pytestmark = pytest.mark.usefixtures("here")
 slow = pytest.mark.slow
@@ -67,7 +67,7 @@ def test_a_run_with_workers_is_the_same_and_resumes_exactly(env, algorithm, work
     def interrupt(_, row):
         if row["step"] == 81:
             for child in psutil.Process().children():  # As Slurm would.
-                if "rl_lab.envs.workers" in child.cmdline():
+                if "rl_lab.envs.adapters.workers" in child.cmdline():
                     child.send_signal(signal.SIGTERM)
             signal.raise_signal(signal.SIGINT)
 

@@ -19,9 +19,9 @@ from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import ObservationPart, Transition
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
-from rl_lab.envs.actions import ActionCodec
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.observations import ObservationLayout
+from rl_lab.envs.codec.actions import ActionCodec
+from rl_lab.envs.codec.observations import ObservationLayout
 from rl_lab.models.conv import ConvEncoder
 
 pytestmark = pytest.mark.usefixtures("here")

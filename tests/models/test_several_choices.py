@@ -16,7 +16,7 @@ import rl_lab
 from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
-from rl_lab.envs.actions import ActionCodec
+from rl_lab.envs.codec.actions import ActionCodec
 from rl_lab.models.encoders import Encoder
 from rl_lab.models.policies import CategoricalPolicy
 

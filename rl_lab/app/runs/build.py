@@ -19,9 +19,9 @@ from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env, episode_length, require_divisible
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
-from rl_lab.envs.log_codec import LogCodec
 from rl_lab.models.actor import Actor
 from rl_lab.models.conv import ConvEncoder
 from rl_lab.models.encoders import Encoder

@@ -18,10 +18,10 @@ from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
 from rl_lab.core.signatures import signature
 from rl_lab.core.specs import Transition
+from rl_lab.envs.adapters.gym_vector import reward_scalers
 from rl_lab.envs.build import build_eval_env
+from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.envs.flat import Episode, FlatEnv
-from rl_lab.envs.gym_vector import reward_scalers
-from rl_lab.envs.log_codec import LogCodec
 from rl_lab.envs.vector import OWN_RETURN
 from rl_lab.models.controller import Driver
 from rl_lab.robots.state import RobotState

@@ -21,8 +21,8 @@ from rl_lab.app.runs.stored import TO_EVALUATE, runnable_config
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import check
 from rl_lab.data.logs.settings import DataSettings
+from rl_lab.envs.codec.logs import SUFFIXES, LogCodec
 from rl_lab.envs.flat import Episode
-from rl_lab.envs.log_codec import SUFFIXES, LogCodec
 from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.robots.state import RobotState

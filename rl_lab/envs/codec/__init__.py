@@ -8,9 +8,9 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.meaning import Meaning
 from rl_lab.core.specs import Spec
 from rl_lab.core.state import pack, unpack
-from rl_lab.envs.actions import ActionCodec
-from rl_lab.envs.observations import ObservationLayout
-from rl_lab.envs.spaces import describe, restore
+from rl_lab.envs.codec.actions import ActionCodec
+from rl_lab.envs.codec.observations import ObservationLayout
+from rl_lab.envs.codec.spaces import describe, restore
 
 THE_ACTION = "the action"
 """Its name in a meaning's layout."""

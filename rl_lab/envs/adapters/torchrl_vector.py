@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 
-from rl_lab.envs.torchrl_specs import translate
+from rl_lab.envs.adapters.torchrl_specs import translate
 from rl_lab.envs.vector import Step, VectorEnv
 
 

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import ObservationPart
-from rl_lab.envs.spaces import Path, build, dotted, is_privileged, leaves, pick
+from rl_lab.envs.codec.spaces import Path, build, dotted, is_privileged, leaves, pick
 
 MAX_CHANNELS = 2**22
 _NARROW_DTYPES = {"bool": "uint8"} | {name: name for name in ("uint8", "int8", "int16", "float16")}

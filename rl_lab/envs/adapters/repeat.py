@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_lab.envs.gym_vector import attribute
+from rl_lab.envs.adapters.gym_vector import attribute
 
 
 class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from rl_lab.envs.spaces import stack, unstack
+from rl_lab.envs.codec.spaces import stack, unstack
 from rl_lab.envs.vector import OWN_RETURN, Step, VectorEnv
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_lab.core.errors import UserError
-from rl_lab.envs.spaces import Path, build, dotted, leaves, pick
+from rl_lab.envs.codec.spaces import Path, build, dotted, leaves, pick
 
 ActionDtype = Literal[
     "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"

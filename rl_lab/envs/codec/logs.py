@@ -26,10 +26,10 @@ from rl_lab.data.logs.table import (
     chunks,
     counted,
 )
+from rl_lab.envs.adapters.gym_vector import reward_scalers
+from rl_lab.envs.codec.observations import Part
+from rl_lab.envs.codec.spaces import dotted, pick
 from rl_lab.envs.flat import FlatEnv
-from rl_lab.envs.gym_vector import reward_scalers
-from rl_lab.envs.observations import Part
-from rl_lab.envs.spaces import dotted, pick
 
 SUFFIXES = (".npz", ".csv")
 ROUNDING = 2e-3

@@ -7,7 +7,7 @@ from typing import Any
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.meaning import Meaning
-from rl_lab.envs.actions import ActionCodec
+from rl_lab.envs.codec.actions import ActionCodec
 from rl_lab.envs.vector import VectorEnv
 
 _FOLLOW_THE_ROBOT = ("frequency", "centres")

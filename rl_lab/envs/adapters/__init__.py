@@ -1,0 +1,1 @@
+"""Gymnasium envs, TorchRL envs and worker processes, each as a vector env."""

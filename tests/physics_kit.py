@@ -11,7 +11,7 @@ from rl_lab.physics.bullet import BulletEngine
 from rl_lab.physics.engine import Body, Loop, Physics
 from rl_lab.physics.mechanics import lowest_points
 from rl_lab.physics.mujoco import MujocoEngine
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.model.urdf.reader import read_urdf
 
 ENGINES = {"bullet": BulletEngine, "mujoco": MujocoEngine}
 G, STEP = 9.81, 0.005

@@ -19,22 +19,22 @@ from rl_lab.core.state import Stateful
 from rl_lab.envs.vector import LEVELS, SWING_HEIGHTS, SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine, Viewer
 from rl_lab.physics.engine import Engine, Physics, Scene, clip
-from rl_lab.robots.actions import Action, ActionMap
 from rl_lab.robots.camera import Camera
-from rl_lab.robots.curriculum import Curriculum, Stages
-from rl_lab.robots.hindsight import hindsight_obstacle
-from rl_lab.robots.locomotion import LocomotionMeter
-from rl_lab.robots.objects import Object, Objects
+from rl_lab.robots.model.settings import Nodes, build_parts
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import Robot
+from rl_lab.robots.scene.objects import Object, Objects
+from rl_lab.robots.scene.terrain import Terrain, TerrainSampler
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.settings import Nodes, build_parts
-from rl_lab.robots.simulation import Simulation
+from rl_lab.robots.sensors.suite import Layout, SensorSuite
+from rl_lab.robots.sim.actions import Action, ActionMap
+from rl_lab.robots.sim.simulation import Simulation
+from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import RobotInfo, RobotState
-from rl_lab.robots.streams import Streams
-from rl_lab.robots.suite import Layout, SensorSuite
 from rl_lab.robots.tasks import FollowVelocity, GoalTask, Task, Walk
-from rl_lab.robots.terrain import Sites, Terrain
+from rl_lab.robots.tasks.curriculum import Curriculum, Stages
+from rl_lab.robots.tasks.hindsight import hindsight_obstacle
+from rl_lab.robots.tasks.metrics import LocomotionMeter
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
 
@@ -74,7 +74,7 @@ class RobotVectorEnv(VectorEnv):
         self.sites = None
         if terrain and terrain.kinds:
             levels = curriculum.terrain.levels if curriculum and curriculum.terrain else 1
-            self.sites = Sites(terrain, self.robot, num_envs, levels)
+            self.sites = TerrainSampler(terrain, self.robot, num_envs, levels)
         chosen = {name: each for name, each in (objects or {}).items() if each}
         if chosen and self.sites:
             raise UserError(f"env.objects.{min(chosen)}: objects need level ground. Set env/terrain=flat.")

@@ -17,7 +17,8 @@ from rl_lab.core.seeding import episode_stream
 from rl_lab.core.settings import Fraction
 from rl_lab.envs.adapters.gym_vector import attribute
 from rl_lab.envs.codec.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
-from rl_lab.robots.sensors.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
+from rl_lab.robots.sensor import History, Offset, SignalSettings, Spread
+from rl_lab.robots.sensors.signal import Signal, numbered_channels
 
 MAX_DELAY = 1000
 
@@ -99,7 +100,7 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         gymnasium.ObservationWrapper.__init__(self, env)
         self._inner = env.observation_space
         self._parts = parts = _parts(env)
-        flaws = Flaws(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
+        flaws = SignalSettings(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
         self._signals = {
             path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME", stream=dotted(path))
             for path in _boxes(parts, keys)

@@ -13,10 +13,10 @@ from rl_lab.core.settings import Positive
 from rl_lab.physics.bullet import Viewer
 from rl_lab.physics.description import Frame
 from rl_lab.robots.batching import batched
-from rl_lab.robots.names import select
+from rl_lab.robots.model.names import select
+from rl_lab.robots.model.settings import Vector
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.settings import Vector
 from rl_lab.robots.state import RobotInfo, RobotState
 from rl_lab.robots.tasks import GOAL_RADIUS
 

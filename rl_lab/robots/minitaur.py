@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics.engine import Loop, Physics
-from rl_lab.robots.names import PerJoint
+from rl_lab.robots.model.names import PerJoint
 from rl_lab.robots.robot import Robot
 
 LEGS = ("front_left", "back_left", "front_right", "back_right")

@@ -12,9 +12,9 @@ from rl_lab.core.settings import Fraction, NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Frame
-from rl_lab.robots.settings import LatencyRange, NonNegativeRange, PositiveRange
-from rl_lab.robots.simulation import Simulation, Start
-from rl_lab.robots.streams import Streams
+from rl_lab.robots.model.settings import LatencyRange, NonNegativeRange, PositiveRange
+from rl_lab.robots.sim.simulation import Simulation, Start
+from rl_lab.robots.sim.streams import Streams
 
 
 class Randomiser(Stateful, ABC):

@@ -16,15 +16,15 @@ from rl_lab.core.settings import Positive
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Body, Loop, Physics
-from rl_lab.robots import guesses
-from rl_lab.robots.guesses import Guess, frame, rolling
-from rl_lab.robots.guesses.limbs import neutral_pose
-from rl_lab.robots.legs import Legs
+from rl_lab.robots.model import guesses
+from rl_lab.robots.model.guesses import Guess, frame, rolling
+from rl_lab.robots.model.guesses.limbs import neutral_pose
+from rl_lab.robots.model.legs import Legs
+from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
+from rl_lab.robots.model.settings import Vector
+from rl_lab.robots.model.urdf.document import listed
+from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import Motor, PdMotor
-from rl_lab.robots.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
-from rl_lab.robots.settings import Vector
-from rl_lab.robots.urdf.document import listed
-from rl_lab.robots.urdf.reader import read_urdf
 
 log = logging.getLogger(__name__)
 

@@ -2,15 +2,37 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from gymnasium.spaces import Space
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from rl_lab.core.channels import Channel
-from rl_lab.core.settings import Fraction, Positive
-from rl_lab.robots.settings import Latency
-from rl_lab.robots.signal import Dtype, Flaws, History, Offset, Spread
+from rl_lab.core.settings import Fraction, NonNegative, Positive
+from rl_lab.robots.model.settings import Latency
+
+MAX_HISTORY = 1000
+
+Spread = NonNegative | list[NonNegative]
+Offset = float | list[float]
+History = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
+Dtype = Literal["float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16"]
+
+
+@dataclass(frozen=True)
+class SignalSettings:
+    """How a reading differs from the truth. `Sensor` describes each field."""
+
+    noise: Spread = 0.0
+    bias: Offset = 0.0
+    bias_std: Spread = 0.0
+    latency: float = 0.0
+    rate: float | None = None
+    dropout: float = 0.0
+    history: int = 1
+    dtype: Dtype | None = None
 
 
 class Sensor(ABC):
@@ -58,7 +80,7 @@ class Sensor(ABC):
     ) -> None:
         self.space = space
         self.channels = channels
-        self.flaws = Flaws(noise, bias, bias_std, latency, rate, dropout, history, dtype)
+        self.flaws = SignalSettings(noise, bias, bias_std, latency, rate, dropout, history, dtype)
 
     def reset(self, episode: Any, /) -> None:  # noqa: B027
         """Forget the last episode.

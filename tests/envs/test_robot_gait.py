@@ -15,7 +15,7 @@ from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.robots import gait
-from rl_lab.robots.locomotion import LocomotionMeter
+from rl_lab.robots.tasks.metrics import LocomotionMeter
 from rl_lab.runtime.evaluation import summarise
 
 JOYSTICK = ("env/task=joystick", "env/randomisers=[]", "env.task.standing=0", "env.task.gait_frequency=2.5")

@@ -6,14 +6,15 @@ from gymnasium.spaces import Box
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.robots.signal import Flaws, Signal
+from rl_lab.robots.sensor import SignalSettings
+from rl_lab.robots.sensors.signal import Signal
 
 WIDE = Box(-1e5, 1e5, (1,))
 
 
 def readings(truths, space=WIDE, extra_latency=0.0, circular=False, stepwise=False, seed=0, **flaws):
     """What a sensor that is read every 20 ms reports."""
-    signal = Signal(space, [Channel("x")], Flaws(**flaws), 0.02, "sensor", circular, stepwise)
+    signal = Signal(space, [Channel("x")], SignalSettings(**flaws), 0.02, "sensor", circular, stepwise)
     first, *rest = [np.full((1, *space.shape), truth) for truth in truths]
     seen = [signal.reset(first, np.arange(1), [seed], extra_latency), *map(signal.push, rest)]
     assert all(reading in signal.space for [reading] in seen)
@@ -40,7 +41,7 @@ def test_a_ramp_of_500_a_second(settings, expected):
 
 
 def test_a_longer_delay_in_one_copys_new_episode_leaves_the_others_past_alone():
-    signal = Signal(WIDE, [Channel("x")], Flaws(), 0.02, "sensor", count=2)
+    signal = Signal(WIDE, [Channel("x")], SignalSettings(), 0.02, "sensor", count=2)
     signal.reset([[0], [0]], np.arange(2), [0, 0], [0.04, 0.0])
     seen = [signal.push([[step], [step]]) for step in range(1, 6)]
     signal.reset([[100]], np.array([1]), [0], [0.07])
@@ -98,4 +99,4 @@ def test_noise_for_the_wrong_number_of_channels():
 
 def test_a_history_of_too_many_numbers():
     with pytest.raises(UserError, match=r"sensor.history=1000.*1,048,576"):
-        Signal(Box(0, 1, (64, 64)), [Channel("x")] * 4096, Flaws(history=1000), 0.02, "sensor")
+        Signal(Box(0, 1, (64, 64)), [Channel("x")] * 4096, SignalSettings(history=1000), 0.02, "sensor")

@@ -8,9 +8,9 @@ import pytest
 from robot_kit import ARM, QUADRUPED, urdf
 
 from rl_lab.physics import mechanics
-from rl_lab.robots import guesses
-from rl_lab.robots.guesses.frame import turned
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.model import guesses
+from rl_lab.robots.model.guesses.frame import turned
+from rl_lab.robots.model.urdf.reader import read_urdf
 
 DATA = Path(pybullet_data.getDataPath())
 X, Y, Z = "1 0 0", "0 1 0", "0 0 1"

@@ -14,8 +14,8 @@ from rl_lab.core.errors import UserError
 from rl_lab.physics import mechanics
 from rl_lab.physics.bullet.client import Client
 from rl_lab.physics.description import Frame, Mimic
-from rl_lab.robots.urdf.copy import copy_robot
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.model.urdf.copy import copy_robot
+from rl_lab.robots.model.urdf.reader import read_urdf
 
 DATA = Path(pybullet_data.getDataPath())
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"

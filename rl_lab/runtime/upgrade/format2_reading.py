@@ -9,14 +9,14 @@ from xml.etree.ElementTree import ElementTree
 import numpy as np
 
 from rl_lab.physics.engine import Physics
-from rl_lab.robots import guesses
-from rl_lab.robots.guesses import frame, limbs, rolling
+from rl_lab.robots.model import guesses
+from rl_lab.robots.model.guesses import frame, limbs, rolling
+from rl_lab.robots.model.urdf import meshes, ranges
+from rl_lab.robots.model.urdf.copy import copy_robot
+from rl_lab.robots.model.urdf.document import Document
+from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import PdMotor
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.urdf import meshes, ranges
-from rl_lab.robots.urdf.copy import copy_robot
-from rl_lab.robots.urdf.document import Document
-from rl_lab.robots.urdf.reader import read_urdf
 from rl_lab.runtime.upgrade.robots import PD_MOTOR, TARGET
 
 

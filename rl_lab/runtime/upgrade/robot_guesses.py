@@ -14,9 +14,9 @@ import numpy as np
 
 from rl_lab.core.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
-from rl_lab.robots.names import per_joint, select
-from rl_lab.robots.urdf.document import Document
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.model.names import per_joint, select
+from rl_lab.robots.model.urdf.document import Document
+from rl_lab.robots.model.urdf.reader import read_urdf
 
 _ALOFT = 100.0
 _FRAME_INERTIAL = (

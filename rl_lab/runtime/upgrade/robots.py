@@ -94,7 +94,7 @@ def _depends_on_size(target: str) -> bool:
 
 
 def _corrections(urdf: Path, robot: dict[str, Any], servos_differ: bool) -> list[str]:
-    from rl_lab.robots.urdf.reader import read_urdf
+    from rl_lab.robots.model.urdf.reader import read_urdf
 
     joints = read_urdf(urdf, inertia_from_file=False, visuals=False, limits=robot.get("limits")).movable
     actuated = robot.get("joints") or []

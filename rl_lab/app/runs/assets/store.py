@@ -73,7 +73,7 @@ def _gather(name: str, key: str, path: Path, folder: Path) -> None:
         elif name == "log":
             (folder / path.name).symlink_to(path)  # It may be large, so it is copied only when it is kept.
         else:
-            from rl_lab.robots.urdf.copy import copy_robot
+            from rl_lab.robots.model.urdf.copy import copy_robot
 
             copy_robot(path, folder)
     except UserError as error:

@@ -21,7 +21,7 @@ from rl_lab.core.specs import Spec
 from rl_lab.envs.codec import Codec
 from rl_lab.models.critics import QCritic, ValueCritic
 from rl_lab.models.policies import DeterministicPolicy, GaussianPolicy, Policy
-from rl_lab.robots.urdf.document import listed
+from rl_lab.robots.model.urdf.document import listed
 
 Tensors = dict[str, Tensor]
 _ANY_VALUE = ("init", "fixed_std", "reward", "termination")

@@ -13,7 +13,7 @@ from rl_lab.core.channels import PRIVILEGED, Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.meaning import Meaning, compare, summarise
 from rl_lab.envs.codec import Codec
-from rl_lab.robots.urdf.document import listed
+from rl_lab.robots.model.urdf.document import listed
 
 
 def give_teacher(agent: Agent, codec: Codec, run: Path, shown: object = None) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from rl_lab.app.console import printable
 from rl_lab.envs.holding import SECONDS, UPRIGHT, Outcome
 from rl_lab.physics import mechanics
+from rl_lab.robots.model.urdf.document import listed
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.urdf.document import listed
 
 
 def describe(robot: Robot) -> str:

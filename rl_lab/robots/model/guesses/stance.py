@@ -4,8 +4,8 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
-from rl_lab.robots.guesses.gains import leg_stiffness
-from rl_lab.robots.guesses.limbs import Limb, neutral_pose, straight_pose
+from rl_lab.robots.model.guesses.gains import leg_stiffness
+from rl_lab.robots.model.guesses.limbs import Limb, neutral_pose, straight_pose
 
 CROUCH = 0.75
 """The hips' height as a share of the legs' full reach."""

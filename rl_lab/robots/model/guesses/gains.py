@@ -8,7 +8,7 @@ import numpy as np
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.physics.mechanics import GRAVITY
-from rl_lab.robots.guesses.limbs import Limb, carries, legs, wheels
+from rl_lab.robots.model.guesses.limbs import Limb, carries, legs, wheels
 
 SAG = 0.025
 """Radians that a joint gives under its own links' weight at rest. Twice this is allowed in any pose."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
-from rl_lab.robots.guesses import frame
-from rl_lab.robots.guesses.gains import Gains, servo_gains
-from rl_lab.robots.guesses.limbs import (
+from rl_lab.robots.model.guesses import frame
+from rl_lab.robots.model.guesses.gains import Gains, servo_gains
+from rl_lab.robots.model.guesses.limbs import (
     HAND_WORDS,
     Limb,
     carries,
@@ -20,8 +20,8 @@ from rl_lab.robots.guesses.limbs import (
     straight_pose,
     wheels,
 )
-from rl_lab.robots.guesses.stance import CROUCH, standing_pose, within_strength
-from rl_lab.robots.urdf.document import listed
+from rl_lab.robots.model.guesses.stance import CROUCH, standing_pose, within_strength
+from rl_lab.robots.model.urdf.document import listed
 
 T = TypeVar("T")
 

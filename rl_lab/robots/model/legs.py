@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rl_lab.physics import mechanics
-from rl_lab.robots.guesses import rollers_of
-from rl_lab.robots.guesses.limbs import legs
+from rl_lab.robots.model.guesses import rollers_of
+from rl_lab.robots.model.guesses.limbs import legs
 
 if TYPE_CHECKING:
     from rl_lab.robots.robot import Robot

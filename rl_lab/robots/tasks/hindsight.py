@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from rl_lab.robots.sensor import SignalSettings
 from rl_lab.robots.sensors import Goal
-from rl_lab.robots.signal import Flaws
-from rl_lab.robots.suite import SensorSuite
+from rl_lab.robots.sensors.suite import SensorSuite
 from rl_lab.robots.tasks import GoalTask, Task
 from rl_lab.robots.terms import GoalTerm
 
@@ -21,7 +21,7 @@ def hindsight_obstacle(task: Task, suites: Sequence[SensorSuite]) -> str | None:
                 off = ".show_goal=false" if sensor.picture else "=null"
                 key = f"{suite.key}.{name}"
                 return f"{key} would go on showing the real goal. Set {key}{off}."
-            if isinstance(sensor, Goal) and sensor.flaws != Flaws():
+            if isinstance(sensor, Goal) and sensor.flaws != SignalSettings():
                 return f"rewards are worked out from {suite.key}.{name}, so give it no flaws and no history."
     for place, term in enumerate(task.terms):
         if term.needs == GoalTerm.needs and type(term).__call__ is not GoalTerm.__call__:

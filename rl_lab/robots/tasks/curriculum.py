@@ -10,12 +10,12 @@ from pydantic import Field
 from rl_lab.core.errors import UserError
 from rl_lab.core.schedules import FractionSchedule, Schedule, value_at
 from rl_lab.core.settings import Positive
-from rl_lab.robots.locomotion import tracking_errors
-from rl_lab.robots.names import select
+from rl_lab.robots.model.names import select
 from rl_lab.robots.randomisers import Randomiser
+from rl_lab.robots.scene.terrain import TerrainSampler
 from rl_lab.robots.state import RobotState
 from rl_lab.robots.tasks import FollowVelocity, Task
-from rl_lab.robots.terrain import Sites
+from rl_lab.robots.tasks.metrics import tracking_errors
 
 _KEY = "env.curriculum"
 
@@ -63,7 +63,7 @@ class Stages:
         curriculum: Curriculum,
         task: Task,
         randomisers: Mapping[str, Randomiser],
-        sites: Sites | None,
+        sites: TerrainSampler | None,
         count: int,
     ) -> None:
         self._count, self.followed = count, False

@@ -2,43 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
-from pydantic import Field
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.core.settings import NonNegative
 from rl_lab.core.state import Stateful
-from rl_lab.robots.streams import Streams
+from rl_lab.robots.sensor import SignalSettings
+from rl_lab.robots.sim.streams import Streams
 
-MAX_HISTORY = 1000
 MAX_CHANNELS = 2**20
 
-Spread = NonNegative | list[NonNegative]
-Offset = float | list[float]
-History = Annotated[int, Field(ge=1, le=MAX_HISTORY)]
-Dtype = Literal["float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16"]
-
 _ROUNDING = 1e-9  # In steps: 0.06 s at 0.02 s a step must count as three whole steps.
-
-
-@dataclass(frozen=True)
-class Flaws:
-    """How a reading differs from the truth. `Sensor` describes each field."""
-
-    noise: Spread = 0.0
-    bias: Offset = 0.0
-    bias_std: Spread = 0.0
-    latency: float = 0.0
-    rate: float | None = None
-    dropout: float = 0.0
-    history: int = 1
-    dtype: Dtype | None = None
 
 
 class Signal(Stateful):
@@ -55,7 +33,7 @@ class Signal(Stateful):
         self,
         space: Box,
         channels: list[Channel],
-        flaws: Flaws,
+        flaws: SignalSettings,
         period: float,
         key: str,
         circular: ArrayLike = False,

@@ -13,12 +13,12 @@ from rl_lab.core.settings import Fraction, NonNegative, Positive
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Frame, Inertial, Link, Shape, rotation_about
 from rl_lab.physics.engine import Prop
+from rl_lab.robots.model.settings import Range
+from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import MODELS, Robot
-from rl_lab.robots.settings import Range
-from rl_lab.robots.simulation import Simulation
-from rl_lab.robots.streams import Streams
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.sim.simulation import Simulation
+from rl_lab.robots.sim.streams import Streams
 
 MAX_OBJECTS = 32
 DENSITY = 1000.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from rl_lab.physics.description import FRAME_MASS, Description, Frame, Inertial, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.urdf.document import Document
+from rl_lab.robots.model.urdf.document import Document
 
 ASSUMED_MASS = 1.0
 MASSLESS = Inertial(FRAME_MASS, (1e-12, 1e-12, 1e-12))

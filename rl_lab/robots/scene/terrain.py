@@ -14,8 +14,8 @@ from rl_lab.physics.ground import CELLS, Ground, Placement, Tile
 from rl_lab.physics.rotations import to_matrices
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.simulation import Simulation
-from rl_lab.robots.streams import Streams
+from rl_lab.robots.sim.simulation import Simulation
+from rl_lab.robots.sim.streams import Streams
 
 Height = Annotated[float, Field(ge=0, le=1)]
 CELL = 0.1
@@ -71,7 +71,7 @@ class Terrain:
         return Tile(blocks=np.column_stack((cell * (TOP + TREAD * below), height * (STAIRS - below))))
 
 
-class Sites(Randomiser):
+class TerrainSampler(Randomiser):
     """Lays the ground under each start, which leans with it and is as far above it as on flat ground.
 
     levels: (copies, kinds) For the next episodes, from 0. The last is the full height.

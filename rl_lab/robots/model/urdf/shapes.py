@@ -8,9 +8,9 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Frame, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.urdf.document import Document, listed, split_reference
-from rl_lab.robots.urdf.inertia import MASSLESS, read_frame
-from rl_lab.robots.urdf.meshes import (
+from rl_lab.robots.model.urdf.document import Document, listed, split_reference
+from rl_lab.robots.model.urdf.inertia import MASSLESS, read_frame
+from rl_lab.robots.model.urdf.meshes import (
     MeshError,
     convex_hulls,
     drawn_with_y_up,

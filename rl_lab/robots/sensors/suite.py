@@ -14,7 +14,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import episode_stream
 from rl_lab.robots.batching import PerCopy, is_batched
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.signal import Signal, numbered_channels
+from rl_lab.robots.sensors.signal import Signal, numbered_channels
 
 Layout = Literal["dict", "flat"]
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from rl_lab.core.errors import suggest
 from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic
-from rl_lab.robots.urdf.document import Document, listed
-from rl_lab.robots.urdf.inertia import MASSLESS, read_frame, with_inertials
-from rl_lab.robots.urdf.ranges import NO_LIMIT, Limits, with_locks, with_ranges
-from rl_lab.robots.urdf.shapes import read_links
-from rl_lab.robots.urdf.unread import note_unread
+from rl_lab.robots.model.urdf.document import Document, listed
+from rl_lab.robots.model.urdf.inertia import MASSLESS, read_frame, with_inertials
+from rl_lab.robots.model.urdf.ranges import NO_LIMIT, Limits, with_locks, with_ranges
+from rl_lab.robots.model.urdf.shapes import read_links
+from rl_lab.robots.model.urdf.unread import note_unread
 
 MAX_LINKS = 256
 MAX_SHAPES = 4096

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
-from rl_lab.robots.urdf.document import Document
+from rl_lab.robots.model.urdf.document import Document
 
 # Each element's attributes, and its children. Some of them have no bearing on a simulation.
 _KNOWN = {

@@ -13,7 +13,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.batching import batched
-from rl_lab.robots.names import select
+from rl_lab.robots.model.names import select
 from rl_lab.robots.sensor import Sensor
 from rl_lab.robots.state import RobotInfo, RobotState
 

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from xml.etree.ElementTree import ElementTree
 
-from rl_lab.robots.urdf.document import Document
-from rl_lab.robots.urdf.meshes import MESH_TYPES
+from rl_lab.robots.model.urdf.document import Document
+from rl_lab.robots.model.urdf.meshes import MESH_TYPES
 
 _KINDS = (*MESH_TYPES, ".mtl", ".png", ".jpg", ".jpeg", ".bmp", ".tga", ".gif")
 # How an OBJ names its materials, and those or a DAE their images.

@@ -9,8 +9,8 @@ import numpy as np
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Frame, Joint, rotation_about
-from rl_lab.robots.names import select
-from rl_lab.robots.urdf.document import Document
+from rl_lab.robots.model.names import select
+from rl_lab.robots.model.urdf.document import Document
 
 NO_LIMIT = 1e10  # Exporters write 1e16 or the largest float for none.
 UNLIMITED = (-math.inf, math.inf)

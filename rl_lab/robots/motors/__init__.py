@@ -10,8 +10,8 @@ from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.physics import mechanics
 from rl_lab.physics.engine import Engine, JointState, clip
-from rl_lab.robots import guesses
-from rl_lab.robots.names import NonNegativePerJoint, PositivePerJoint, per_joint
+from rl_lab.robots.model import guesses
+from rl_lab.robots.model.names import NonNegativePerJoint, PositivePerJoint, per_joint
 
 if TYPE_CHECKING:
     from rl_lab.robots.robot import Robot

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from rl_lab.core.errors import UserError
-from rl_lab.robots.urdf.packages import package_folders, renamed_folders
+from rl_lab.robots.model.urdf.packages import package_folders, renamed_folders
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32

@@ -10,12 +10,12 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Fraction, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.robots.batching import PerCopy, is_batched
-from rl_lab.robots.guesses import guess_point, guess_tool
-from rl_lab.robots.names import select
+from rl_lab.robots.model.guesses import guess_point, guess_tool
+from rl_lab.robots.model.names import select
+from rl_lab.robots.model.settings import Nodes, NonNegativeRange, Range, Vector, build_parts
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.settings import Nodes, NonNegativeRange, Range, Vector, build_parts
+from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import RobotState
-from rl_lab.robots.streams import Streams
 from rl_lab.robots.terms import Ending, GoalMissed, GoalTerm, Reward, Term
 
 GOAL_RADIUS = 0.03

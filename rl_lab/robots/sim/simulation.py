@@ -8,9 +8,9 @@ import numpy as np
 from rl_lab.core.state import Stateful
 from rl_lab.physics.engine import Engine, LinkState
 from rl_lab.physics.rotations import cross
-from rl_lab.robots.actions import Delay
 from rl_lab.robots.motors import Mode
 from rl_lab.robots.robot import Robot
+from rl_lab.robots.sim.actions import Delay
 from rl_lab.robots.state import RobotState
 
 

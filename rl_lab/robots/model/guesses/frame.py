@@ -8,8 +8,8 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Frame
-from rl_lab.robots.guesses.limbs import LEG_WORDS, Limb, legs, straight_pose, wheels
-from rl_lab.robots.guesses.rolling import free_joints, without_motors
+from rl_lab.robots.model.guesses.limbs import LEG_WORDS, Limb, legs, straight_pose, wheels
+from rl_lab.robots.model.guesses.rolling import free_joints, without_motors
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Joint, Link, Shape
-from rl_lab.robots.guesses.limbs import Limb, carries, limbs, motorised, straight_pose, wheels
-from rl_lab.robots.urdf.inertia import MASSLESS
+from rl_lab.robots.model.guesses.limbs import Limb, carries, limbs, motorised, straight_pose, wheels
+from rl_lab.robots.model.urdf.inertia import MASSLESS
 
 SKID_TILT = 0.15
 """In rad: a robot that tips further than this before a shape touches the ground has fallen onto it."""

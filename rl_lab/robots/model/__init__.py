@@ -1,0 +1,1 @@
+"""From a robot's file and config to what never changes about it."""

@@ -1,0 +1,1 @@
+"""What is around the robot: terrain and objects."""

@@ -1,0 +1,1 @@
+"""Stepping a robot in an engine: actions, physical parameters and random streams."""

@@ -21,7 +21,7 @@ from rl_lab.runtime.folder import (
     refuse_later_format,
 )
 from rl_lab.runtime.upgrade import FORMAT
-from rl_lab.runtime.upgrade.checkpoints import upgrade_checkpoint
+from rl_lab.runtime.upgrade.format_2_to_3.checkpoint import upgrade_checkpoint
 
 log = logging.getLogger(__name__)
 

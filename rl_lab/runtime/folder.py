@@ -16,8 +16,9 @@ from typing import Any, BinaryIO
 import yaml
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.upgrade import FORMAT, upgrade_config
-from rl_lab.runtime.upgrade.origins import upgrade_origin
+from rl_lab.runtime.upgrade import FORMAT
+from rl_lab.runtime.upgrade import upgrade_config
+from rl_lab.runtime.upgrade.format_2_to_3.records import upgrade_origin
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"

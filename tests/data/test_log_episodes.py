@@ -17,7 +17,7 @@ from rl_lab.core.specs import Transition
 from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec.logs import LogCodec
-from rl_lab.runtime.upgrade import format2_logs
+from rl_lab.runtime.upgrade.format_2_to_3 import logs as format2_logs
 
 pytestmark = pytest.mark.usefixtures("here")
 

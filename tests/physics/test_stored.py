@@ -3,7 +3,7 @@
 import pytest
 
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.runtime.upgrade import format2_physics
+from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
 
 TOPICS = ("torque limit", "any contact", "friction", "stair")
 

@@ -34,7 +34,7 @@ from rl_lab.app.hydra.variables import REFERENCE, hide, recording
 from rl_lab.app.naming import slug
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
-from rl_lab.runtime.upgrade.configs import current_spelling, with_current_targets
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling, with_current_targets
 
 log = logging.getLogger(__name__)
 

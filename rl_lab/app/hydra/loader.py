@@ -16,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from rl_lab.app.hydra.limits import refuse_runaway_interpolation
 from rl_lab.app.hydra.sources import USERS
 from rl_lab.core.settings import flatten
-from rl_lab.runtime.upgrade.configs import current_spelling, with_flat_learner
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling, with_flat_learner
 
 
 class Loader(ConfigLoaderImpl):

@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from rl_lab.app.hydra.limits import MAX_BYTES, refuse_oversized
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import RECORD_BESIDE, as_yaml, read_config
-from rl_lab.runtime.upgrade.configs import current_spelling
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 USERS, UNLISTED = "command-line", "results"
 """The providers of the user's folders, and of the experiments behind the results page."""

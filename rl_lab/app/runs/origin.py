@@ -30,7 +30,7 @@ from rl_lab.runtime.folder import (
     read_origin,
     write_record,
 )
-from rl_lab.runtime.upgrade.configs import current_spelling
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 _NOT_IN_THE_RECORD = ("values", "environment", "run")
 

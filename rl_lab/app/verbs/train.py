@@ -20,7 +20,7 @@ from rl_lab.app.runs.stored import outermost_runs
 from rl_lab.app.sweeps import grid
 from rl_lab.app.verbs import VERBS
 from rl_lab.core.errors import UserError, import_extra, suggest
-from rl_lab.runtime.upgrade.configs import current_spelling
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 
 def main(argv: list[str]) -> int:

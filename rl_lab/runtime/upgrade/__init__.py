@@ -7,15 +7,13 @@ Format 3: A run keeps all its inputs and a record of its env's meaning, and bear
 from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import (
-    configs,
-    format2_learning,
-    format2_logs,
-    format2_physics,
-    format2_robots,
-    origins,
-    robots,
-)
+from rl_lab.runtime.upgrade.format_1_to_2 import config as configs
+from rl_lab.runtime.upgrade.format_2_to_3 import config as format2_learning
+from rl_lab.runtime.upgrade.format_2_to_3 import logs as format2_logs
+from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
+from rl_lab.runtime.upgrade.format_2_to_3 import robots as format2_robots
+from rl_lab.runtime.upgrade.format_2_to_3 import records as origins
+from rl_lab.runtime.upgrade.format_1_to_2 import robots
 
 FORMAT = 3
 

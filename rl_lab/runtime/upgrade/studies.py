@@ -10,7 +10,7 @@ from pathlib import Path
 
 from optuna.storages import RDBStorage
 
-from rl_lab.runtime.upgrade.configs import current_spelling
+from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 
 def upgrade_study(file: Path) -> None:

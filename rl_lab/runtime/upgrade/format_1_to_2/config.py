@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rl_lab.runtime.upgrade import robots
+from rl_lab.runtime.upgrade.format_1_to_2 import robots
 
 MOVED: dict[str, str] = robots.MOVED
 """The present name of each released class or module that has moved. The old one can still be imported."""

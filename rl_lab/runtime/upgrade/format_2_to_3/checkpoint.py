@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from rl_lab.runtime.upgrade import FORMAT, format2_learning, format2_physics
+from rl_lab.runtime.upgrade import FORMAT
+from rl_lab.runtime.upgrade.format_2_to_3 import config as format2_learning
+from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
 
 
 def upgrade_checkpoint(state: dict[str, Any], config: Callable[[], dict[str, Any]]) -> dict[str, Any]:

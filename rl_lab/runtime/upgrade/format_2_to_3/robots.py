@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.upgrade.robots import MODELS, PACKAGED, ROBOT, TARGET
+from rl_lab.runtime.upgrade.format_1_to_2.robots import MODELS, PACKAGED, ROBOT, TARGET
 
 
 def upgrade_config(config: dict[str, Any], run: Path, notes: list[str]) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def upgrade_config(config: dict[str, Any], run: Path, notes: list[str]) -> dict[
         kept = run / "kept" / "robot" / Path(env["urdf"]).name
         urdf = kept if kept.is_file() else Path(env["urdf"])
     # Imported here, so that reading other runs needs no simulator.
-    from rl_lab.runtime.upgrade import format2_reading
+    from rl_lab.runtime.upgrade.format_2_to_3 import robot_guesses as format2_reading
 
     try:
         corrected = format2_reading.keep_as_trained(urdf, robot, env.get("physics") or {})

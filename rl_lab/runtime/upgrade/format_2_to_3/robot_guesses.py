@@ -17,7 +17,7 @@ from rl_lab.robots.model.urdf.document import Document
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import PdMotor
 from rl_lab.robots.robot import Robot
-from rl_lab.runtime.upgrade.robots import PD_MOTOR, TARGET
+from rl_lab.runtime.upgrade.format_1_to_2.robots import PD_MOTOR, TARGET
 
 
 class _Survey(NamedTuple):

@@ -55,7 +55,8 @@ def with_explicit_robot(config: dict[str, Any], notes: list[str]) -> dict[str, A
 
 def _keep_guesses(env: dict[str, Any], robot: dict[str, Any]) -> list[str]:
     # Imported here, so that reading other runs needs no simulator.
-    from rl_lab.runtime.upgrade import format2_reading, robot_guesses
+    from rl_lab.runtime.upgrade.format_2_to_3 import robot_guesses as format2_reading
+    from rl_lab.runtime.upgrade.format_1_to_2 import robot_guesses
 
     urdf = Path(env["urdf"]) if env.get("urdf") else MODELS / str(robot.get("model"))
     packaged = not env.get("urdf") and robot.get("model") in PACKAGED

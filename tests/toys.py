@@ -17,6 +17,7 @@ from rl_lab.core.seeding import Noise, stream
 from rl_lab.core.specs import Batch, ObservationPart, Spec
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import EnvSettings, build_env
+from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.envs.vector import VectorEnv
 from rl_lab.learners.ddpg import DDPG
 from rl_lab.learners.dqn import DQN
@@ -107,6 +108,10 @@ def batched(factory, seed=0, **settings):
     env = build_env(factory, EnvSettings(**settings))
     env.start(stream(seed, "env"))
     return env
+
+
+def log_codec(env):
+    return LogCodec(env.codec, env.vector.reward_scalers)
 
 
 def spec(observations=2, actions=1, policy_size=None, dtype="float32", **fields):

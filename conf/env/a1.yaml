@@ -9,7 +9,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.robots.RobotEnv
+_target_: rl_lab.envs.robots.RobotVectorEnv
 max_episode_steps: 400  # 20 s
 observation: dict
 action:

@@ -9,7 +9,7 @@ defaults:
   - _self_
   - action: position
 
-_target_: rl_lab.envs.robots.RobotEnv
+_target_: rl_lab.envs.robots.RobotVectorEnv
 urdf: null
 max_episode_steps: 200  # 10 s
 observation: dict

@@ -22,14 +22,14 @@ ROBOTS = {"rl_lab/Minitaur-v0": "minitaur", "rl_lab/A1-v0": "a1", "rl_lab/Urdf-v
 
 def make(robot: str, overrides: Sequence[str] = (), render_mode: str | None = None) -> RobotEnv:
     """The env that `env=ROBOT` and the overrides describe, with no time limit and no wrappers."""
-    return _factory(robot, overrides)(render_mode)
+    return RobotEnv(render_mode, **_factory(robot, overrides).keywords)
 
 
 def make_vector(
     robot: str, overrides: Sequence[str] = (), num_envs: int = 1, render_mode: str | None = None
 ) -> RobotVectorEnv:
     """A batch of the same, as the trainer steps it."""
-    return RobotVectorEnv(render_mode, num_envs, **_factory(robot, overrides).keywords)
+    return _factory(robot, overrides)(render_mode, num_envs)
 
 
 def _factory(robot: str, overrides: Sequence[str]) -> partial[Any]:

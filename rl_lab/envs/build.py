@@ -13,12 +13,15 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count
-from rl_lab.envs.adapters.gym_vector import GymVectorEnv, layers
+from rl_lab.envs.adapters.gym_vector import GymVectorEnv
 from rl_lab.envs.adapters.repeat import ActionRepeat
 from rl_lab.envs.adapters.workers import WorkerVectorEnv
+from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.actions import ActionCodec, ActionDtype, Bounds
 from rl_lab.envs.codec.meaning import meaning_of
-from rl_lab.envs.flat import FlatEnv
+from rl_lab.envs.codec.observations import ObservationLayout
+from rl_lab.envs.extras import layers_of, observation_channels
+from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.envs.vector import SingleEnv, VectorEnv
 
 DEFAULT_TIME_LIMIT = 1000
@@ -66,29 +69,36 @@ class EnvSettings:
             )
 
 
-def build_env(factory: Factory, settings: EnvSettings) -> FlatEnv:
+def build_env(factory: Factory, settings: EnvSettings) -> ResumableEnv:
+    codec_of = partial(_codec, settings.action, settings.repeat or 1)
+    vector: VectorEnv
     if settings.workers:
         # An env that the user's script registered, or imported a module for, is unknown to a new process.
         id = factory.keywords.get("id") if isinstance(factory, partial) else None
         specs = {name: spec for name, spec in gymnasium.registry.items() if name == id}
         make = partial(_workers_share, factory, settings, specs)
-        vector: VectorEnv = WorkerVectorEnv(make, settings.num_envs, settings.workers)
+        vector = WorkerVectorEnv(make, settings.num_envs, settings.workers)
+        codec = vector.apply(codec_of)
     else:
         vector = _vector_env(factory, settings)
-    actions = ActionCodec(vector.action_space, settings.action.dtype, settings.action.bounds)
+        codec = codec_of(vector)
     time_limit = settings.max_episode_steps or DEFAULT_TIME_LIMIT
-    env = FlatEnv(vector, actions, math.inf if vector.truncates else time_limit)
-    if not settings.workers:
-        env.codec = dataclasses.replace(
-            env.codec, described=meaning_of(vector, actions, settings.repeat or 1)
-        )
-    return env
+    return ResumableEnv(vector, codec, math.inf if vector.truncates else time_limit)
 
 
-def episode_length(env: FlatEnv, settings: EnvSettings) -> int:
+def _codec(action: ActionSettings, repeat: int, vector: VectorEnv) -> Codec:
+    actions = ActionCodec(vector.action_space, action.dtype, action.bounds)
+    observations = ObservationLayout(vector.observation_space, observation_channels(vector))
+    return Codec(observations, actions, meaning_of(vector, actions, repeat))
+
+
+def episode_length(vector: VectorEnv, settings: EnvSettings) -> int:
     """The time limit, in decisions, of an env that was built from `settings` without workers."""
-    own = env.vector.attribute("_max_episode_steps") if env.vector.truncates else None  # Gymnasium's.
-    return settings.max_episode_steps or (-(-own // (settings.repeat or 1)) if own else DEFAULT_TIME_LIMIT)
+    if settings.max_episode_steps:
+        return settings.max_episode_steps
+    if limits := layers_of(vector, TimeLimit):
+        return math.ceil(limits[0]._max_episode_steps / (settings.repeat or 1))
+    return DEFAULT_TIME_LIMIT
 
 
 def _workers_share(factory: Factory, settings: EnvSettings, specs: dict[str, Any], count: int) -> VectorEnv:
@@ -129,15 +139,15 @@ def _vector_env(factory: Factory, settings: EnvSettings) -> VectorEnv:
 
 def build_eval_env(
     factory: Factory, settings: EnvSettings, episodes: int = 1, render_mode: str | None = None
-) -> FlatEnv:
+) -> ResumableEnv:
     """One env, or as many as are worth playing `episodes` on. A locked batch keeps its size."""
     factory = partial(factory, render_mode=render_mode) if render_mode else factory
     env = build_env(factory, dataclasses.replace(settings, num_envs=1, workers=0))
-    rounds = -(-episodes // env.vector.eval_batch)
+    rounds = math.ceil(episodes / env.vector.eval_batch)
     if rounds == episodes or render_mode:
         return env
     env.close()
-    return build_env(factory, dataclasses.replace(settings, num_envs=-(-episodes // rounds), workers=0))
+    return build_env(factory, dataclasses.replace(settings, num_envs=math.ceil(episodes / rounds), workers=0))
 
 
 def build_gym_env(factory: Factory, settings: EnvSettings) -> gymnasium.Env[Any, Any]:
@@ -157,10 +167,10 @@ def _wrappers(settings: EnvSettings) -> list[Wrapper]:
 
 def _wrapped(env: gymnasium.Env[Any, Any], settings: EnvSettings) -> gymnasium.Env[Any, Any]:
     repeat = settings.repeat or 1
-    time_limit = settings.max_episode_steps and settings.max_episode_steps * repeat
-    if own := next((layer for layer in layers(env) if isinstance(layer, TimeLimit)), None):
+    time_limit = settings.max_episode_steps * repeat if settings.max_episode_steps else None
+    if limits := layers_of(env, TimeLimit):
         # Changed in place, since a second limit could only shorten it.
-        own._max_episode_steps = time_limit or own._max_episode_steps
+        limits[0]._max_episode_steps = time_limit or limits[0]._max_episode_steps
     else:
         env = TimeLimit(env, time_limit or DEFAULT_TIME_LIMIT)
     if repeat > 1:

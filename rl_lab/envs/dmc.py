@@ -50,7 +50,8 @@ class ControlSuite(gymnasium.Env[Any, np.ndarray]):
         # The time limit is applied outside. The seed fixes what some tasks draw as they are built.
         with quiet():  # MuJoCo finds some of the suite's models out of date.
             self._env = suite.load(domain, task, {"time_limit": math.inf, "random": 0})
-        self._camera = 2 * (domain == "quadruped") if camera is None else camera
+        following = 2 if domain == "quadruped" else 0
+        self._camera = following if camera is None else camera
         if camera is not None and camera >= (cameras := self._env.physics.model.ncam):
             raise UserError(f"env.camera={camera}: {id} has cameras 0 to {cameras - 1}.")
         self._cameras: dict[int, Any] = {}
@@ -123,7 +124,7 @@ class Pixels(gymnasium.Wrapper[Any, Any, Any, Any]):
         _, *rest = self.env.step(action)
         return self._seen(1), *rest
 
-    def _seen(self, copies: int) -> np.ndarray:
+    def _seen(self, count: int) -> np.ndarray:
         frame = self._suite.picture(self._size)
-        self._frames.extend([(frame @ LUMA if self._grey else frame).astype(np.uint8)] * copies)
+        self._frames.extend([(frame @ LUMA if self._grey else frame).astype(np.uint8)] * count)
         return np.concatenate(self._frames, -1)

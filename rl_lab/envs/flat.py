@@ -1,6 +1,5 @@
 """The vector env as agents see it: flat float32 rows, resetting by itself."""
 
-import logging
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,13 +9,8 @@ import numpy as np
 from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.specs import Transition
-from rl_lab.core.state import pack, unpack
 from rl_lab.envs.codec import Codec
-from rl_lab.envs.codec.actions import ActionCodec
-from rl_lab.envs.codec.observations import ObservationLayout
 from rl_lab.envs.vector import DIVERGED, LEVELS, OWN_RETURN, SUCCESS_KEYS, SWING_HEIGHTS, VectorEnv
-
-log = logging.getLogger(__name__)
 
 SUCCESS = "success_rate"
 
@@ -35,25 +29,20 @@ class Episode(NamedTuple):
 class FlatEnv:
     """`observation` is always the one to act on, and `finished` the episodes that ended at the last step."""
 
-    def __init__(self, vector: VectorEnv, actions: ActionCodec, time_limit: float = math.inf) -> None:
-        self.vector, self.num_envs, self.time_limit = vector, vector.num_envs, time_limit
-        layout = ObservationLayout(vector.observation_space, vector.attribute("observation_channels"))
-        self.codec = Codec(layout, actions)
-        self.observation = np.zeros((self.num_envs, layout.size), np.float32)
+    def __init__(self, vector: VectorEnv, codec: Codec, time_limit: float = math.inf) -> None:
+        self.vector, self.codec, self.time_limit = vector, codec, time_limit
+        self.num_envs = vector.num_envs
+        self.observation = np.zeros((self.num_envs, codec.observations.size), np.float32)
         self.seeds, self.lengths = np.zeros(self.num_envs, int), np.zeros(self.num_envs, int)
         self.returns = np.zeros(self.num_envs)
         self.finished: list[Episode] = []
-        self.restarted: list[int] = []
-        """The envs whose episodes `load_state_dict` could not restore."""
-        self._actions: list[np.ndarray] = []
-        """The batch's latest steps, as far back as its oldest episode. With the seeds, they replay it."""
         self._stages: list[list[int]] = []
         """Under a curriculum, each episode's. See `VectorEnv.set_stages`."""
         self._steps = 0
 
     def follow_curriculum(self) -> None:
-        """If the env has one. Only training does."""
-        if self.vector.attribute("has_curriculum"):
+        """Follow the env's curriculum, if it has one. Only training calls this."""
+        if self.vector.has_curriculum:
             self._stages = [[0] for _ in range(self.num_envs)]
 
     def start(self, rng: np.random.Generator, seeds: Sequence[int] = ()) -> None:
@@ -73,11 +62,10 @@ class FlatEnv:
         if not _finite(reward):
             raise NonFiniteError(f"the reward is {exact_reward[np.isfinite(reward).argmin()]}")
         self.lengths, self.returns = self.lengths + 1, self.returns + exact_reward  # Quicker than in place.
-        if not self.vector.exact_state:
-            self._actions.append(action)
-        truncated = (
-            truncated.copy() if self.time_limit == math.inf else truncated | (self.lengths >= self.time_limit)
-        )
+        if self.time_limit == math.inf:
+            truncated = truncated.copy()
+        else:
+            truncated = truncated | (self.lengths >= self.time_limit)
         transition = Transition(
             self.observation, action, reward, next_observation, terminated.copy(), truncated
         )
@@ -111,7 +99,6 @@ class FlatEnv:
         self.observation = self.observation.copy()  # A transition may hold the old one.
         self._reset(indices)
         self.lengths[indices] = self.returns[indices] = 0
-        del self._actions[: max(len(self._actions) - self.lengths.max(), 0)]
 
     def _reset(self, indices: np.ndarray) -> None:
         if self._stages:
@@ -125,83 +112,6 @@ class FlatEnv:
             name = self.codec.observations.channels[column].name
             raise NonFiniteError(f"the observation channel {name} is {rows[row, column]}")
         return rows
-
-    def is_reproducible(self) -> bool:
-        """Whether the same seed and actions give the same first steps twice. It disturbs the episodes."""
-
-        def first_steps() -> list[Any]:
-            rng, spec, seen = np.random.default_rng(0), self.codec.spec(), []
-            self.start(rng)
-            for _ in range(3):
-                step = self.step(spec.random_actions(self.num_envs, rng))
-                seen.append((step.observation, self.vector.info(0).get(OWN_RETURN, step.reward)))
-            return [np.asarray(value).tobytes() for pair in seen for value in pair]
-
-        try:
-            return first_steps() == first_steps()
-        except Exception:  # Training meets the fault too, and records it with its step.
-            return True
-
-    def state_dict(self) -> dict[str, Any]:
-        actions = np.reshape(self._actions, (-1, self.num_envs, len(self.codec.actions.low)))
-        episodes = [
-            {"seed": seed, "actions": actions[len(actions) - length :, index], "reward": reward}
-            for index, (seed, length, reward) in enumerate(
-                zip(self.seeds, self.lengths, self.returns, strict=True)
-            )
-        ]
-        state = {"streams": self._streams, "observation": self.observation, "episodes": episodes}
-        state["persistent"] = self.vector.persistent_state()
-        if self._reports_success:
-            state["reports_success"] = True
-        if self._stages:
-            state["curriculum"] = self._steps, self._stages
-        if self.vector.exact_state:
-            state["snapshot"] = {"lengths": self.lengths, "vector": self.vector.state_dict()}
-        return pack(state)
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        state = unpack(state)
-        for stream, saved in zip(self._streams, state["streams"], strict=True):
-            stream.bit_generator.state = saved
-        episodes, self._reports_success = state["episodes"], "reports_success" in state
-        self.seeds[:], self.returns[:] = ([each[key] for each in episodes] for key in ("seed", "reward"))
-        self._steps, self._stages = state.get("curriculum", (0, []))
-        if snapshot := state.get("snapshot"):
-            self.vector.load_state_dict(snapshot["vector"])
-            self.lengths, self.observation = snapshot["lengths"], state["observation"]
-            lost = np.zeros(self.num_envs, bool)
-        elif self.vector.independent:
-            lost = self._replay([each["actions"] for each in episodes])
-            lost |= (self.observation != state["observation"]).any(1)
-        else:
-            lost = np.ones(self.num_envs, bool)
-        self.vector.load_persistent_state(state["persistent"])
-        self.restarted = np.flatnonzero(lost).tolist()
-        if self.restarted:
-            self._begin(np.flatnonzero(lost))
-            log.warning("This env's state cannot be restored, so a new episode starts. All else is kept.")
-
-    def _replay(self, episodes: list[np.ndarray]) -> np.ndarray:
-        """Play each env's actions again from its seed, and return which envs ended on the way.
-
-        The batch steps as one, so a shorter episode begins later, and its env idles until then.
-        """
-        self.lengths[:] = [len(actions) for actions in episodes]
-        longest = max(episodes, key=len)
-        batches = np.zeros((len(longest), self.num_envs, len(self.codec.actions.low)), longest.dtype)
-        for index, actions in enumerate(episodes):
-            batches[len(batches) - len(actions) :, index] = actions.reshape(-1, batches.shape[2])
-        self._actions = [] if self.vector.exact_state else list(batches)
-        ended = np.zeros(self.num_envs, bool)
-        self._reset(np.arange(self.num_envs))
-        for left, action in zip(reversed(range(len(batches))), batches, strict=True):
-            observations, _, terminated, truncated = self.vector.step(self.codec.actions.decode(action))
-            self.observation, done = self._encode(observations), terminated | truncated
-            ended |= done & (self.lengths > left)
-            if len(due := np.flatnonzero(done | (self.lengths == left))):
-                self._reset(due)
-        return ended
 
     def close(self) -> None:
         self.vector.close()

@@ -11,9 +11,9 @@ from gymnasium import RewardWrapper, wrappers
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
 from rl_lab.core.specs import Goals
-from rl_lab.envs.adapters.gym_vector import GymVectorEnv, layers
 from rl_lab.envs.adapters.repeat import ActionRepeat
 from rl_lab.envs.codec.observations import Part
+from rl_lab.envs.extras import GoalReward, GoalTermination, RobotExtras, find, layers_of
 from rl_lab.envs.flat import FlatEnv
 
 log = logging.getLogger(__name__)
@@ -27,13 +27,15 @@ _RESCALING = (RewardWrapper, wrappers.NormalizeReward)
 
 def goals_of(env: FlatEnv) -> Goals:
     """It tries the env's functions on a few random steps, which disturbs the episodes."""
-    if (ask := env.vector.attribute("hindsight_obstacle")) and (obstacle := ask()):
+    robot = find(env.vector, RobotExtras)
+    if robot is not None and (obstacle := robot.hindsight_obstacle()):
         raise UserError(f"{KEY}: {obstacle}")
     parts = {part.path: part for part in env.codec.observations.parts}
     missing = [f"observation['{key}']" for key in KEYS if (key,) not in parts]
-    if env.vector.attribute("compute_reward") is None:
+    rewarding, terminating = find(env.vector, GoalReward), find(env.vector, GoalTermination)
+    if rewarding is None:
         missing.append("compute_reward")
-    if missing:
+    if missing or rewarding is None:
         raise UserError(
             f"{KEY}: this env has no {' and no '.join(missing)}. Hindsight needs a Dict observation with "
             "achieved_goal and desired_goal, and compute_reward(achieved_goal, desired_goal, info). "
@@ -41,7 +43,7 @@ def goals_of(env: FlatEnv) -> Goals:
         )
     _refuse_repeat(env)
     achieved, desired = (parts[key,] for key in KEYS)
-    if achieved.spec()[1:3] != desired.spec()[1:3] or achieved.categories != desired.categories:
+    if _form(achieved) != _form(desired):
         raise UserError(
             f"{KEY}: achieved_goal is a {achieved.space} and desired_goal a {desired.space}, so one cannot "
             "stand for the other. Give them one shape and dtype, or set it to false."
@@ -52,26 +54,28 @@ def goals_of(env: FlatEnv) -> Goals:
         reached, aimed = (rows[:, where] for where in columns)
         # Each goal as it was, exactly reached, and swapped: a sparse function then takes all its values.
         examples = np.tile(reached, (3, 1)), np.concatenate([aimed, reached, reached[::-1]])
-        reward = _on_rows(env, "compute_reward", np.float32, achieved, examples)
+        reward = _on_rows(rewarding.compute_reward, "compute_reward", np.float32, achieved, examples)
         terminated = None
-        if env.vector.attribute("compute_terminated"):
-            terminated = _on_rows(env, "compute_terminated", bool, achieved, examples)
-        if not ask:  # A robot knows which of its terms depend on the goal.
+        if terminating is not None:
+            terminated = _on_rows(
+                terminating.compute_terminated, "compute_terminated", bool, achieved, examples
+            )
+        if robot is None:  # A robot knows which of its terms depend on the goal.
             _require_own_reward(env, rewards, reward(reached, aimed))
     return Goals(*columns, reward, terminated)
 
 
-def _layers(env: FlatEnv) -> list[Any]:
-    return list(layers(env.vector.envs[0])) if isinstance(env.vector, GymVectorEnv) else []
+def _form(part: Part) -> tuple[Any, ...]:
+    spec = part.spec()
+    return spec.shape, spec.dtype, part.categories
 
 
 def _refuse_repeat(env: FlatEnv) -> None:
-    for layer in _layers(env):
-        if isinstance(layer, ActionRepeat):
-            raise UserError(
-                f"{KEY}: under env.repeat={layer.repeat} a reward is a sum over steps that replay does not "
-                "hold, so it cannot be worked out for another goal. Remove env.repeat, or set it to false."
-            )
+    if repeats := layers_of(env.vector, ActionRepeat):
+        raise UserError(
+            f"{KEY}: under env.repeat={repeats[0].repeat} a reward is a sum over steps that replay does not "
+            "hold, so it cannot be worked out for another goal. Remove env.repeat, or set it to false."
+        )
 
 
 def _random_steps(env: FlatEnv) -> tuple[np.ndarray, np.ndarray]:
@@ -82,10 +86,9 @@ def _random_steps(env: FlatEnv) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _on_rows(
-    env: FlatEnv, name: str, dtype: Any, part: Part, examples: tuple[np.ndarray, np.ndarray]
+    function: Callable[..., Any], name: str, dtype: Any, part: Part, examples: tuple[np.ndarray, np.ndarray]
 ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """Calls the env's function once a batch if that gives what a call for each row does; else for each."""
-    function = env.vector.attribute(name)
 
     def call(batched: bool, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
         pair, count = (part.unflatten(achieved), part.unflatten(desired)), len(achieved)
@@ -105,8 +108,11 @@ def _on_rows(
             f"of goals and an empty info ({errors[0]!r}). Replay keeps no info, so read it with info.get(), "
             "and take out of env.wrappers any that reshapes the goals."
         )
-    agree = len(results) == 1 or np.allclose(results[False], results[True], atol=1e-6)
-    return partial(call, agree and True in results)
+    if len(results) == 1:
+        [batched] = results
+    else:
+        batched = np.allclose(results[False], results[True], atol=1e-6)
+    return partial(call, batched)
 
 
 def _require_own_reward(env: FlatEnv, given: np.ndarray, computed: np.ndarray) -> None:
@@ -115,7 +121,6 @@ def _require_own_reward(env: FlatEnv, given: np.ndarray, computed: np.ndarray) -
         return
     worst = np.abs(given - computed).argmax()
     fact = f"{KEY}: a step earned {given[worst]:g} where compute_reward gives {computed[worst]:g}"
-    for layer in _layers(env):
-        if isinstance(layer, _RESCALING):
-            raise UserError(f"{fact}. Take {type(layer).__name__} out of env.wrappers, or set it to false.")
+    if scalers := layers_of(env.vector, _RESCALING):
+        raise UserError(f"{fact}. Take {type(scalers[0]).__name__} out of env.wrappers, or set it to false.")
     log.warning("%s. The difference is taken not to depend on the goal, and is kept under any.", fact)

@@ -10,6 +10,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise, draw_seed
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.spaces import build, dotted, pick
+from rl_lab.envs.extras import Modelled, NamedObservations
 from rl_lab.models.dynamics import Dynamics
 
 
@@ -22,7 +23,7 @@ class Predictions(NamedTuple):
     disagreement: np.ndarray
 
 
-class LearnedEnv(gymnasium.Env[Any, Any]):
+class LearnedEnv(gymnasium.Env[Any, Any], Modelled, NamedObservations):
     """An episode starts from a real first observation, or from `options["observation"]`."""
 
     def __init__(self, model: Dynamics, codec: Codec, starts: np.ndarray) -> None:
@@ -70,9 +71,8 @@ class LearnedEnv(gymnasium.Env[Any, Any]):
     @torch.no_grad()
     def _predicted(self, observations: Any, actions: np.ndarray, seed: int | None) -> list[np.ndarray]:
         for path, part in self._parts.items():
-            if (shape := np.shape(pick(observations, path))) != (
-                wanted := (actions.shape[1], *part.space.shape)
-            ):
+            shape, wanted = np.shape(pick(observations, path)), (actions.shape[1], *part.space.shape)
+            if shape != wanted:
                 raise UserError(f"{part.name} has the shape {shape}. For these actions, give {wanted}.")
         arrays = build(self.observation_space, lambda path: np.asarray(pick(observations, path)))
         rows, steps = torch.from_numpy(self.codec.observations.encode_batch(arrays)), []

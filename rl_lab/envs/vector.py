@@ -29,7 +29,7 @@ class VectorEnv(ABC):
     """The spaces are those of one env. Values are nested like them, with a first axis over envs at each leaf.
 
     It never resets by itself, and its caller sees to the time limit. A subclass named by `env._target_` is
-    called as `(render_mode=None, num_envs=1, *, settings)`.
+    called as `(render_mode=None, num_envs=1, *, settings)`. `extras.py` has what else it may offer.
     """
 
     num_envs: int
@@ -43,6 +43,12 @@ class VectorEnv(ABC):
     """Whether it applies the time limit itself after all."""
     eval_batch = 1
     """The most evaluation episodes that are worth playing at once."""
+    has_curriculum = False
+    """Whether training calls `set_stages`."""
+    reward_scalers: Sequence[str] = ()
+    """The names of the wrappers that rescale its rewards for learning. Under any, `info` has `OWN_RETURN`."""
+    metadata: dict[str, Any] = {}  # noqa: RUF012
+    render_mode: str | None = None
 
     @abstractmethod
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
@@ -52,7 +58,7 @@ class VectorEnv(ABC):
     def step(self, actions: Any) -> Step: ...
 
     def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:  # noqa: B027
-        """Called before each reset in training, if it has the attribute `has_curriculum`.
+        """Called before each reset in training, if it `has_curriculum`.
 
         A stage is the run's step as the episode began, then any `LEVELS` that the one before it ended with.
         """
@@ -61,9 +67,9 @@ class VectorEnv(ABC):
         """One env's Gymnasium `info`, as of its last step or reset. Training asks as an episode ends."""
         return {}
 
-    def attribute(self, name: str) -> Any:
-        """An optional attribute, such as `observation_channels` or `render`, or None."""
-        return getattr(self, name, None)
+    def render(self) -> Any:
+        """Draw the first env. As in Gymnasium, `metadata` gives the `render_modes` and `render_fps`."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         pass
@@ -93,8 +99,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def __init__(self, vector: VectorEnv) -> None:
         self.vector = vector
         self.observation_space, self.action_space = vector.observation_space, vector.action_space
-        self.metadata = vector.attribute("metadata") or self.metadata
-        self.render_mode = vector.attribute("render_mode")
+        self.metadata = vector.metadata or self.metadata
+        self.render_mode = vector.render_mode
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("vector"), name)
@@ -112,7 +118,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         return observation, float(reward[0]), bool(terminated[0]), bool(truncated[0]), self.vector.info(0)
 
     def render(self) -> Any:
-        return self.vector.attribute("render")()
+        return self.vector.render()
 
     def close(self) -> None:
         self.vector.close()

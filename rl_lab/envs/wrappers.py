@@ -15,8 +15,8 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import episode_stream
 from rl_lab.core.settings import Fraction
-from rl_lab.envs.adapters.gym_vector import attribute
 from rl_lab.envs.codec.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
+from rl_lab.envs.extras import deployment, observation_channels
 from rl_lab.robots.sensor import History, Offset, SignalSettings, Spread
 from rl_lab.robots.sensors.signal import Signal, numbered_channels
 
@@ -137,7 +137,7 @@ Parts = dict[Path, tuple[Any, list[Channel]]]
 
 def _parts(env: gymnasium.Env) -> Parts:
     """The space and channels of each leaf of the observation."""
-    named = attribute(env, "observation_channels")
+    named = observation_channels(env)
     parts = {}
     for path, space in leaves(env.observation_space):
         try:
@@ -205,5 +205,5 @@ def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
 
 def _deployment(env: gymnasium.Env, step: dict[str, Any]) -> dict[str, Any]:
     """The env's own, with one more step that a real robot must apply to its readings."""
-    inner = attribute(env, "deployment") or {"control_period": attribute(env, "dt")}
+    inner = deployment(env)
     return inner | {"wrappers": [*inner.get("wrappers", []), step]}

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_lab.core.channels import Channel
+from rl_lab.envs import extras
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.actions import ActionCodec, Range
 from rl_lab.envs.codec.meaning import meaning_of
@@ -22,12 +23,10 @@ FORMAT = 1
 def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
     layout, actions = codec.observations, codec.actions
     input_names, output_names = port_names(codec)
-    deployment = dict(env.attribute("deployment") or {})
+    deployment = extras.deployment(env)
     deployment.pop("control_period", None)
     period = meaning_of(env, actions, 1).control_period
-    named = env.attribute("action_channels")
-    if not isinstance(named, Sequence) or len(named) != len(actions.centre):
-        named = None
+    named = extras.action_channels(env, len(actions.centre))
     return {
         "format": FORMAT,
         "opset": OPSET,
@@ -37,7 +36,7 @@ def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
             for name, part in zip(input_names, layout.visible, strict=True)
         ],
         "outputs": [
-            _output(name, path, held, actions, named and named[where])
+            _output(name, path, held, actions, named[where] if named else None)
             for name, (path, (where, held)) in zip(output_names, actions.parts.items(), strict=True)
         ],
         "robot_side": deployment,

@@ -27,9 +27,10 @@ def against_constant_action(env: FlatEnv, played: list[Episode], starts: np.rand
     ours, theirs = (np.mean([episode.reward for episode in each]) for each in (played, constant))
     if ours > theirs:
         return []
+    episodes = "1 episode" if len(played) == 1 else f"{len(played)} episodes"
     return [
         f"The policy is no better than a constant action: its return is {ours:,.2f} against {theirs:,.2f}, "
-        f"over {len(played)} episode{'s' * (len(played) > 1)}. Train for more steps, or check the rewards."
+        f"over {episodes}. Train for more steps, or check the rewards."
     ]
 
 

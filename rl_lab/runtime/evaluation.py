@@ -6,10 +6,12 @@ import numpy as np
 
 from rl_lab.core.averages import Averages
 from rl_lab.core.seeding import draw_seed
+from rl_lab.core.specs import Transition
+from rl_lab.envs.extras import RobotExtras, find
 from rl_lab.envs.flat import SUCCESS, Episode, FlatEnv
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""A `Driver`, or the like."""
+"""From observations, and whether each is its episode's first, to actions. A `Driver` is one."""
 TRACKING = {"velocity_error": "m/s", "yaw_rate_error": "rad/s"}
 STANDING = "standing/"
 """Before a tracking error's name: that of a motionless robot under the same commands."""
@@ -17,8 +19,8 @@ STANDING = "standing/"
 
 def start(env: FlatEnv, episodes: int, rng: np.random.Generator) -> None:
     """Begin an evaluation's first episodes."""
-    if measure := env.vector.attribute("measure_locomotion"):
-        measure()
+    if (robot := find(env.vector, RobotExtras)) is not None:
+        robot.measure_locomotion()
     if env.vector.independent:
         [stream] = rng.spawn(1)
         env.start(rng, [draw_seed(stream) for _ in range(episodes)])
@@ -26,7 +28,13 @@ def start(env: FlatEnv, episodes: int, rng: np.random.Generator) -> None:
         env.start(rng)
 
 
-def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> list[Episode]:
+def play(
+    env: FlatEnv,
+    act: Act,
+    episodes: int,
+    rng: np.random.Generator,
+    on_step: Callable[[Transition], None] | None = None,
+) -> list[Episode]:
     """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
 
     Episodes get the same seeds, and come back in the same order, however many envs play them.
@@ -35,7 +43,9 @@ def play(env: FlatEnv, act: Act, episodes: int, rng: np.random.Generator) -> lis
     played: dict[int, Episode] = {}
     numbers = list(range(env.num_envs))
     while len(played) < episodes:
-        env.step(act(env.observation, env.lengths == 0))
+        step = env.step(act(env.observation, env.lengths == 0))
+        if on_step:
+            on_step(step)
         for episode in env.finished:
             if numbers[episode.env_index] < episodes:
                 played[numbers[episode.env_index]] = episode

@@ -18,6 +18,7 @@ from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.settings import Count
 from rl_lab.core.state import Stateful
 from rl_lab.envs.flat import Episode, FlatEnv
+from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.models.controller import Driver
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.evaluation import play, summarise
@@ -68,7 +69,7 @@ class Training(Stateful):
         *("best", "best_return", "eval_return", "evaluated_at", "seconds", "cpu_seconds"),
     )
 
-    def __init__(self, env: FlatEnv, eval_env: FlatEnv, agent: Agent, cadence: Cadence) -> None:
+    def __init__(self, env: ResumableEnv, eval_env: FlatEnv, agent: Agent, cadence: Cadence) -> None:
         self.env, self.eval_env, self.agent, self.cadence = env, eval_env, agent, cadence
         self.streams = GlobalStreams()
         self.recent: list[list[float]] = []

@@ -11,6 +11,7 @@ from gymnasium.error import DependencyNotInstalled
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.core.opengl import drawing
 from rl_lab.core.quiet import quiet
+from rl_lab.envs.extras import BulletCamera, find
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.runtime.evaluation import Act
 
@@ -37,7 +38,8 @@ def record(env: FlatEnv, act: Act, rng: np.random.Generator, file: Path, seconds
         writer.append_data(first)
         while True:
             env.step(act(env.observation, env.lengths == 0))
-            if not 0 < env.lengths[0] < seconds * rate:
+            episode_ended = env.lengths[0] == 0
+            if episode_ended or env.lengths[0] >= seconds * rate:
                 return
             if env.lengths[0] % stride == 0:
                 writer.append_data(_frame(env))
@@ -45,13 +47,13 @@ def record(env: FlatEnv, act: Act, rng: np.random.Generator, file: Path, seconds
 
 def paced(env: FlatEnv, act: Act) -> Act:
     """`act`, held to real time for a live window. PyBullet's own tasks neither wait nor move their camera."""
-    period, follow = 1 / _steps_per_second(env), env.vector.attribute("camera_adjust")
+    period, camera = 1 / _steps_per_second(env), find(env.vector, BulletCamera)
     due = 0.0
 
     def wait_and_act(observation: np.ndarray, first: np.ndarray) -> np.ndarray:
         nonlocal due
-        if follow:
-            follow()
+        if camera is not None:
+            camera.camera_adjust()
         time.sleep(max(due - time.monotonic(), 0))
         due = time.monotonic() + period
         return act(observation, first)
@@ -60,15 +62,15 @@ def paced(env: FlatEnv, act: Act) -> Act:
 
 
 def _steps_per_second(env: FlatEnv) -> float:
-    return (env.vector.attribute("metadata") or {}).get("render_fps") or MAX_FPS
+    return env.vector.metadata.get("render_fps") or MAX_FPS
 
 
 def _frame(env: FlatEnv) -> np.ndarray:
-    modes = (env.vector.attribute("metadata") or {}).get("render_modes", ())
+    modes = env.vector.metadata.get("render_modes", ())
     if "rgb_array" not in modes:
         raise UserError("This env draws no frames: its metadata['render_modes'] lacks 'rgb_array'.")
     try:
         with drawing():
-            return np.ascontiguousarray(env.vector.attribute("render")())
+            return np.ascontiguousarray(env.vector.render())
     except DependencyNotInstalled as error:
         raise UserError(f"This env cannot draw: {error}") from None

@@ -16,8 +16,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.settings import DataSettings
 from rl_lab.envs.build import build_eval_env
-from rl_lab.envs.codec.logs import LogCodec
-from rl_lab.runtime.upgrade.format_2_to_3 import logs as format2_logs
+from rl_lab.runtime.upgrade.format_2_to_3 import logs
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -34,7 +33,7 @@ def read(name, cells, file="log.csv", **settings):
     """A log whose observation is the row's number, beside the column `name`."""
     rows = [f"{cell},{row},0\n" for row, cell in enumerate(cells)]
     Path(file).write_text(f"{name},observation.0,action.0\n" + "".join(rows))
-    codec = LogCodec(toys.batched(partial(TwentyHertz, spaces.Box(-2, 2, (1,)))))
+    codec = toys.log_codec(toys.batched(partial(TwentyHertz, spaces.Box(-2, 2, (1,)))))
     return codec.read(DataSettings(**{"path": file} | settings), np.random.default_rng(0))
 
 
@@ -123,7 +122,8 @@ def test_a_second_that_lacks_rows_is_left_out():
 def test_a_format_2_run_goes_on_reading_its_log_as_one_episode(name, cells):
     Path("kept/log").mkdir(parents=True)
     read(name, cells, "kept/log/log.csv", strict=False)
-    data = format2_logs.upgrade_config({"data": {"path": "kept/log/log.csv"}}, Path())["data"]
+    data = {"path": "kept/log/log.csv"}
+    logs.upgrade(data, Path())
     assert begun(read(name, cells, **data)) == list(range(7))
 
 
@@ -138,12 +138,12 @@ def test_a_recorded_log_is_matched_by_name_and_refused_where_it_means_something_
     env.start(rng)
     steps = [env.step(env.codec.spec().random_actions(1, rng)) for _ in range(3)]
     steps = Transition(*map(np.concatenate, zip(*steps, strict=True)))
-    LogCodec(env).write(Path("log.npz"), steps)
+    toys.log_codec(env).write(Path("log.npz"), steps)
     settings = DataSettings(path="log.npz")
 
     joints = [channel.name for channel in env.codec.meaning.actions]
     other = a1(f"++env.robot.joints=[{','.join(reversed(joints))}]")
-    observations, actions, *_ = LogCodec(other).read(settings, rng).steps(np.arange(3))
+    observations, actions, *_ = toys.log_codec(other).read(settings, rng).steps(np.arange(3))
     assert actions.numpy() == pytest.approx(steps.action[:, ::-1], abs=1e-6)
     written = dict(zip(env.codec.spec().channels, steps.observation[2].tolist(), strict=True))
     assert dict(zip(other.codec.spec().channels, observations[2].tolist(), strict=True)) == written
@@ -157,4 +157,4 @@ def test_a_recorded_log_is_matched_by_name_and_refused_where_it_means_something_
         ),
     ]:
         with pytest.raises(UserError, match=difference):
-            LogCodec(a1(override)).read(settings, rng)
+            toys.log_codec(a1(override)).read(settings, rng)

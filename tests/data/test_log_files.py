@@ -14,7 +14,6 @@ from gymnasium import spaces
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.envs.codec.logs import LogCodec
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -38,7 +37,7 @@ ARRAYS = {
 
 
 def codec(factory=None):
-    return LogCodec(toys.batched(factory or partial(toys.Counting, spaces.Box(-2, 2, (1,)))))
+    return toys.log_codec(toys.batched(factory or partial(toys.Counting, spaces.Box(-2, 2, (1,)))))
 
 
 def load(file, factory=None, **settings):
@@ -270,7 +269,7 @@ def test_any_spaces_come_back_as_they_were_written(file, actions):
     env, rng = toys.batched(partial(Nested, actions), max_episode_steps=5), np.random.default_rng(0)
     steps = [env.step(env.codec.spec().random_actions(1, rng)) for _ in range(20)]
     steps = Transition(*map(np.concatenate, zip(*steps, strict=True)))
-    LogCodec(env).write(Path(file), steps)
+    toys.log_codec(env).write(Path(file), steps)
     log = load(file, partial(Nested, actions))
     assert log.summary() == "20 transitions in 4 episodes, with 0 terminations."
     for read, written in zip(log.steps(np.arange(20)), steps, strict=False):

@@ -11,7 +11,6 @@ import rl_lab
 from rl_lab.app.gym import _factory
 from rl_lab.core.errors import UserError
 from rl_lab.envs.build import EnvSettings, build_env
-from rl_lab.envs.robots import RobotVectorEnv
 from rl_lab.envs.vector import LEVELS
 from rl_lab.envs.wrappers import Select
 
@@ -68,7 +67,7 @@ def test_a_run_logs_its_ramps_and_evaluates_without_them(here):
 
 
 def training_env(*overrides, **settings):
-    factory = partial(RobotVectorEnv, **_factory("a1", overrides).keywords)
+    factory = _factory("a1", overrides)
     env = build_env(factory, EnvSettings(num_envs=2, max_episode_steps=7, **settings))
     env.follow_curriculum()
     env.start(np.random.default_rng(0))

@@ -1,7 +1,5 @@
 """Objects move as mechanics says, `push` and `reach` score them, and hindsight can read their steps."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from lab_kit import rows, tiny
@@ -12,7 +10,6 @@ from rl_lab.app.gym import _factory
 from rl_lab.core.errors import UserError
 from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.goals import goals_of
-from rl_lab.envs.robots import RobotVectorEnv
 
 MUJOCO, FIRST = "env/engine=mujoco", np.zeros(1, int)
 POSE = "env.sensors.object_pose"
@@ -28,7 +25,7 @@ def pusher(tmp_path):
 
 
 def flat_env(name, *overrides):
-    factory = partial(RobotVectorEnv, **_factory("urdf", (f"env.urdf={name}", *overrides)).keywords)
+    factory = _factory("urdf", (f"env.urdf={name}", *overrides))
     env = build_env(factory, EnvSettings(num_envs=2, max_episode_steps=9))
     env.start(np.random.default_rng(0))
     return env

@@ -10,11 +10,11 @@ from robot_kit import ARM, ENGINES, EVERY_RANDOMISER, numbers, on_each_engine, r
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.state import pack, unpack
-from rl_lab.envs.bullet.sensors import Imu
-from rl_lab.envs.bullet.terms import Ending, Reward, Tilt
 from rl_lab.envs.codec.spaces import unstack
-from rl_lab.envs.sensors import Sensor
 from rl_lab.robots.batching import batched
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.sensors import Imu
+from rl_lab.robots.terms import Ending, Reward, Tilt
 
 FLAWED = (
     *(EVERY_RANDOMISER, "env.randomisers.pushes.every=0.1", "env/sensors=[full]"),
@@ -240,14 +240,14 @@ def test_a_diverged_copy_is_cut_short_unpaid_and_said(engine, caplog, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
-def test_the_released_env_target_is_still_a_gymnasium_env_with_checked_keys():
+def test_robot_env_is_a_gymnasium_env_with_checked_keys():
     from rl_lab.core.settings import configure
 
     node = {
-        "_target_": "rl_lab.envs.bullet.env.RobotEnv",
-        "robot": {"_target_": "rl_lab.envs.bullet.robot.Robot", "model": "a1/a1.urdf"},
-        "task": {"_target_": "rl_lab.envs.bullet.tasks.Walk", "rewards": {}},
-        "sensors": {"imu": {"_target_": "rl_lab.envs.bullet.sensors.Imu"}},
+        "_target_": "rl_lab.envs.robots.RobotEnv",
+        "robot": {"_target_": "rl_lab.robots.robot.Robot", "model": "a1/a1.urdf"},
+        "task": {"_target_": "rl_lab.robots.tasks.Walk", "rewards": {}},
+        "sensors": {"imu": {"_target_": "rl_lab.robots.sensors.Imu"}},
         "action": {"repeat": 2},
     }
     env = configure(node, "env")()

@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
-from rl_lab.envs.sensors import AmbiguousDtypeError, Sensor
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.sensors.suite import AmbiguousDtypeError
 
 
 @pytest.fixture(scope="module", params=ENGINES)

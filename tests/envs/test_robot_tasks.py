@@ -58,7 +58,7 @@ def test_feet_slip_on_ice_but_rolling_wheels_do_not(engine):
 
 def test_the_optional_costs():
     terms = [
-        f"+env.task.rewards.{n}._target_=rl_lab.envs.bullet.terms.{n}" for n in ("Torque", "Power", "Rocking")
+        f"+env.task.rewards.{n}._target_=rl_lab.robots.terms.{n}" for n in ("Torque", "Power", "Rocking")
     ]
     env = robot("a1", "env/action=torque", "env.action.scale=0.1", *terms)
     env.reset(seed=0)
@@ -107,7 +107,7 @@ def test_commands_change_on_time():
 
 @on_each_engine
 def test_the_arms_goal_is_reached_by_inverse_kinematics(engine):
-    ending = "+env.task.endings.there={_target_: rl_lab.envs.bullet.terms.Reached, radius: 0.03}"
+    ending = "+env.task.endings.there={_target_: rl_lab.robots.terms.Reached, radius: 0.03}"
     env = robot(ARM, engine, "env/task=reach", "env.task.link=tool", "env.robot.motor.kp=300", ending)
     for seed in range(3):
         x, y, z = env.reset(seed=seed)[0]["command"][:3] - [
@@ -180,11 +180,11 @@ def test_pushes_are_horizontal_bounded_and_spaced(engine):
             "env.task.fixed.link=turret: no actuated joint moves",
         ),
         (
-            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.TrackVelocity"],
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.robots.terms.TrackVelocity"],
             "v: it needs",
         ),
         (
-            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.Low"],
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.robots.terms.Low"],
             "subclass of .*Reward",
         ),
         (

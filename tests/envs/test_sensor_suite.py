@@ -9,7 +9,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.envs.codec.spaces import unstack
-from rl_lab.envs.sensors import AmbiguousDtypeError, Sensor, SensorSuite, UnsupportedConversionError
+from rl_lab.robots.sensor import Sensor
+from rl_lab.robots.sensors.suite import AmbiguousDtypeError, SensorSuite, UnsupportedConversionError
 
 STATE = SimpleNamespace(copies=np.arange(1), each_copy=[None])
 

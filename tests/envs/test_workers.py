@@ -1,10 +1,13 @@
 """Envs in worker processes give the same run, and end with it. A worker takes seconds to start."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
+import threading
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -16,9 +19,11 @@ from lab_kit import checkpoint, faulty, result, rows, started, tiny, wait_for, w
 import rl_lab
 from rl_lab.app import cli
 from rl_lab.app.runs.schema import plan_env
+from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
 from rl_lab.envs.adapters.workers import WorkerError
+from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.gym import make
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -62,7 +67,6 @@ SCALED = ["+env.wrappers.scale._target_=gymnasium.wrappers.NormalizeReward"]
 def test_a_run_with_workers_is_the_same_and_resumes_exactly(env, algorithm, workers, more, monkeypatch):
     arguments = tiny("env.num_envs=3", *more, env=env, algorithm=algorithm)
     alone = rl_lab.train(arguments)
-    assert "workers" not in (alone / "config.yaml").read_text()
 
     def interrupt(_, row):
         if row["step"] == 81:
@@ -131,10 +135,26 @@ def test_a_scripts_own_env_is_built_alike_and_takes_its_processes_along(monkeypa
         env.step(np.zeros((3, 1)))
         shuffled = env.vector.reset(np.array([2, 0, 1]), [0, 0, 0])
         seen.append((env.observation.tolist(), shuffled.tolist(), env.finished, np.random.random()))
-        server = env.vector.attribute("server")
+        server = env.vector.apply(lambda own: own.envs[0].unwrapped.server) if workers else None
         env.close()
     assert seen[0] == seen[1]
     wait_for(lambda: is_gone(server))
+
+
+def test_an_env_in_a_worker_says_what_its_rows_mean_through_its_wrappers():
+    class Cart(gymnasium.Env):
+        observation_space = action_space = toys.UNIT
+        observation_channels, action_channels = (Channel("x", "m"),), (Channel("force", "N"),)
+
+        def __init__(self):
+            self.scene = SimpleNamespace(dt=0.01, lock=threading.Lock())  # It cannot be pickled.
+
+    settings = EnvSettings(workers=1, repeat=4, wrappers=[gymnasium.wrappers.OrderEnforcing])
+    with contextlib.closing(build_env(Cart, settings)) as env:
+        meaning = env.codec.meaning
+    assert meaning.observations == (Channel("x", "m"),)
+    assert meaning.actions == (Channel("force", "N"),)
+    assert meaning.control_period == 0.04
 
 
 def test_an_env_with_its_own_workers_argument_keeps_it(monkeypatch):

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -14,6 +14,7 @@ from rl_lab.app.runs.schema import ModelSettings, Plan
 from rl_lab.core.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.machine import require_memory
+from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare, summarise
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import Normalizer
@@ -66,9 +67,10 @@ def build_agent(
     learner = plan.make_learner(spec, actor.policy, critic, noise).to(device)
     dynamics = run.model.dynamics(spec).to(device) if run.model.dynamics else None
     goals = partial(goals_of, spare) if spare else None
-    logged = (
-        LogCodec(spare).read(run.data, stream(run.seed, "log"), device) if spare and run.data.path else None
-    )
+    logged = None
+    if spare and run.data.path:
+        log_codec = LogCodec(spare.codec, spare.vector.reward_scalers)
+        logged = log_codec.read(run.data, stream(run.seed, "log"), device)
     return plan.make_agent(
         Parts(
             spec,
@@ -82,7 +84,7 @@ def build_agent(
             goals,
             logged,
             bool(run.init),
-            episode_length(spare, plan.env) if spare else Parts.episode_length,
+            episode_length(spare.vector, plan.env) if spare else Parts.episode_length,
         )
     )
 
@@ -141,7 +143,6 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     with contextlib.ExitStack() as on_failure:
         env = on_failure.enter_context(contextlib.closing(build_env(plan.make_env, plan.env)))
         eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
-        env.codec = eval_env.codec  # Envs in workers are not asked what their rows mean.
         agent = build_agent(
             plan, env.codec.spec(), env.num_envs, execution.compiler(strict=run.compile is True), eval_env
         )
@@ -156,3 +157,20 @@ def assemble(plan: Plan, execution: Execution) -> Training:
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint
     )
     return Training(env, eval_env, agent, cadence)
+
+
+def restore(training: Training, saved: dict[str, Any]) -> None:
+    if "training" not in saved:
+        raise UserError(
+            "This checkpoint holds only a policy, as a W&B artifact does. Resume the run's own folder."
+        )
+    trained, offered = Codec.from_state(saved["codec"]).meaning, training.env.codec.meaning
+    changed = ", ".join(sorted(difference.name for difference in compare(trained, offered, ["layout"])))
+    if not changed:
+        changed = summarise(compare(trained, offered, WHAT_ROWS_MEAN))
+    if changed:
+        raise UserError(
+            f"The env has changed since the checkpoint was saved. It differs in: {changed}. "
+            "Undo the change, or train in a new folder."
+        )
+    training.load_state_dict(saved.pop("training"))  # Not kept: it holds a copy of the replay.

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
 from rl_lab.core.signatures import signature
 from rl_lab.core.specs import Transition
-from rl_lab.envs.adapters.gym_vector import reward_scalers
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec.logs import LogCodec
+from rl_lab.envs.extras import RobotExtras, require
 from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.envs.vector import OWN_RETURN
 from rl_lab.models.controller import Driver
@@ -39,23 +39,19 @@ class _Settings:
 
 
 class _Recorder:
-    """Stands in for an env, and keeps its steps, with the rewards beneath any wrapper that rescales them."""
+    """Keeps an env's steps, with the rewards beneath any wrapper that rescales them."""
 
     def __init__(self, env: FlatEnv) -> None:
         self._env = env
         self._steps: list[Transition] = []
         self._diverged: list[np.ndarray] = []
-        self._rescaled = bool(reward_scalers(env.vector))
         self._returns = np.zeros(env.num_envs)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._env, name)
-
-    def step(self, action: np.ndarray) -> Transition:
-        step = self._env.step(action)
-        self._steps.append(step._replace(reward=self._own_rewards()) if self._rescaled else step)
+    def add(self, step: Transition) -> None:
+        if self._env.vector.reward_scalers:
+            step = step._replace(reward=self._own_rewards())
+        self._steps.append(step)
         self._diverged.append(np.isin(np.arange(self._env.num_envs), self._env.diverged))
-        return step
 
     def _own_rewards(self) -> np.ndarray:
         env = self._env
@@ -121,8 +117,8 @@ class Player:
             if not record:
                 return play(env, act, self.episodes, stream(self.seed, "evaluation"))
             recorder = _Recorder(env)
-            played = play(cast(FlatEnv, recorder), act, self.episodes, stream(self.seed, "evaluation"))
-            LogCodec(env).write(record, recorder.steps(self.episodes))
+            played = play(env, act, self.episodes, stream(self.seed, "evaluation"), recorder.add)
+            LogCodec(env.codec, env.vector.reward_scalers).write(record, recorder.steps(self.episodes))
             return played
 
     def film(self, file: Path, seconds: float = math.inf) -> None:
@@ -132,11 +128,11 @@ class Player:
     def footfalls(self, seconds: float) -> list[RobotState]:
         """A walking robot's state after each step of the first episode, for at most `seconds`."""
         with self.env() as env:
-            act, states = self._act(), []
+            act, robot, states = self._act(), require(env.vector, RobotExtras), []
             start(env, 1, stream(self.seed, "evaluation"))
             while True:
                 env.step(act(env.observation, env.lengths == 0))
-                states.append(env.vector.attribute("robot_state")().each_copy[0])
+                states.append(robot.robot_state().each_copy[0])
                 if env.finished or states[-1].time >= seconds:
                     return states
 

@@ -16,6 +16,7 @@ from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare, summarise
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.extras import RobotExtras, require
 from rl_lab.results.tables import as_text
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def _with_trained_action_map(config: dict[str, Any]) -> dict[str, Any]:
     """Another file may give other guesses, where a deployed policy would keep those that it trained with."""
     settings, factory = plan_env(config["env"])
     with contextlib.closing(build_eval_env(factory, settings)) as env:
-        robot = env.vector.attribute("robot")
+        robot = require(env.vector, RobotExtras).robot
     trained = {
         "joints": robot.joint_names,
         "pose": dict(zip(robot.description.joint_index, robot.pose.tolist(), strict=True)),
@@ -69,9 +70,8 @@ def _refuse_fixed(override: Override) -> None:
 def _variant(composer: Composer, config: dict[str, Any], overrides: list[Override]) -> Variant:
     tree = OmegaConf.create(escape({key: config[key] for key in ("env", "eval", "seed")}))
     if str(config["env"].get("_target_")).startswith("rl_lab."):
-        tree.env.pop(
-            "curriculum", None
-        )  # Only training follows it, and it may name what an override removes.
+        # Only training follows the curriculum, and it may name what an override removes.
+        tree.env.pop("curriculum", None)
     with explained(composer.config_loader):
         # Groups first, as in Hydra, so that a value can adjust what a group brings.
         for override in sorted(overrides, key=lambda override: "/" not in override.key_or_group):
@@ -90,9 +90,10 @@ def _set(tree: DictConfig, override: Override) -> None:
     """The schemas check a new last name. A new name before it would only show as a missing `_target_`."""
     key = override.key_or_group
     names = key.split(".")
-    for depth in range(2, len(names) if not (override.is_add() or override.is_force_add()) else 0):
+    adds = override.is_add() or override.is_force_add()
+    for depth in range(2, len(names)):
         parent = ".".join(names[:depth])
-        if OmegaConf.select(tree, parent, default=_ABSENT) is _ABSENT:
+        if not adds and OmegaConf.select(tree, parent, default=_ABSENT) is _ABSENT:
             beside = OmegaConf.select(tree, parent.rpartition(".")[0])
             hint = suggest(names[depth - 1], map(str, beside if OmegaConf.is_dict(beside) else ()))
             raise UserError(
@@ -140,7 +141,8 @@ def require_same_layout(trained: Codec, offered: Codec, overrides: dict[str, Any
     if not of_kind and trained.meaning.actions not in (None, offered.meaning.actions):
         raise UserError(f"{cause}: its actions come in another order than in training. That needs a new run.")
     # Trying a policy at another rate or scale is what overrides are for.
-    if refused := of_kind if any(key.startswith("env") for key in overrides) else differences:
+    refused = of_kind if any(key.startswith("env") for key in overrides) else differences
+    if refused:
         raise UserError(
             f"{cause}: readings or actions would mean something else than in training: {summarise(refused)}. "
             "That needs a new run."

@@ -40,7 +40,7 @@ class RunSettings:
 
     name: Labels the run in its folder's name and in W&B.
     seed: Every random stream derives from it.
-    steps: Real transitions to train for, over all copies of the env. At 0, `data.path` is all there is.
+    steps: Real transitions to train for, over all parallel envs. At 0, `data.path` is all there is.
     device: `auto` takes a usable GPU for large networks.
     threads: `auto` takes as many as the networks can use, within the job's share of the cores.
     compile: `auto` compiles when the run is long enough to repay it.
@@ -122,8 +122,10 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
     names, takes_any = schema(locate(own.get(TARGET), f"env.{TARGET}"))
     if not takes_any:
         _refuse_unknown(own, [TARGET, *names, *schema(EnvSettings)[0]], "env.")
-    for key in names.keys() & common.keys() & {"workers", "repeat"}:  # An env that has its own keeps it.
-        own[key] = common.pop(key)
+    # These are common names for an argument. An env that takes one gets it, or it could never be set.
+    for key in names.keys() & common.keys() & {"workers", "repeat"}:
+        if common[key] != getattr(EnvSettings, key):  # Left unset, it has the env's own default.
+            own[key] = common.pop(key)
     if "action" in names:
         common["action"], own["action"] = _split(
             _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]
@@ -134,8 +136,6 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
                 f"{own['action']['repeat']} physics steps. Change that instead."
             )
     factory = configure(own, "env")
-    if vector_env := getattr(factory.func, "__dict__", {}).get("vector_env"):  # Not inherited.
-        factory = partial(vector_env, **factory.keywords)
     return EnvSettings(**check(EnvSettings, common, "env")), factory
 
 

@@ -1,7 +1,7 @@
 """Gymnasium envs, stepped one after another, as a vector env."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from rl_lab.envs.codec.spaces import stack, unstack
+from rl_lab.envs.extras import GymAdapter, Staged, find, layers, layers_of, require
 from rl_lab.envs.vector import OWN_RETURN, Step, VectorEnv
 
 log = logging.getLogger(__name__)
@@ -18,19 +19,23 @@ RUNNING_STATISTICS = (
     "resume and an export see other numbers than training did. Take it out of env.wrappers, or of the env's "
     "own code, and set model.normalize_observations=true."
 )
-_REWARD_SCALERS = wrappers.NormalizeReward | wrappers.ClipReward
+_REWARD_SCALERS: tuple[type[gymnasium.Wrapper], ...] = (wrappers.NormalizeReward, wrappers.ClipReward)
 _LIBRARIES = ("gymnasium", "pybullet_envs_gymnasium", "rl_lab")
 
 
-class GymVectorEnv(VectorEnv):
+class GymVectorEnv(VectorEnv, GymAdapter):
     truncates = True
 
     def __init__(self, envs: list[gymnasium.Env[Any, Any]]) -> None:
         self.envs, self.num_envs = envs, len(envs)
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
         self.infos: list[dict[str, Any]] = [{} for _ in envs]
+        self.metadata, self.render_mode = envs[0].metadata, envs[0].render_mode
+        staged = find(envs[0], Staged)
+        self.has_curriculum = staged is not None and staged.has_curriculum
+        self.reward_scalers = [type(scaler).__name__ for scaler in layers_of(envs[0], _REWARD_SCALERS)]
         for env in envs:
-            if scalers := _layers_of(env, _REWARD_SCALERS):
+            if scalers := layers_of(env, _REWARD_SCALERS):
                 scalers[-1].env = _OwnReturn(scalers[-1].env)
 
     def reset(self, indices: np.ndarray, seeds: Sequence[int]) -> Any:
@@ -52,16 +57,16 @@ class GymVectorEnv(VectorEnv):
 
     def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
         for index, stage in zip(indices, stages, strict=True):
-            attribute(self.envs[index], "set_stages")(np.zeros(1, int), [stage])
+            require(self.envs[index], Staged).set_stages(np.zeros(1, int), [stage])
 
     def info(self, index: int) -> dict[str, Any]:
         return self.infos[index]
 
-    def attribute(self, name: str) -> Any:
-        return attribute(self.envs[0], name)
+    def render(self) -> Any:
+        return self.envs[0].render()
 
     def unsaved_state(self) -> str | None:
-        normalizers = _layers_of(self.envs[0], wrappers.NormalizeObservation)
+        normalizers = layers_of(self.envs[0], wrappers.NormalizeObservation)
         return RUNNING_STATISTICS if any(layer.update_running_mean for layer in normalizers) else None
 
     def persistent_state(self) -> list[Any]:
@@ -69,7 +74,7 @@ class GymVectorEnv(VectorEnv):
             {
                 "reward_scales": [
                     [layer.discounted_reward, vars(layer.return_rms)]
-                    for layer in _layers_of(env, wrappers.NormalizeReward)
+                    for layer in layers_of(env, wrappers.NormalizeReward)
                 ],
                 "numbers": _numbers(env),
             }
@@ -77,10 +82,11 @@ class GymVectorEnv(VectorEnv):
         ]
 
     def load_persistent_state(self, state: list[Any]) -> None:
-        unsaved = not state and _layers_of(self.envs[0], wrappers.NormalizeReward)
-        lost = {"NormalizeReward's statistics"} if unsaved else set()
+        lost = set()
+        if not state and layers_of(self.envs[0], wrappers.NormalizeReward):
+            lost.add("NormalizeReward's statistics")
         for env, saved in zip(self.envs, state, strict=False):
-            scalers = _layers_of(env, wrappers.NormalizeReward)
+            scalers = layers_of(env, wrappers.NormalizeReward)
             for layer, (discounted, moments) in zip(scalers, saved["reward_scales"], strict=False):
                 layer.discounted_reward = discounted
                 vars(layer.return_rms).update(moments)
@@ -110,12 +116,6 @@ class _OwnReturn(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, {**info, OWN_RETURN: self._total}
 
 
-def reward_scalers(env: VectorEnv) -> list[str]:
-    """The wrappers that rescale its rewards for learning. Under any, its `info` has `OWN_RETURN`."""
-    scalers = _layers_of(env.envs[0], _REWARD_SCALERS) if isinstance(env, GymVectorEnv) else []
-    return [type(scaler).__name__ for scaler in scalers]
-
-
 def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, str]:
     """The plain numbers that the user's own env and wrappers hold, such as a curriculum's step count."""
     return {
@@ -125,18 +125,3 @@ def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, str]:
         for name, value in vars(layer).items()
         if isinstance(value, int | float | np.number)
     }
-
-
-def _layers_of(env: gymnasium.Env[Any, Any], kind: Any) -> list[Any]:
-    return [layer for layer in layers(env) if isinstance(layer, kind)]
-
-
-def attribute(env: gymnasium.Env[Any, Any], name: str) -> Any:
-    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
-
-
-def layers(env: gymnasium.Env[Any, Any]) -> Iterator[gymnasium.Env[Any, Any]]:
-    """An env's wrappers, outermost first, and then the env inside them."""
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers(env.env)

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_lab.envs.adapters.gym_vector import attribute
+from rl_lab.envs.extras import control_period
 
 
 class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -14,8 +14,7 @@ class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any], repeat: int) -> None:
         super().__init__(env)
         self.repeat = repeat
-        # PyBullet's own tasks keep their period in their scene.
-        if period := attribute(env, "dt") or getattr(attribute(env, "scene"), "dt", None):
+        if period := control_period(env):
             self.dt = period * repeat
         if fps := env.metadata.get("render_fps"):
             self.metadata = env.metadata | {"render_fps": fps / repeat}

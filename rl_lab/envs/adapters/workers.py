@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -30,6 +30,7 @@ from rl_lab.envs.vector import EPISODE_INFO, Step, VectorEnv
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
 CLOSE_SECONDS = 5.0
 """A worker that has not closed its envs by then is killed."""
 
@@ -42,17 +43,18 @@ class WorkerVectorEnv(VectorEnv):
     """Each worker builds `make(count)`, a vector env of its consecutive share of the envs."""
 
     def __init__(self, make: Callable[[int], VectorEnv], num_envs: int, workers: int) -> None:
-        self.num_envs, self.workers = num_envs, list[_Worker]()
+        self.num_envs = num_envs
+        self.workers: list[_Worker] = []
         shares = np.array_split(np.arange(num_envs), workers)
         self._owner = np.repeat(np.arange(workers), [len(share) for share in shares])
         try:
             for number, share in enumerate(shares):
                 self.workers.append(_Worker(number, slice(int(share[0]), int(share[-1]) + 1)))
             pickled, streams = cloudpickle.dumps(make), _plain(GlobalStreams().state_dict())
-            flushes = not sys.float_info.min / 2
+            flush_denormals = sys.float_info.min / 2 == 0  # PyTorch has no getter for it.
             # In turn, so that constructors draw from the global generators as they would in one process.
             for worker in self.workers:
-                streams = worker.ask("build", pickled, streams, worker.envs, flushes)
+                streams = worker.ask("build", pickled, streams, worker.envs, flush_denormals)
             GlobalStreams().load_state_dict(streams)
             vars(self).update(self.workers[0].ask("describe"))
         except BaseException:
@@ -83,8 +85,9 @@ class WorkerVectorEnv(VectorEnv):
         worker = self.workers[self._owner[index]]
         return worker.ask("info", index - worker.envs.start)
 
-    def attribute(self, name: str) -> Any:
-        return self.workers[0].ask("attribute", name)
+    def apply(self, function: Callable[[VectorEnv], Result]) -> Result:
+        """Call `function` on the first worker's vector env, whose extras are out of this process's reach."""
+        return self.workers[0].ask("apply", cloudpickle.dumps(function))
 
     def state_dict(self) -> dict[str, Any]:
         return {"workers": [worker.ask("state_dict") for worker in self.workers]}
@@ -155,18 +158,21 @@ class _Worker:
             value, failure, warnings = self.connection.recv()
         except (EOFError, OSError):
             code = self.end()
-            how = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
-            raise WorkerError(f"{self.name} {how or f'exited with code {code}'}.") from None
+            if code < 0:
+                how = f"was killed by signal {-code} ({signal.strsignal(-code)})"
+            else:
+                how = f"exited with code {code}"
+            raise WorkerError(f"{self.name} {how}.") from None
         for warning in warnings:
             log.warning(warning)
+        if isinstance(failure, UserError):
+            raise failure
         if failure:
-            raise (
-                failure if isinstance(failure, UserError) else WorkerError(f"{self.name} failed:\n{failure}")
-            )
+            raise WorkerError(f"{self.name} failed:\n{failure}")
         return value
 
     def end(self) -> int:
-        """Leave nothing of it, nor any process that its envs started, and give its exit code."""
+        """End the worker and every process that its envs started, and return its exit code."""
         if self.process.stdin and not self.process.stdin.closed:
             try:
                 with contextlib.suppress(subprocess.TimeoutExpired):
@@ -190,12 +196,15 @@ class _Server:
         GlobalStreams().load_state_dict(streams)
         self.vector = make(envs.stop - envs.start)
         streams = _plain(GlobalStreams().state_dict())
-        GlobalStreams().seed(np.random.randint(2**31) + envs.start)  # Or all workers would draw alike.
+        GlobalStreams().seed(np.random.randint(2**31) + envs.start)  # Give each worker its own seed.
         return streams
 
     def describe(self) -> dict[str, Any]:
-        names = ("observation_space", "action_space", "exact_state", "truncates")
+        names = ("observation_space", "action_space", "exact_state", "truncates", "has_curriculum")
         return {name: getattr(self.vector, name) for name in names}
+
+    def apply(self, pickled: bytes) -> Any:
+        return cloudpickle.loads(pickled)(self.vector)
 
     def info(self, index: int) -> dict[str, Any]:
         """Only what training reads. The rest may be large, or impossible to pickle."""
@@ -210,7 +219,7 @@ class _Server:
             method, arguments = connection.recv()
             try:
                 value = (getattr(self, method, None) or getattr(self.vector, method))(*arguments)
-                # What building says, the evaluation env has said too.
+                # Skip the warnings of a build: building the evaluation env logs the same ones.
                 said = [record.getMessage() for record in warnings.buffer if method != "build"]
                 connection.send_bytes(pickle.dumps((value, None, said)))
             except (Exception, SystemExit) as error:

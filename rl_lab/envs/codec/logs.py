@@ -1,5 +1,6 @@
 """Between a log's columns, which are in the env's own units, and the library's flat arrays."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +27,9 @@ from rl_lab.data.logs.table import (
     chunks,
     counted,
 )
-from rl_lab.envs.adapters.gym_vector import reward_scalers
+from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.observations import Part
 from rl_lab.envs.codec.spaces import dotted, pick
-from rl_lab.envs.flat import FlatEnv
 
 SUFFIXES = (".npz", ".csv")
 ROUNDING = 2e-3
@@ -41,10 +41,10 @@ OVERSHOOT = 0.05
 class LogCodec:
     """Reads and writes the logs of one env."""
 
-    def __init__(self, env: FlatEnv) -> None:
-        self.codec, self.spec, self.meaning = env.codec, env.codec.spec(), env.codec.meaning
-        self.reward_scalers = reward_scalers(env.vector)
-        layout, actions = env.codec.observations, env.codec.actions
+    def __init__(self, codec: Codec, reward_scalers: Sequence[str]) -> None:
+        self.codec, self.spec, self.meaning = codec, codec.spec(), codec.meaning
+        self.reward_scalers = reward_scalers
+        layout, actions = codec.observations, codec.actions
         observed = [name for part in layout.parts for name in self._names(part)]
         acted = [f"action.{channel.name.removeprefix('action.')}" for channel in self.meaning.actions or ()]
         self.layout = LogLayout(

@@ -2,27 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.meaning import Meaning
+from rl_lab.envs import extras
 from rl_lab.envs.codec.actions import ActionCodec
-from rl_lab.envs.vector import VectorEnv
 
 _FOLLOW_THE_ROBOT = ("frequency", "centres")
 """Parts of a sensor's definition that scale with the robot, so that its readings mean the same on another."""
 _LAYOUT = ("class", "keys", "rate", "history", "history_order", "wraps_at_bounds", "formula")
 
 
-def meaning_of(env: VectorEnv, actions: ActionCodec, repeat: int) -> Meaning:
+def meaning_of(env: object, actions: ActionCodec, repeat: int) -> Meaning:
     """All but the observation's channels and layout, which the codec adds. `env` runs in this process."""
-    channels, period = _action_channels(env, actions), _control_period(env)
+    if (model := extras.find(env, extras.Modelled)) is not None:
+        return _of_a_model(model.modelled_meaning, actions, repeat)
+    channels, period = _action_channels(env, actions), extras.control_period(env)
     action_map = _ranges(actions, channels)
-    if isinstance(modelled := env.attribute("modelled_meaning"), Meaning):
-        return _of_a_model(modelled, actions, repeat)
-    robot = env.attribute("deployment")
-    if not isinstance(robot, Mapping) or "action" not in robot:
+    robot = extras.deployment(env)
+    if "action" not in robot:
         return Meaning(actions=channels, action_map=action_map, control_period=period, repeat=repeat)
     return Meaning(
         actions=channels,
@@ -39,27 +38,19 @@ def _of_a_model(real: Meaning, actions: ActionCodec, repeat: int) -> Meaning:
     return replace(
         real,
         action_map={**real.action_map, **_ranges(actions, real.actions)},
-        control_period=real.control_period and real.control_period * repeat,
-        repeat=real.repeat and real.repeat * repeat,
+        control_period=real.control_period * repeat if real.control_period else None,
+        repeat=real.repeat * repeat if real.repeat else None,
     )
 
 
-def _action_channels(env: VectorEnv, actions: ActionCodec) -> tuple[Channel, ...]:
-    named = env.attribute("action_channels")
-    if isinstance(named, Sequence) and len(named) == len(actions.centre):
+def _action_channels(env: object, actions: ActionCodec) -> tuple[Channel, ...]:
+    if named := extras.action_channels(env, len(actions.centre)):
         return tuple(Channel(channel.name, channel.unit) for channel in named)
     return tuple(
         Channel(".".join(map(str, (*path, index))))
         for path, (_, held) in actions.parts.items()
         for index in range(len(held.low))
     )
-
-
-def _control_period(env: VectorEnv) -> float | None:
-    """Gymnasium's envs call it `dt`; PyBullet's keep it in their scene."""
-    stated = (env.attribute("deployment") or {}).get("control_period")
-    period = env.attribute("dt") or stated or getattr(env.attribute("scene"), "dt", None)
-    return float(period) if isinstance(period, Real) and period > 0 else None  # type: ignore[operator]
 
 
 def _ranges(actions: ActionCodec, channels: Sequence[Channel]) -> dict[str, Any]:

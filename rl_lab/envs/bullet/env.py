@@ -1,1 +1,0 @@
-from rl_lab.envs.robots import RobotEnv as RobotEnv

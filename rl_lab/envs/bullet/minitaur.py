@@ -1,1 +1,0 @@
-from rl_lab.robots.minitaur import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.motors import *  # noqa: F403

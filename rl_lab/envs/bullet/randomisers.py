@@ -1,1 +1,0 @@
-from rl_lab.robots.randomisers import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.robot import *  # noqa: F403

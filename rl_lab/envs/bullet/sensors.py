@@ -1,1 +1,0 @@
-from rl_lab.robots.sensors import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.state import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.tasks import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.terms import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rl_lab.robots.sensor import Sensor as Sensor

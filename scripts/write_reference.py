@@ -23,6 +23,7 @@ from rl_lab.envs import wrappers
 from rl_lab.envs.build import EnvSettings
 from rl_lab.learners.distillation import Distillation
 from rl_lab.results.tables import as_text
+from rl_lab.robots.tasks import commands
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "reference.md"
@@ -55,7 +56,7 @@ AREAS = {
     "Exploration (`algorithm.exploration`)": ("agents.exploration",),
     "Networks (`model`)": ("models",),
     "Sensors (`env.sensors`, `env.privileged`)": ("robots.sensor", "robots.sensors", "robots.camera"),
-    "Tasks, rewards and terminations (`env.task`)": ("robots.tasks", "robots.terms"),
+    "Tasks, commands, rewards and terminations (`env.task`)": ("robots.tasks", "robots.terms"),
     "Randomisers (`env.randomisers`)": ("robots.randomisers",),
     "Wrappers (`env.wrappers`)": ("envs.wrappers",),
     "Envs and robots (`env`)": ("envs", "app.runs.load"),
@@ -97,7 +98,7 @@ def _targets() -> list[Any]:
     """What the YAML files name, those classes' bases, and the bases' other subclasses in the same modules."""
     names = {name for file in _options() for name in _named_in(yaml.safe_load(file.read_bytes()))}
     named = {pkgutil.resolve_name(name) for name in names if name.startswith("rl_lab.")}
-    named |= {wrappers.Select, wrappers.Degrade, StudentAgent, Distillation}
+    named |= {commands.UniformCommand, wrappers.Select, wrappers.Degrade, StudentAgent, Distillation}
     bases = {base for target in named for base in _lineage(target)}
     modules = {target.__module__ for target in named}
     siblings = {

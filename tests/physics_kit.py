@@ -53,6 +53,13 @@ def start(engine, *parts, fixed_base=True, height=1.0, pose=0.0, copies=1, physi
     return built
 
 
+def vary(engine, **parameters):
+    """Set parameters of every env, and apply them where the robots are."""
+    for name, values in parameters.items():
+        getattr(engine.parameters, name)[:] = values
+    engine.set_state(engine.get_state())
+
+
 def spinner(engine, inertia=0.05, extra="", kind="continuous", fixed_base=True):
     """A wheel on a vertical axle. A floating one is in free fall, on a base too heavy to turn."""
     base, wheel = link("base", 1e5, [1e5] * 3), link("wheel", 1.0, [inertia] * 3)

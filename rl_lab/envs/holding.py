@@ -62,7 +62,7 @@ class Outcome:
 
 
 def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
-    """Go on from a reset of the env's one copy."""
+    """Go on from a reset of a vector env of one."""
     robot, engine = env.robot, env.engine
     zeros, terminations = np.zeros((1, len(env.action_channels))), {}
     start = engine.links([0])
@@ -73,7 +73,7 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
                 terminations[name.removeprefix("ending/")] = step * env.dt
     targets = robot.position_map()[1] if position_control else zeros[0]
     positions = robot.actuated(engine.joints().position[0])
-    errors = np.abs(positions - (targets if position_control else robot.rest)) * ~robot.wheels
+    errors = np.where(robot.wheels, 0.0, np.abs(positions - (targets if position_control else robot.rest)))
     radian = np.where(robot.slides, SLIDE_PER_RADIAN * robot.size, 1.0)
     excess = errors / np.minimum(HELD * radian, HELD_SHARE * (robot.upper - robot.lower))
     base = engine.links([0])
@@ -82,7 +82,7 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     # Chatter can reverse at every physics step, which readings at the control rate would miss.
     speeds, touched = [], np.zeros(len(robot.links), bool)
     for _ in range(math.ceil(SHAKE_SECONDS / robot.physics.time_step)):
-        if robot.motor.drive(targets[None], 1)[0]:
+        if env.simulation.driver.drive(targets[None], 1)[0]:
             terminations.setdefault("diverged", SECONDS)
         speeds.append(engine.joints().velocity[0])
         touched |= engine.contacts().force[0].any(axis=1)

@@ -22,13 +22,13 @@ class Contacts(NamedTuple):
 
 
 class ContactLog:
-    """Sums up each copy's physics steps since it was last cleared."""
+    """Sums up each env's physics steps since it was last cleared."""
 
-    def __init__(self, num_copies: int, links: int, objects: int) -> None:
-        self._steps = np.zeros(num_copies)
-        self._force_sum, self._point = np.zeros((2, num_copies, links, 3))
-        self._peak = np.zeros((num_copies, links, 1 + objects))
-        self._ongoing = np.zeros((num_copies, links), bool)
+    def __init__(self, num_envs: int, links: int, objects: int) -> None:
+        self._steps = np.zeros(num_envs)
+        self._force_sum, self._point = np.zeros((2, num_envs, links, 3))
+        self._peak = np.zeros((num_envs, links, 1 + objects))
+        self._ongoing = np.zeros((num_envs, links), bool)
 
     def clear(self, rows: np.ndarray | slice) -> None:
         for array in (self._steps, self._force_sum, self._point, self._peak, self._ongoing):
@@ -43,10 +43,10 @@ class ContactLog:
         self._peak[rows] = np.maximum(self._peak[rows], sizes.max(axis=0))
         self._ongoing[rows] = on_ground[-1]
 
-        copy, link = np.nonzero(on_ground.any(axis=0))
-        last_touch = len(force) - 1 - on_ground[::-1, copy, link].argmax(axis=0)
+        env_id, link = np.nonzero(on_ground.any(axis=0))
+        last_touch = len(force) - 1 - on_ground[::-1, env_id, link].argmax(axis=0)
         points = self._point[rows]
-        points[copy, link] = point[last_touch, copy, link, GROUND]
+        points[env_id, link] = point[last_touch, env_id, link, GROUND]
         self._point[rows] = points
 
     def read(self, rows: np.ndarray | slice) -> Contacts:

@@ -7,14 +7,14 @@ Conventions, for every array here:
 - `joints` are all the movable joints, actuated or not, mimics too, in the description's order and with its
   signs. `links` are all the links, in the description's order; link 0 is the base.
 - A link's frame is the one that its URDF defines, never its centre of mass.
-- `copies` picks some copies, by ascending indices; None picks all. The first axis, `n`, runs over those
+- `env_ids` picks some envs, by ascending indices; None picks all. The first axis, `n`, runs over those
   picked. Arguments are broadcast to their shapes. Results are float64 and the caller's to keep.
 """
 
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Annotated, NamedTuple
 
@@ -26,11 +26,11 @@ from rl_lab.core.settings import NonNegative
 from rl_lab.physics.contacts import ContactLog, Contacts
 from rl_lab.physics.description import Description
 from rl_lab.physics.ground import Ground, Placement
+from rl_lab.physics.records import Parameters, Rows, State
 
 log = logging.getLogger(__name__)
 
-Copies = np.ndarray | None
-Rows = np.ndarray | slice
+EnvIds = np.ndarray | None
 Law = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Torques from the joints' positions and velocities, which it must not keep or change. All (n, joints)."""
 Point = tuple[float, float, float]
@@ -78,6 +78,7 @@ class Body:
     rest: (joints,) The pose that the robot is usually near. It places nothing: `Engine.reset` does.
     self_collision: Whether links collide with one another. Those that at most one movable joint separates
         never do.
+    num_motors: How many joints are actuated, which sizes the motors' `Parameters`.
     """
 
     description: Description
@@ -85,6 +86,7 @@ class Body:
     rest: np.ndarray
     self_collision: bool = False
     loops: Sequence[Loop] = ()
+    num_motors: int = 0
 
     @property
     def speed_limits(self) -> np.ndarray:
@@ -103,7 +105,7 @@ class Body:
     def trunk(self) -> int:
         """The heaviest link that no joint moves."""
         masses = np.array([link.inertial.mass for link in self.description.links])
-        return int(np.argmax(masses * ~self.description.moves.any(axis=0)))
+        return int(np.argmax(np.where(self.description.moves.any(axis=0), 0.0, masses)))
 
     def neighbours(self) -> list[tuple[int, int]]:
         """The pairs of links with shapes that at most one movable joint separates."""
@@ -160,100 +162,87 @@ class LinkState(NamedTuple):
 
 
 class Engine(ABC):
-    """Copies of one robot, each in a world of its own. Call `reset` before anything else is read or stepped.
+    """One robot in each of `num_envs` worlds. Call `set_state` or `reset` before anything is read or stepped.
 
     The engine applies the description's masses, inertias, armatures, stops, speed limits, damping, friction
     and mimics. Effort limits reach it as `max_torque`. Any contact's friction is the product of the two
-    bodies'. What a copy does depends only on its parameters (the `set_` methods) and on the calls that picked
-    it since its last `reset`: bit for bit, whatever the number of copies or threads.
+    bodies'. What an env does depends only on its `parameters`, gains and ground, and on the calls that picked
+    it since its last `set_state`: bit for bit, whatever the number of envs or threads.
 
-    Parameters outlast resets. Changing them costs about as much as a reset.
-
-    The node `env.engine` is called as `engine(body, physics, num_copies, threads, scene)`. It may use fewer
+    The node `env.engine` is called as `engine(body, physics, num_envs, threads, scene)`. It may use fewer
     threads.
     """
 
     def __init__(
-        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, scene: Scene = FLAT
+        self, body: Body, physics: Physics, num_envs: int, threads: int = 1, scene: Scene = FLAT
     ) -> None:
-        self.body, self.physics, self.num_copies, self.scene = body, physics, num_copies, scene
-        tiles, corners = np.zeros(num_copies, int), np.zeros((num_copies, 3))
+        self.body, self.physics, self.num_envs, self.scene = body, physics, num_envs, scene
+        tiles, corners = np.zeros(num_envs, int), np.zeros((num_envs, 3))
         self.ground = Placement(scene.ground, tiles, corners) if scene.ground else None
-        """What is under each copy; None for the plane."""
-        per_joint = (num_copies, len(body.description.movable))
+        """What is under each env; None for the plane."""
+        per_joint = (num_envs, len(body.description.movable))
         self._kp, self._kd = np.zeros(per_joint), np.zeros(per_joint)
         self._max_torque = np.full(per_joint, np.inf)
-        self._mass_factors = np.ones((num_copies, len(body.description.links)))
-        self._ground_friction = np.full(num_copies, physics.friction)
-        self._extras: dict[str, np.ndarray] = {}
-        """The rarer parameters, each from when it is first set."""
-        self._start_position, self._start_rotation = np.zeros((num_copies, 3)), np.zeros((num_copies, 3, 3))
-        self._start_joints = np.zeros(per_joint)
-        self._object_position = np.zeros((num_copies, len(scene.objects), 3))
-        self._object_rotation = np.tile(np.eye(3), (num_copies, len(scene.objects), 1, 1))
+        self.parameters = self._nominal_parameters()
+        self._start = State.at_origin(num_envs, per_joint[1], len(scene.objects))
+        """The poses of the last `set_state`, without its velocities."""
         self._torque = np.zeros(per_joint)
-        self._contacts = ContactLog(num_copies, len(body.description.links), len(scene.objects))
-        self._all = np.arange(num_copies)
-        self._changed = np.ones(num_copies, bool)
+        self._contacts = ContactLog(num_envs, len(body.description.links), len(scene.objects))
+        self._all = np.arange(num_envs)
+        self._changed = np.ones(num_envs, bool)
         self._divergences = 0
         stops = np.reshape([(joint.lower, joint.upper) for joint in body.description.movable], (-1, 2))
         self._lowest, self._highest = stops[:, 0] - RUNAWAY_ANGLE, stops[:, 1] + RUNAWAY_ANGLE
 
-    def set_gains(self, kp: ArrayLike, kd: ArrayLike, max_torque: ArrayLike, copies: Copies = None) -> None:
+    def set_gains(self, kp: ArrayLike, kd: ArrayLike, max_torque: ArrayLike, env_ids: EnvIds = None) -> None:
         """Set the motors of `step`; each is (n, joints). At first, gains are zero and the limit infinite."""
-        rows = self._rows(copies)
+        rows = self._rows(env_ids)
         self._kp[rows], self._kd[rows], self._max_torque[rows] = kp, kd, max_torque
         self._changed[rows] = True
 
-    def set_mass_factors(self, factors: ArrayLike, copies: Copies = None) -> None:
-        """Make each link's mass and inertia the description's times its factor, (n, links)."""
-        rows = self._rows(copies)
-        self._mass_factors[rows], self._changed[rows] = factors, True
-
-    def set_ground_friction(self, coefficient: ArrayLike, copies: Copies = None) -> None:
-        """Use this, (n,), in place of `physics.friction`."""
-        rows = self._rows(copies)
-        self._ground_friction[rows], self._changed[rows] = coefficient, True
-
-    def set_payload(self, mass: ArrayLike, copies: Copies = None) -> None:
-        """Add this mass, (n,), to `body.trunk`, spread like its own."""
-        self._set_extra("payload", mass, copies)
-
-    def set_trunk_shift(self, shift: ArrayLike, copies: Copies = None) -> None:
-        """Move the centre of mass of `body.trunk` by (n, 3), in its frame. Reset these copies next."""
-        self._set_extra("trunk_shift", shift, copies, 3)
-
-    def set_joint_friction(self, torque: ArrayLike, copies: Copies = None) -> None:
-        """Add (n, joints) to the description's dry friction. Reset these copies next."""
-        self._set_extra("joint_friction", torque, copies, self._kp.shape[1])
-
-    def set_ground(self, tile: ArrayLike, corner: ArrayLike, copies: Copies = None) -> None:
-        """Lay the scene's ground, as in `Placement`. Reset these copies next."""
+    def set_ground(self, tile: ArrayLike, corner: ArrayLike, env_ids: EnvIds = None) -> None:
+        """Lay the scene's ground, as in `Placement`. Reset these envs next."""
         if self.ground:
-            self.ground.tile[self._rows(copies)], self.ground.corner[self._rows(copies)] = tile, corner
+            self.ground.tile[self._rows(env_ids)], self.ground.corner[self._rows(env_ids)] = tile, corner
 
-    def set_objects(self, position: ArrayLike, rotation: ArrayLike, copies: Copies = None) -> None:
-        """Have resets put the objects' base links here: (n, objects, 3) and (n, objects, 3, 3)."""
-        rows = self._rows(copies)
-        self._object_position[rows], self._object_rotation[rows] = position, rotation
+    def get_state(self, env_ids: EnvIds = None) -> State:
+        base, joints, objects = self.links([0], env_ids), self.joints(env_ids), self.objects(env_ids)
+        return State(
+            position=base.position[:, 0],
+            rotation=base.rotation[:, 0],
+            velocity=base.velocity[:, 0],
+            angular_velocity=base.angular_velocity[:, 0],
+            joint_positions=joints.position,
+            joint_velocities=joints.velocity,
+            object_position=objects.position,
+            object_rotation=objects.rotation,
+            object_velocity=objects.velocity,
+            object_angular_velocity=objects.angular_velocity,
+        )
 
-    def reset(
-        self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, copies: Copies = None
-    ) -> None:
-        """Place motionless robots that hold no trace of what came before.
-
-        position: (n, 3) The base link's origin; a fixed base is bolted there.
-        rotation: (n, 3, 3) The base link's.
-        joint_positions: (n, joints) A mimic's entry is not read: it follows its leader's.
-        """
-        rows = self._rows(copies)
-        self._start_position[rows], self._start_rotation[rows] = position, rotation
-        self._start_joints[rows] = joint_positions
-        self._start_joints[rows] = self.body.description.with_mimics(self._start_joints[rows])
+    def set_state(self, state: State, env_ids: EnvIds = None) -> None:
+        """Apply these envs' `parameters`, and put them in this state, with no trace of what came before."""
+        rows, with_mimics = self._rows(env_ids), self.body.description.with_mimics
+        offsets = with_mimics(np.zeros_like(state.joint_velocities))
+        state = replace(
+            state,
+            joint_positions=with_mimics(state.joint_positions),
+            joint_velocities=with_mimics(state.joint_velocities) - offsets,
+        )
+        self._start[rows] = state.motionless()
         self._torque[rows] = 0.0
         self._contacts.clear(rows)
+        self._changed[rows] = True
         self._apply_changes()
-        self._restart(self._all[rows])
+        self._restart(state, self._all[rows])
+
+    def reset(
+        self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, env_ids: EnvIds = None
+    ) -> None:
+        """`set_state` for a motionless robot. The objects go back to where they were last set."""
+        state = self._start[self._rows(env_ids)]
+        state.position[:], state.rotation[:], state.joint_positions[:] = position, rotation, joint_positions
+        self.set_state(state, env_ids)
 
     def step(
         self,
@@ -263,7 +252,7 @@ class Engine(ABC):
         velocity: ArrayLike = 0.0,
         torque: ArrayLike = 0.0,
         law: Law | None = None,
-        copies: Copies = None,
+        env_ids: EnvIds = None,
     ) -> np.ndarray:
         """Take `steps` physics steps. The targets are (n, joints), and in every step each motor delivers
 
@@ -273,10 +262,10 @@ class Engine(ABC):
         too stiff. For any other motor, leave the gains at zero and give a `law`, which sets `torque` before
         each step.
 
-        Returns (n,) booleans: which copies diverged. Those are logged and put back where their last reset
+        Returns (n,) booleans: which envs diverged. Those are logged and put back where their last `set_state`
         put them, so that all readings stay finite. The caller must end their episodes.
         """
-        rows = self._rows(copies)
+        rows = self._rows(env_ids)
         targets = Targets(np.asarray(position, float), np.asarray(velocity, float), np.asarray(torque, float))
         self._apply_changes()
         diverged = self._advance(steps, targets, law, rows)
@@ -285,35 +274,35 @@ class Engine(ABC):
             self._torque[lost] = 0.0
             self._contacts.clear(lost)
             self._apply_parameters(lost)
-            self._restart(lost)
+            self._restart(self._start[lost], lost)
             self._warn_of_divergence(len(lost))
         return diverged
 
     @abstractmethod
-    def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
+    def push(self, velocity_change: ArrayLike, env_ids: EnvIds = None) -> None:
         """Add (n, 3), in the world's frame, to a floating robot's linear velocity."""
 
     @abstractmethod
-    def joints(self, copies: Copies = None) -> JointState:
+    def joints(self, env_ids: EnvIds = None) -> JointState:
         """The joints now."""
 
     @abstractmethod
-    def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
+    def links(self, links: Sequence[int], env_ids: EnvIds = None) -> LinkState:
         """These links now. On PyBullet each costs time, so ask only for those needed."""
 
     @abstractmethod
-    def objects(self, copies: Copies = None) -> LinkState:
+    def objects(self, env_ids: EnvIds = None) -> LinkState:
         """The objects' base links now."""
 
-    def contacts(self, copies: Copies = None) -> Contacts:
-        """The robot's, in all the physics steps since the last `clear_contacts` or `reset`."""
-        return self._contacts.read(self._rows(copies))
+    def contacts(self, env_ids: EnvIds = None) -> Contacts:
+        """The robot's, in all the physics steps since the last `clear_contacts` or `set_state`."""
+        return self._contacts.read(self._rows(env_ids))
 
-    def clear_contacts(self, copies: Copies = None) -> None:
-        self._contacts.clear(self._rows(copies))
+    def clear_contacts(self, env_ids: EnvIds = None) -> None:
+        self._contacts.clear(self._rows(env_ids))
 
     def cast_rays(
-        self, origins: ArrayLike, directions: np.ndarray, reach: float, copies: Copies = None
+        self, origins: ArrayLike, directions: np.ndarray, reach: float, env_ids: EnvIds = None
     ) -> np.ndarray:
         """(n, rays) distances to the ground, or `reach` if that is nearer. Rays pass through the robot.
 
@@ -321,12 +310,12 @@ class Engine(ABC):
         directions: (n, rays, 3) Unit vectors in the world's frame.
         """
         if self.ground:
-            return self.ground[self._rows(copies)].cast_rays(np.asarray(origins), directions, reach)
+            return self.ground[self._rows(env_ids)].cast_rays(np.asarray(origins), directions, reach)
         heights = np.maximum(np.asarray(origins)[..., 2], 0.0)
         return np.minimum(heights / np.maximum(-directions[..., 2], 1e-300), reach)
 
     def state_dict(self) -> dict[str, np.ndarray] | None:
-        """All the copies' state and parameters, but not past contacts. None if it is not exact, so replay."""
+        """All the envs' state and parameters, but not past contacts. None if it is not exact, so replay."""
         return None
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
@@ -338,33 +327,30 @@ class Engine(ABC):
         """Free the engine's memory. It may be called twice."""
 
     @abstractmethod
-    def _apply_parameters(self, copies: np.ndarray) -> None:
-        """Give these copies their gains, masses and friction."""
+    def _apply_parameters(self, env_ids: np.ndarray) -> None:
+        """Give these envs their gains and `parameters`."""
 
     @abstractmethod
-    def _restart(self, copies: np.ndarray) -> None:
-        """Put these copies at their start."""
+    def _restart(self, state: State, env_ids: np.ndarray) -> None:
+        """Put these envs in this state, which has a row for each."""
 
     @abstractmethod
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
-        """Step, set `_torque`, add to `_contacts`, and return which copies diverged."""
+        """Step, set `_torque`, add to `_contacts`, and return which envs diverged."""
 
     @staticmethod
-    def _rows(copies: Copies) -> Rows:
-        return slice(None) if copies is None else copies
+    def _rows(env_ids: EnvIds) -> Rows:
+        return slice(None) if env_ids is None else env_ids
 
-    def _set_extra(self, name: str, values: ArrayLike, copies: Copies, *shape: int) -> None:
-        rows = self._rows(copies)
-        self._extras.setdefault(name, np.zeros((self.num_copies, *shape)))[rows] = values
-        self._changed[rows] = True
+    def _nominal_parameters(self) -> Parameters:
+        links, joints = len(self.body.description.links), len(self.body.description.movable)
+        return Parameters.nominal(self.num_envs, links, joints, self.body.num_motors, self.physics.friction)
 
-    def _loaded_mass_factors(self, copies: np.ndarray) -> np.ndarray:
-        factors = self._mass_factors[copies]
-        if "payload" in self._extras:
+    def _mass_factors_with_payload(self, env_ids: np.ndarray) -> np.ndarray:
+        factors, payload = self.parameters.mass_factors[env_ids], self.parameters.payload[env_ids]
+        if payload.any():
             trunk = self.body.trunk
-            factors[:, trunk] += (
-                self._extras["payload"][copies] / self.body.description.links[trunk].inertial.mass
-            )
+            factors[:, trunk] += payload / self.body.description.links[trunk].inertial.mass
         return factors
 
     def _apply_changes(self) -> None:
@@ -393,6 +379,17 @@ class Engine(ABC):
                 f"each power of ten). Lower the motors' gains or torque, or set env.physics.time_step="
                 f"{self.physics.time_step / 2:g} and double env.action.repeat."
             )
+
+
+def base_of(state: State) -> LinkState:
+    """The base link's frame, with no axis over links."""
+    return LinkState(state.position, state.rotation, state.velocity, state.angular_velocity)
+
+
+def object_of(state: State, number: int) -> LinkState:
+    """Likewise for one of the objects."""
+    parts = state.object_position, state.object_rotation, state.object_velocity, state.object_angular_velocity
+    return LinkState(*(part[:, number] for part in parts))
 
 
 def clip(values: np.ndarray, limit: np.ndarray | float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Uneven ground: square tiles, any one of which repeats without end under a copy of the robot.
+"""Uneven ground: square tiles, any one of which repeats without end under an env of the robot.
 
 An engine holds only two by two repeats of a tile, and moves them by whole repeats to stay under the robot.
 """
@@ -56,7 +56,7 @@ class Ground:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The ground under some copies. Indexing picks among them.
+    """The ground under some envs. Indexing picks among them.
 
     tile: (n,) Which one repeats under each.
     corner: (n, 3) Where in the world one of its repeats begins.

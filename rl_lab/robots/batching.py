@@ -1,22 +1,20 @@
 """Lets sensors and terms that are written for one robot run in a batch."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rl_lab.core.errors import UserError
-
-if TYPE_CHECKING:
-    from rl_lab.robots.state import RobotState
+from rl_lab.robots.state import RobotState
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def batched(method: Method) -> Method:
-    """Marks a sensor's `read` or a term's `__call__` that takes the state of many copies at once.
+    """Marks a sensor's `read` or a term's `__call__` that takes the state of many envs at once.
 
-    The mark is on the method, so a subclass that overrides it is again taken to be written for one copy.
+    The mark is on the method, so a subclass that overrides it is again taken to be written for one env.
     """
     method.batched = True  # type: ignore[attr-defined]
     return method
@@ -26,15 +24,15 @@ def is_batched(method: Callable[..., Any]) -> bool:
     return getattr(method, "batched", False)
 
 
-class PerCopy:
-    """Calls a one-copy `method` across a batch. Each copy has its own instance, which may keep state."""
+class PerEnv:
+    """Calls a one-env `method` across a batch. Each env has its own instance, which may keep state."""
 
-    def __init__(self, first: Any, build: Callable[[], Any], count: int, method: str, key: str) -> None:
-        self.instances = [first, *(build() for _ in range(count - 1))]
+    def __init__(self, first: Any, build: Callable[[], Any], num_envs: int, method: str, key: str) -> None:
+        self.instances = [first, *(build() for _ in range(num_envs - 1))]
         self._method, self._key = method, key
 
-    def __call__(self, state: "RobotState") -> Any:
-        methods = [getattr(self.instances[copy], self._method) for copy in state.copies.tolist()]
+    def __call__(self, state: RobotState) -> Any:
+        methods = [getattr(self.instances[env_id], self._method) for env_id in state.copies.tolist()]
         return self._stack([method(one) for method, one in zip(methods, state.each_copy, strict=True)])
 
     def _stack(self, values: list[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Pictures of the robot: a view that follows it, and a sensor that it carries."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
@@ -12,14 +13,16 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.settings import Positive
 from rl_lab.physics.bullet import Viewer
 from rl_lab.physics.description import Frame
+from rl_lab.physics.engine import Engine
 from rl_lab.robots.batching import batched
 from rl_lab.robots.model.names import select
 from rl_lab.robots.model.settings import Vector
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.state import RobotInfo, RobotState
-from rl_lab.robots.tasks import GOAL_RADIUS
+from rl_lab.robots.state import GOAL, RobotInfo, RobotState
 
+GOAL_RADIUS = 0.03
+"""In pictures, as a share of the robot's size."""
 Pixels = Annotated[int, Field(ge=16, le=4096)]
 SensorPixels = Annotated[int, Field(ge=1, le=512)]
 
@@ -41,12 +44,40 @@ class Camera:
     yaw: float = 30.0
     pitch: float = -20.0
 
-    def view(
-        self, robot: Robot, position: np.ndarray, ground: float = 0.0
-    ) -> tuple[tuple[float, ...], float, float, float]:
-        """The focus, distance, yaw and pitch. The focus follows the ground, and not the gait."""
-        height = max(0.7 * robot.start[2], 0.4 * robot.size * robot.fixed_base)
-        return (position[0], position[1], ground + height), self.distance * robot.size, self.yaw, self.pitch
+
+class Renderer:
+    """Draws the first env, in a frame or in a live window."""
+
+    def __init__(self, camera: Camera, robot: Robot, engine: Engine, window: bool) -> None:
+        self._camera, self._robot, self._engine = camera, robot, engine
+        self._viewer = Viewer(robot.appearance(), robot.scene, window=window)
+        self._frame_due = 0.0
+
+    def photograph(self, goals: list[np.ndarray]) -> np.ndarray:
+        return self._viewer.photograph(*self._pose(goals), self._camera.width, self._camera.height)
+
+    def update_window(self, goals: list[np.ndarray], period: float) -> None:
+        """Waits as needed to keep to real time."""
+        self._viewer.aim(*self._pose(goals))
+        time.sleep(max(self._frame_due - time.monotonic(), 0.0))
+        self._frame_due = time.monotonic() + period
+
+    def close(self) -> None:
+        self._viewer.close()
+
+    def _pose(self, goals: list[np.ndarray]) -> tuple[tuple[float, ...], float, float, float]:
+        """Pose the scene. Returns the view's focus, distance, yaw and pitch."""
+        robot, camera = self._robot, self._camera
+        state = self._engine.get_state(np.zeros(1, int))
+        position, ground = state.position[0], self._engine.ground[0] if self._engine.ground else None
+        markers = [(goal, GOAL_RADIUS * robot.size) for goal in goals]
+        objects = state.object_position, state.object_rotation
+        self._viewer.show(position, state.rotation[0], state.joint_positions[0], markers, ground, *objects)
+        # The focus follows the ground, so that the picture does not bob with the gait.
+        height = max(0.7 * robot.start[2], 0.4 * robot.size if robot.fixed_base else 0.0)
+        if ground:
+            height += float(ground.plane(position, robot.size)[0])
+        return (position[0], position[1], height), camera.distance * robot.size, camera.yaw, camera.pitch
 
 
 class CameraSensor(Sensor):
@@ -80,8 +111,7 @@ class CameraSensor(Sensor):
     ) -> None:
         self._robot = robot = info.robot
         link = select([link or "*"], list(robot.links), "env.sensors.camera.link", "link")[0]
-        robot.track(link)
-        self._row = robot.tracked.index(robot.links[link])
+        self.tracked_links, self._link = [link], robot.links[link]
         self._mount = Frame((position[0], position[1], position[2]), (rpy[0], rpy[1], rpy[2])).matrix[:3]
         self._lens = float(np.degrees(field_of_view)), robot.size, width, height
         self._meshes, self.shows_goal = meshes, show_goal and info.has_goal
@@ -106,10 +136,11 @@ class CameraSensor(Sensor):
         return np.reshape(pictures, state.time.shape + pictures[0].shape)
 
     def _picture(self, state: RobotState) -> np.ndarray:
-        goals = [state.position + state.rotation @ state.command[:3]] if self.shows_goal else []
+        goals = [state.position + state.rotation @ state.commanded(*GOAL)] if self.shows_goal else []
         markers = [(goal, GOAL_RADIUS * state.robot.size) for goal in goals]
         base, objects = (state.links.position[0], state.links.rotation[0]), state.objects or ()
         self._viewer.show(*base, state.joint_positions, markers, state.ground, *objects[:2])
-        frame = state.links.rotation[self._row] @ self._mount
-        frame[:, 3] += state.links.position[self._row]
+        row = state.tracked.index(self._link)
+        frame = state.links.rotation[row] @ self._mount
+        frame[:, 3] += state.links.position[row]
         return self._viewer.look(frame, *self._lens)

@@ -47,11 +47,11 @@ class _AtLanding(Reward, Stateful):
     needs_feet = True
     _kept = np.zeros((0, 0))
 
-    def reset(self, copies: np.ndarray) -> None:
-        if self._kept.ndim == 1:  # In a subclass that is written for one copy.
+    def reset(self, env_ids: np.ndarray) -> None:
+        if self._kept.ndim == 1:  # In a subclass that is written for one env.
             self._kept[:] = 0.0
         elif self._kept.size:
-            self._kept[copies] = 0.0
+            self._kept[env_ids] = 0.0
 
     def _last(self, state: RobotState) -> np.ndarray:
         return self._kept if self._kept.size else np.zeros(state.foot_contacts.shape)
@@ -69,9 +69,10 @@ class AirTime(_AtLanding):
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
         aloft, down = self._last(state), state.foot_contacts
-        self._kept = (aloft + state.period * state.robot.legs.frequency) * ~down
-        earned = (np.minimum(aloft, 0.5) - self.least) * (down & (aloft > 0))
-        return earned.mean(axis=-1) * state.told_to_move / (state.period * state.robot.legs.frequency)
+        cycles = state.period * state.robot.legs.frequency
+        self._kept = np.where(down, 0.0, aloft + cycles)
+        earned = np.where(down & (aloft > 0), np.minimum(aloft, 0.5) - self.least, 0.0)
+        return np.where(state.told_to_move, earned.mean(axis=-1) / cycles, 0.0)
 
 
 class HardLanding(_AtLanding):
@@ -80,8 +81,8 @@ class HardLanding(_AtLanding):
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
         falling, down, legs = self._last(state), state.foot_contacts, state.robot.legs
-        self._kept = np.minimum(state.foot_climb_rates / legs.speed, 0.0) * ~down
-        return (falling * falling * down).mean(axis=-1) / (state.period * legs.frequency)
+        self._kept = np.where(down, 0.0, np.minimum(state.foot_climb_rates / legs.speed, 0.0))
+        return np.where(down, falling * falling, 0.0).mean(axis=-1) / (state.period * legs.frequency)
 
 
 @dataclass(kw_only=True)
@@ -103,7 +104,7 @@ class Pose(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        offsets = _unitless(state, state.motor_angles - state.robot.rest) * ~state.robot.wheels
+        offsets = np.where(state.robot.wheels, 0.0, _unitless(state, state.motor_angles - state.robot.rest))
         return (offsets * offsets).mean(axis=-1)
 
 
@@ -134,7 +135,7 @@ class MotionAtRest(Reward):
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
         speeds = np.abs(_unitless(state, state.motor_velocities)).mean(axis=-1)
-        return speeds * state.robot.legs.seconds * ~state.told_to_move
+        return np.where(state.told_to_move, 0.0, speeds * state.robot.legs.seconds)
 
 
 class ActionAtRest(Reward):
@@ -144,7 +145,7 @@ class ActionAtRest(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return (state.action * state.action).mean(axis=-1) * ~state.told_to_move
+        return np.where(state.told_to_move, 0.0, (state.action * state.action).mean(axis=-1))
 
 
 class TrunkContact(Ending):

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from rl_lab.core.errors import UserError
+from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Loop, Physics
+from rl_lab.robots.model.guesses import Guesses
 from rl_lab.robots.model.names import PerJoint
 from rl_lab.robots.robot import Robot
 
 LEGS = ("front_left", "back_left", "front_right", "back_right")
 MOTORS = [f"motor_{leg}{side}_joint" for leg in LEGS for side in "LR"]
+KNEES = [f"knee_{leg}{side}_link" for leg in LEGS for side in "LR"]
 DIRECTIONS = np.repeat([-1.0, 1.0], 4)  # The left side's motors are mounted mirrored.
 SWING_SIGNS = np.array([1, -1, 1, -1, -1, 1, -1, 1])
 REST_MOTOR, REST_KNEE = np.pi / 2, -2.1834
@@ -49,13 +52,22 @@ class Minitaur(Robot):
         names = [f"{leg}_{motion}" for motion in ("swing", "extension") for leg in LEGS]
         return names, np.full(len(MOTORS), 5 * np.pi / 8), matrix
 
-    def _choose_pose(self, given: PerJoint) -> np.ndarray:
-        self.directions = DIRECTIONS
-        pose = self.spread(np.full(len(MOTORS), REST_MOTOR))
-        knees = [f"knee_{leg}{side}_link" for leg in LEGS for side in "LR"]
-        pose[[self.description.joint_index[knee] for knee in knees]] = DIRECTIONS * REST_KNEE
+    def _directions(self, actuated: list[str]) -> np.ndarray:
+        return DIRECTIONS
+
+    def _choose_pose(
+        self,
+        description: Description,
+        actuated: list[str],
+        fixed_base: bool,
+        given: PerJoint,
+        guessed: Guesses,
+    ) -> np.ndarray:
+        pose = np.zeros(len(description.movable))
+        pose[[description.joint_index[motor] for motor in MOTORS]] = DIRECTIONS * REST_MOTOR
+        pose[[description.joint_index[knee] for knee in KNEES]] = DIRECTIONS * REST_KNEE
         return pose
 
-    def _choose_feet(self, patterns: list[str] | None) -> dict[str, list[int]]:
+    def _choose_feet(self, patterns: list[str] | None, guessed: Guesses) -> dict[str, list[int]]:
         carried = {joint.name: self.links[joint.child] for joint in self.description.joints}
         return {leg: [carried[f"knee_{leg}{side}_link"] for side in "RL"] for leg in LEGS}

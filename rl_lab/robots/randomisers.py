@@ -13,7 +13,7 @@ from rl_lab.core.state import Stateful
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Frame
 from rl_lab.robots.model.settings import LatencyRange, NonNegativeRange, PositiveRange
-from rl_lab.robots.sim.simulation import Simulation, Start
+from rl_lab.robots.sim.simulation import Simulation
 from rl_lab.robots.sim.streams import Streams
 
 
@@ -21,22 +21,24 @@ class Randomiser(Stateful, ABC):
     """Varies one thing between episodes, or within one. It draws from `streams` alone, to be replayed."""
 
     nominal: ClassVar[float | None] = None
-    """The draw that changes nothing. With one, and `_draw`, a curriculum can ramp it."""
+    """The draw that changes nothing. With one, and `draw`, a curriculum can ramp it."""
     shares: np.ndarray | None = None
-    """A curriculum's factor for each copy on a draw's distance from `nominal`."""
+    """A curriculum's factor for each env on a draw's distance from `nominal`."""
 
     @abstractmethod
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        """Set up these copies' next episodes, at first those of all."""
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        """Write these envs' rows of `simulation.parameters` or `simulation.start`, at first those of all."""
 
     def step(self, simulation: Simulation, streams: Streams) -> None:
         """Act before a control step."""
 
-    def _draw(self, streams: Streams, copies: np.ndarray, low: Any, high: Any, *shape: int) -> np.ndarray:
-        draws = streams.uniform(copies, low, high, *shape)
+    def draw(self, streams: Streams, env_ids: np.ndarray, low: Any, high: Any, *shape: int) -> np.ndarray:
+        """(envs, *shape) uniform draws, which a curriculum brings nearer to `nominal`."""
+        draws = streams.uniform(env_ids, low, high, *shape)
         if self.shares is None:
             return draws
-        return draws + (1 - self.shares[copies].reshape(-1, *[1] * len(shape))) * (self.nominal - draws)
+        shares = np.expand_dims(self.shares[env_ids], tuple(range(1, draws.ndim)))
+        return draws + (1 - shares) * (self.nominal - draws)
 
 
 class _Factor(Randomiser):
@@ -56,9 +58,9 @@ class Mass(_Factor):
 
     range: PositiveRange = (0.8, 1.2)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        factors = self._draw(streams, copies, *self.range, len(simulation.robot.links))
-        simulation.engine.set_mass_factors(factors, copies)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        factors = self.draw(streams, env_ids, *self.range, len(simulation.robot.links))
+        simulation.parameters.mass_factors[env_ids] = factors
 
 
 @dataclass(kw_only=True)
@@ -70,9 +72,9 @@ class Friction(_Factor):
 
     range: NonNegativeRange = (0.75, 1.25)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         nominal = simulation.robot.physics.friction
-        simulation.engine.set_ground_friction(nominal * self._draw(streams, copies, *self.range), copies)
+        simulation.parameters.ground_friction[env_ids] = nominal * self.draw(streams, env_ids, *self.range)
 
 
 @dataclass(kw_only=True)
@@ -84,8 +86,9 @@ class Strength(_Factor):
 
     range: NonNegativeRange = (0.8, 1.2)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.strength[copies] = self._draw(streams, copies, *self.range, len(simulation.robot.joints))
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        motors = len(simulation.robot.joints)
+        simulation.parameters.strength[env_ids] = self.draw(streams, env_ids, *self.range, motors)
 
 
 @dataclass(kw_only=True)
@@ -97,8 +100,8 @@ class Latency(_Amount):
 
     range: LatencyRange = (0.0, 0.04)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.extra_latency[copies] = self._draw(streams, copies, *self.range)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        simulation.parameters.sensor_delay[env_ids] = self.draw(streams, env_ids, *self.range)
 
 
 @dataclass(kw_only=True)
@@ -110,8 +113,8 @@ class ActionLatency(_Amount):
 
     range: LatencyRange = (0.0, 0.02)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        simulation.delay_actions(self._draw(streams, copies, *self.range), self.range[1], copies)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        simulation.parameters.action_delay[env_ids] = self.draw(streams, env_ids, *self.range)
 
 
 @dataclass(kw_only=True)
@@ -125,11 +128,10 @@ class Gains(_Factor):
     kp: PositiveRange = (0.9, 1.1)
     kd: PositiveRange = (0.9, 1.1)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        kp, kd = (
-            self._draw(streams, copies, *each, len(simulation.robot.joints)) for each in (self.kp, self.kd)
-        )
-        simulation.robot.motor.scale_gains(kp, kd, copies)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        parameters, motors = simulation.parameters, len(simulation.robot.joints)
+        parameters.kp_factors[env_ids] = self.draw(streams, env_ids, *self.kp, motors)
+        parameters.kd_factors[env_ids] = self.draw(streams, env_ids, *self.kd, motors)
 
 
 @dataclass(kw_only=True)
@@ -141,11 +143,10 @@ class Payload(_Amount):
 
     range: NonNegativeRange = (0.0, 0.2)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         _require_floating(simulation, "payload")
-        simulation.engine.set_payload(
-            simulation.robot.mass * self._draw(streams, copies, *self.range), copies
-        )
+        shares = self.draw(streams, env_ids, *self.range)
+        simulation.parameters.payload[env_ids] = simulation.robot.mass * shares
 
 
 @dataclass(kw_only=True)
@@ -157,10 +158,10 @@ class CentreOfMass(_Amount):
 
     shift: Fraction = 0.04
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         _require_floating(simulation, "centre_of_mass")
         most = self.shift * simulation.robot.size
-        simulation.engine.set_trunk_shift(self._draw(streams, copies, -most, most, 3), copies)
+        simulation.parameters.trunk_shift[env_ids] = self.draw(streams, env_ids, -most, most, 3)
 
 
 @dataclass(kw_only=True)
@@ -172,10 +173,10 @@ class JointFriction(_Amount):
 
     range: NonNegativeRange = (0.0, 0.01)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         robot = simulation.robot
-        torques = robot.motor.max_torque * self._draw(streams, copies, *self.range, len(robot.joints))
-        simulation.engine.set_joint_friction(np.abs(robot.spread(torques)), copies)
+        torques = robot.motor.max_torque * self.draw(streams, env_ids, *self.range, len(robot.joints))
+        simulation.parameters.added_friction[env_ids] = np.abs(robot.spread(torques))
 
 
 @dataclass(kw_only=True)
@@ -187,10 +188,10 @@ class EncoderBias(_Amount):
 
     offset: NonNegative = 0.015
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         robot = simulation.robot
         most = self.offset * np.where(robot.slides, robot.size, 1.0)
-        simulation.bias_encoders(self._draw(streams, copies, -most, most, len(most)), copies)
+        simulation.parameters.encoder_bias[env_ids] = self.draw(streams, env_ids, -most, most, len(most))
 
 
 @dataclass(kw_only=True)
@@ -206,28 +207,28 @@ class StartingState(_Amount):
     tilt: NonNegative = 0.1
     speed: NonNegative = 0.3
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         robot, description = simulation.robot, simulation.robot.description
         if self.joints and robot.body.loops:
             raise UserError(
                 f"env.randomisers.start.joints={self.joints}: this would tear the robot's closed linkages. "
                 "Set it to 0."
             )
-        offsets = self.joints * robot.travel * self._draw(streams, copies, -1, 1, len(robot.joints))
+        offsets = self.joints * robot.travel * self.draw(streams, env_ids, -1, 1, len(robot.joints))
         angles = np.clip(robot.rest + offsets, robot.lower, robot.upper)
         joints = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
-        leans, speeds = self._draw(streams, copies, -1, 1, 2, 2).swapaxes(0, 1) * (not robot.fixed_base)
-        turns = np.array([Frame(rpy=(roll, pitch, 0.0)).matrix for roll, pitch in self.tilt * leans])
-        position = np.tile(np.subtract(robot.start, robot.base_origin), (len(copies), 1))
-        if not robot.fixed_base:
-            frames = [description.forward_kinematics(robot.pose)]
-            frames += [
-                turn @ description.forward_kinematics(pose) for turn, pose in zip(turns, joints, strict=True)
-            ]
-            usual, *lowest = (mechanics.lowest_point(description, each) for each in frames)
-            position[:, 2] += usual - np.array(lowest)
-        velocity = np.pad(self.speed * speeds, ((0, 0), (0, 1)))
-        simulation.start_from(Start(position, turns[:, :3, :3], velocity, joints))
+        start = simulation.start
+        start.joint_positions[env_ids] = joints
+        if robot.fixed_base:
+            return
+        leans, speeds = self.draw(streams, env_ids, -1, 1, 2, 2).swapaxes(0, 1)
+        usual_lowest = mechanics.lowest_point(description, description.forward_kinematics(robot.pose))
+        for env_id, (roll, pitch), pose in zip(env_ids, self.tilt * leans, joints, strict=True):
+            turn = Frame(rpy=(roll, pitch, 0.0)).matrix
+            lowest = mechanics.lowest_point(description, turn @ description.forward_kinematics(pose))
+            start.position[env_id, 2] += usual_lowest - lowest
+            start.rotation[env_id] = turn[:3, :3]
+        start.velocity[env_ids, :2] = self.speed * speeds
 
 
 @dataclass(kw_only=True)
@@ -245,22 +246,22 @@ class Pushes(_Amount):
     def __post_init__(self) -> None:
         self._due = np.empty(0)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         if not len(self._due):
             self._due = np.zeros(len(simulation.time))
-        self._due[copies] = self._waits(copies, streams)
+        self._due[env_ids] = self._waits(env_ids, streams)
 
     def step(self, simulation: Simulation, streams: Streams) -> None:
-        copies = np.flatnonzero(simulation.time >= self._due)
-        if not len(copies) or simulation.robot.fixed_base:
+        env_ids = np.flatnonzero(simulation.time >= self._due)
+        if not len(env_ids) or simulation.robot.fixed_base:
             return
-        self._due[copies] = simulation.time[copies] + self._waits(copies, streams)
-        speed, angle = self._draw(streams, copies, 0, self.speed), streams.uniform(copies, 0, 2 * math.pi)
+        self._due[env_ids] = simulation.time[env_ids] + self._waits(env_ids, streams)
+        speed, angle = self.draw(streams, env_ids, 0, self.speed), streams.uniform(env_ids, 0, 2 * math.pi)
         change = speed * np.array([np.cos(angle), np.sin(angle), np.zeros_like(angle)])
-        simulation.engine.push(change.T, copies)
+        simulation.engine.push(change.T, env_ids)
 
-    def _waits(self, copies: np.ndarray, streams: Streams) -> np.ndarray:
-        return self.every * streams.uniform(copies, 0.5, 1.5)
+    def _waits(self, env_ids: np.ndarray, streams: Streams) -> np.ndarray:
+        return self.every * streams.uniform(env_ids, 0.5, 1.5)
 
 
 def _require_floating(simulation: Simulation, name: str) -> None:

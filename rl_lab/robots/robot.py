@@ -1,28 +1,26 @@
-"""A robot as a config chooses it: the user's keys first, then its URDF, then a guess."""
+"""A robot as a config chooses it: the user's keys first, then its URDF, then a guess. It is immutable."""
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pybullet_data
 
-from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
-from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
-from rl_lab.physics.engine import FLAT, Body, Loop, Physics
-from rl_lab.robots.model import guesses
-from rl_lab.robots.model.guesses import Guess, frame, rolling
-from rl_lab.robots.model.guesses.limbs import neutral_pose
-from rl_lab.robots.model.legs import Legs
-from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint, select
+from rl_lab.physics.engine import FLAT, Body, Loop, Physics, Scene
+from rl_lab.robots.model import choose, guesses
+from rl_lab.robots.model.articulation import Articulation
+from rl_lab.robots.model.choose import KEY
+from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
+from rl_lab.robots.model.legs import Legs, measure_legs
+from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint
 from rl_lab.robots.model.settings import Vector
-from rl_lab.robots.model.urdf.document import listed
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import Motor, PdMotor
 
@@ -30,11 +28,9 @@ log = logging.getLogger(__name__)
 
 MODELS = Path(pybullet_data.getDataPath())
 PACKAGED_MODELS = ("a1/a1.urdf", "quadruped/minitaur.urdf")
-_CLEARANCE = 0.002
-_KEY = "env.robot"
 
 
-class Robot:
+class Robot(Articulation):
     """Any robot that a URDF describes. Its x axis points forward and its z axis up.
 
     A per-joint setting is one number, a list in the order of `joints`, or a mapping from names to numbers.
@@ -74,7 +70,7 @@ class Robot:
     foot_tip = np.zeros(3)
     """Where a foot is, in its link's frame."""
     scene = FLAT
-    """The ground and the objects, which its env sets."""
+    """The ground and the objects. See `with_scene`."""
 
     def __init__(
         self,
@@ -105,63 +101,77 @@ class Robot:
     ) -> None:
         if urdf is None and model is None:
             raise UserError("env.urdf: give the path of your robot's URDF, as in env.urdf=my_robot.urdf.")
-        self.physics, self.path = physics, urdf or MODELS / str(model)
+        self.path, self._limits = urdf or MODELS / str(model), limits
         self._packaged = urdf is None and model in PACKAGED_MODELS
-        self.guesses: dict[str, Guess[Any]] = {}
-        """What stands in for each key that was left null."""
-        self._limits = limits
+        guessed = Guesses()
         description = read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=False, limits=limits)
         if rpy is None:
             guess = guesses.guess_rpy(description, fixed_base)
-            rpy = self.adopt(f"{_KEY}.rpy", guess) if any(guess.value) else guess.value
-        self._rpy, self.description = rpy, frame.turned(description, rpy)
-        self._choose_joints(joints)
-        self._override_joints("velocity", speed_limit, "speed_limit")
-        self._override_joints("damping", joint_damping, "joint_damping")
-        self._override_joints("friction", joint_friction, "joint_friction")
-        self._override_joints("armature", armature, "armature")
-        self._choose_max_speed(max_speed)
-        if fixed_base is None:
-            fixed_base = self.adopt(f"{_KEY}.fixed_base", guesses.guess_fixed_base(self.description))
-        self.fixed_base = bool(fixed_base)
-        self._choose_base_frame(base_frame)
-        self._choose_wheels(wheels)
+            rpy = guessed.adopt(f"{KEY}.rpy", guess) if any(guess.value) else guess.value
+        self._rpy, description = rpy, frame.turned(description, rpy)
 
-        self.pose = self.description.with_mimics(self._choose_pose(pose))
-        """Of all the movable joints, as the engine takes them. `rest` is that of the actuated ones."""
-        self.rest = self.actuated(self.pose)
-        self.size = size or self._measure()
+        description, names = choose.joints(description, joints, self._free_joints(description), guessed)
+        for field, key, given in (
+            ("velocity", "speed_limit", speed_limit),
+            ("damping", "joint_damping", joint_damping),
+            ("friction", "joint_friction", joint_friction),
+            ("armature", "armature", armature),
+        ):
+            values = choose.by_name(description, names, given, f"{KEY}.{key}")
+            description = choose.with_joint_values(description, field, values)
+        description, self.max_speed = choose.max_speed(description, names, max_speed)
+        if fixed_base is None:
+            fixed_base = guessed.adopt(f"{KEY}.fixed_base", guesses.guess_fixed_base(description))
+        description, self._moved_origin, self.base_origin = choose.base_frame(
+            description, fixed_base, base_frame, guessed
+        )
+        is_wheel = choose.wheels(description, names, fixed_base, wheels, guessed)
+        rest = description.with_mimics(self._choose_pose(description, names, fixed_base, pose, guessed))
+
+        self.size = size or choose.size(description, rest, bool(self._moved_origin.any()))
         self.footprint = self.size / 3
         """How far around the base the ground counts as local."""
-        standing = self._standing_height() + self.base_origin[2]
+        standing = choose.standing_height(description, rest, fixed_base, self.size) + self.base_origin[2]
         self.start = (0.0, 0.0, float(standing) if height is None else height)
+        rolls = bool(is_wheel.any()) and not fixed_base
+        description, self.supports = choose.supports(description, rest, self.size, rolls, supports, guessed)
+        super().__init__(physics, description, fixed_base, rest, names, self._directions(names), is_wheel)
 
-        self.supports = self._choose_supports(supports)
-        self.links, self.mass = self.description.link_index, self.description.mass
-        self.feet = self._choose_feet(feet)
+        self.feet = self._choose_feet(feet, guessed)
         self.foot_links = np.array(list(self.feet.values()), int).T if self.feet else np.empty((1, 0), int)
         """(links of a foot, feet)"""
-        self.is_foot = guesses.parts_of_feet(self.description, self.pose, self.foot_links.ravel().tolist())
+        self.is_foot = guesses.parts_of_feet(description, rest, self.foot_links.ravel().tolist())
         """(links,) Whether each may touch the ground: the feet, their parts and the supports."""
         self.is_foot[[self.links[name] for name in self.supports]] = True
-        self.tracked: list[int] = [0, *self.foot_links.ravel().tolist()]
-        """The links whose frames a snapshot holds: the base, the feet, then those asked for."""
-
         half_range = np.where(self.limited, (self.upper - self.lower) / 2, np.where(self.slides, 1.0, np.pi))
-        usual_travel = half_range if self.fixed_base else np.minimum(half_range / 2, 0.5)
-        self.travel = per_joint(travel, self.joint_names, usual_travel, f"{_KEY}.travel")
+        usual_travel = half_range if fixed_base else np.minimum(half_range / 2, 0.5)
+        self.travel = per_joint(travel, names, usual_travel, f"{KEY}.travel")
         self.body = Body(
-            description=self.description,
-            fixed_base=self.fixed_base,
-            rest=self.pose,
+            description=description,
+            fixed_base=fixed_base,
+            rest=rest,
             self_collision=self_collision,
             loops=self.loops(),
+            num_motors=len(names),
         )
         self.motor = motor(self)
+        self.guesses: Mapping[str, Guess[Any]] = {**guessed, **self.motor.guesses}
+        """What stands in for each key that was left null."""
+        self.motor.freeze()
+        self.freeze()
+
+    def with_scene(self, scene: Scene) -> Self:
+        return self._replace(scene=scene)
+
+    def with_guesses(self, more: Mapping[str, Guess[Any]]) -> Self:
+        return self._replace(guesses={**self.guesses, **more})
+
+    def with_gait_frequency(self, frequency: float) -> Self:
+        return self._replace(legs=replace(self.legs, frequency=frequency))
 
     @functools.cached_property
     def legs(self) -> Legs:
-        return Legs(self)
+        return measure_legs(self.description, self.pose, self.size, self.foot_links[0], self.supports)
 
     def appearance(self) -> Description:
         """The description with its visual shapes, which training neither checks nor loads."""
@@ -177,48 +187,14 @@ class Robot:
             "origin": (self._moved_origin + self.base_origin).tolist(),
         }
 
-    def actuated(self, values: np.ndarray) -> np.ndarray:
-        """The actuated joints' entries, in their order and directions, of values for all movable joints."""
-        return values.take(self.indices, axis=-1) * self.directions
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of `actuated`, with zero for the other joints."""
-        spread = np.zeros((*values.shape[:-1], len(self.description.movable)))
-        spread[..., self.indices] = values * self.directions
-        return spread
-
-    def track(self, link: str) -> None:
-        """Have snapshots take this link's frame from the engine."""
-        if self.links[link] not in self.tracked:
-            self.tracked.append(self.links[link])
-
     def loops(self) -> list[Loop]:
         """The joints that close linkages."""
         return []
-
-    def channels(self, turning: str, sliding: str) -> list[Channel]:
-        """One channel for each actuated joint, in the unit that suits its kind."""
-        return [Channel(joint.name, sliding if joint.slides else turning) for joint in self.joints]
 
     def position_map(self) -> tuple[list[str], np.ndarray, np.ndarray]:
         """The names of a position action's entries, and the `offset` and `matrix` that make it targets."""
         reach = np.where(self.wheels, self.max_speed, self.travel)
         return self.joint_names, np.where(self.wheels, 0.0, self.rest), np.diag(reach)
-
-    def adopt(self, key: str, guess: Guess[Any]) -> Any:
-        """Record that a guess stands in for `key`, and return its value."""
-        self.guesses[key] = guess
-        return guess.value
-
-    def per_joint(
-        self, key: str, given: PerJoint, guessed: np.ndarray, reason: str, in_file: np.ndarray | bool = False
-    ) -> np.ndarray:
-        """A per-joint setting, with `guessed` for the joints that it leaves out. `in_file` are no guesses."""
-        values = per_joint(given, self.joint_names, np.full(len(guessed), np.nan), key)
-        left = np.isnan(values)
-        if (left & ~np.asarray(in_file)).any():
-            self.adopt(key, Guess(np.where(left, guessed, values), reason))
-        return np.where(left, guessed, values)
 
     def report(self) -> None:
         """Say what was repaired and guessed in a user's robot and objects, once in a process."""
@@ -235,168 +211,26 @@ class Robot:
         for reason, settings in by_reason.items():
             _say(self.path.name, logging.INFO, f"Guessed {', '.join(settings)}: {reason}")
 
-    def _choose_joints(self, patterns: list[str] | None) -> None:
-        key, description = f"{_KEY}.joints", self.description
-        movable, free = list(description.joint_index), guesses.actuated_joints(description)
-        idle = self._free_joints()
-        self.joint_names = [name for name in free if name not in idle] if patterns is None else []
-        if idle and patterns is None:
-            reason = f"rollers and casters turn freely: {listed(idle)}"
-            self.adopt(key, Guess(self.joint_names, reason))
-        for pattern in patterns or []:
-            matches = select([pattern], movable, key, "movable joint")
-            leaders = [name for name in matches if name in free] or matches
-            self.joint_names += [name for name in leaders if name not in self.joint_names]
-        if not self.joint_names:
-            raise UserError(f"{key}: no joint is actuated. The movable ones: {', '.join(movable) or 'none'}.")
-        self.indices = np.array([description.joint_index[name] for name in self.joint_names])
-        self.description = rolling.without_motors(
-            description, [name for name in idle if name not in self.joint_names]
-        )
-        self._change_joints("mimic", {name: None for name in self.joint_names if name not in free})
-        self.slides = np.array([joint.slides for joint in self.joints])
-        self.lower = np.array([joint.lower for joint in self.joints])
-        self.upper = np.array([joint.upper for joint in self.joints])
-        self.limited = np.array([joint.limited for joint in self.joints])
-        self.directions = np.ones(len(self.joints))
+    # What follows is for a subclass whose mechanism settles these itself.
 
-    def _free_joints(self) -> list[str]:
-        return rolling.free_joints(self.description)
+    def _free_joints(self, description: Description) -> list[str]:
+        return rolling.free_joints(description)
 
-    def _choose_base_frame(self, given: str | None) -> None:
-        if given is None:
-            guess = guesses.guess_base_frame(self.description, self.fixed_base)
-            given = guess.value if guess.value == "link" else self.adopt(f"{_KEY}.base_frame", guess)
-        self._moved_origin = np.zeros(3)
-        if given == "body":
-            if not any(link.collisions for link in self.description.links):
-                raise UserError(f"{_KEY}.base_frame=body: no link has a <collision> shape. Give link.")
-            self._moved_origin = frame.middle_of_body(self.description)
-            self.description = frame.turned(self.description, [0.0, 0.0, 0.0], self._moved_origin)
-        centre = self.description.links[0].inertial.origin.xyz
-        self.base_origin = np.array(centre) if given == "centre_of_mass" else np.zeros(3)
-        """Of the base's frame, in the base link's."""
+    def _directions(self, actuated: list[str]) -> np.ndarray:
+        return np.ones(len(actuated))
 
-    def _measure(self) -> float:
-        if self._moved_origin.any():  # Other links' frames may be as far off.
-            return float(np.ptp(frame.box_around(self.description, self.pose), axis=0).max())
-        return mechanics.extent(self.description, self.pose)
+    def _choose_pose(
+        self,
+        description: Description,
+        actuated: list[str],
+        fixed_base: bool,
+        given: PerJoint,
+        guessed: Guesses,
+    ) -> np.ndarray:
+        return choose.pose(description, actuated, fixed_base, given, guessed)
 
-    def _by_name(self, given: PerJoint, key: str) -> dict[str, float]:
-        """A per-joint setting whose mapping may name any movable joint."""
-        if isinstance(given, dict):
-            movable = list(self.description.joint_index)
-            return {
-                name: value
-                for pattern, value in given.items()
-                for name in select([pattern], movable, key, "movable joint")
-            }
-        if given is None:
-            return {}
-        values = per_joint(given, self.joint_names, np.zeros(len(self.joints)), key)
-        return dict(zip(self.joint_names, values.tolist(), strict=True))
-
-    def _override_joints(self, field: str, given: PerJoint, name: str) -> None:
-        self._change_joints(field, self._by_name(given, f"{_KEY}.{name}"))
-
-    def _change_joints(self, field: str, values: dict[str, Any]) -> None:
-        self.description = _with_joint_values(self.description, field, values)
-        self.joints = [self.description.movable[index] for index in self.indices]
-
-    def _choose_max_speed(self, given: PerJoint) -> None:
-        limits = np.array([joint.velocity for joint in self.joints])
-        self.max_speed = per_joint(given, self.joint_names, np.minimum(limits, 10.0), f"{_KEY}.max_speed")
-        # A speed that the user asks for beats the file's limit.
-        speeds = zip(self.joint_names, self.max_speed.tolist(), limits, strict=True)
-        self._change_joints("velocity", {name: speed for name, speed, limit in speeds if speed > limit})
-
-    def _choose_wheels(self, patterns: list[str] | None) -> None:
-        key = f"{_KEY}.wheels"
-        if patterns is not None:
-            names = select(patterns, self.joint_names, key, "actuated joint")
-        else:
-            guess = guesses.guess_wheels(self.description)
-            names = [name for name in guess.value if name in self.joint_names and not self.fixed_base]
-            if names:
-                self.adopt(key, Guess(names, guess.reason))
-        self.wheels, self.has_wheels = np.isin(self.joint_names, names), bool(names)
-        if (stopped := self.wheels & self.limited).any():
-            raise UserError(
-                f"{key}={patterns}: '{self.joint_names[stopped.argmax()]}' has limits, so it cannot roll. "
-                'Leave it out, or make its type "continuous" in the URDF.'
-            )
-
-    def _choose_pose(self, given: PerJoint) -> np.ndarray:
-        key, movable = f"{_KEY}.pose", self.description.movable
-        if given is None:
-            return self.adopt(key, guesses.guess_pose(self.description, self.fixed_base))
-        chosen = self._by_name(given, key)
-        for joint in movable:
-            if (
-                joint.name in chosen
-                and not joint.mimic
-                and not joint.lower <= chosen[joint.name] <= joint.upper
-            ):
-                unit = "metres" if joint.slides else "radians"
-                raise UserError(
-                    f"{key}: {chosen[joint.name]} is beyond the limits of '{joint.name}'. "
-                    f"Give {joint.lower:.4g} to {joint.upper:.4g}, in {unit}, or widen {_KEY}.limits."
-                )
-        neutral = neutral_pose(self.description)
-        return np.array(
-            [chosen.get(joint.name, angle) for joint, angle in zip(movable, neutral, strict=True)]
-        )
-
-    def _standing_height(self) -> float:
-        """Of the base link's origin, with the lowest point just clear of the ground."""
-        points = mechanics.lowest_points(self.description, self.pose)
-        if self.fixed_base:  # An arm sags a little, and must not start on the ground.
-            points = points - 0.05 * self.size * self.description.moves.any(axis=0)
-        lowest = points.min()
-        if np.isinf(lowest):
-            if not self.fixed_base:
-                raise UserError(
-                    "env.urdf: no link has a <collision> shape, so the robot would fall through the ground. "
-                    "Add some, or set env.robot.fixed_base=true."
-                )
-            lowest = self.description.forward_kinematics(self.pose)[:, 2, 3].min()
-        return _CLEARANCE - lowest
-
-    def _choose_feet(self, patterns: list[str] | None) -> dict[str, list[int]]:
-        """Each foot's name and links. The first link gives its position."""
-        if patterns is not None:
-            names = select(patterns, list(self.links), f"{_KEY}.feet", "link")
-        elif self.fixed_base:
-            names = []
-        else:
-            names = self.adopt(f"{_KEY}.feet", guesses.guess_feet(self.description, self.pose))
-        feet = {
-            name: [self.links[name], *guesses.rollers_of(self.description, self.links[name])]
-            for name in names
-        }
-        most = max(map(len, feet.values()), default=0)
-        return {name: links + links[:1] * (most - len(links)) for name, links in feet.items()}
-
-    def _choose_supports(self, patterns: list[str] | None) -> list[str]:
-        """A skid that is one shape of a link becomes a link of the description, if it is chosen."""
-        key, split = f"{_KEY}.supports", self.description
-        names: list[str] = []
-        if self.has_wheels and not self.fixed_base:
-            split, names = rolling.with_skids(self.description, self.pose, self.size)
-        if patterns is not None:
-            names = select(patterns, list(split.link_index), key, "link")
-        elif names:
-            self.adopt(key, Guess(names, "it rests on these skids or casters as well as on its wheels"))
-        if any(name not in self.description.link_index for name in names):
-            self.description = split
-        return names
-
-
-def _with_joint_values(description: Description, field: str, values: dict[str, Any]) -> Description:
-    if not values:
-        return description
-    joints = [replace(j, **{field: values[j.name]}) if j.name in values else j for j in description.joints]
-    return replace(description, joints=tuple(joints))
+    def _choose_feet(self, patterns: list[str] | None, guessed: Guesses) -> dict[str, list[int]]:
+        return choose.feet(self.description, self.pose, self.fixed_base, patterns, guessed)
 
 
 def _brief(value: Any) -> str:

@@ -36,7 +36,7 @@ class SignalSettings:
 
 
 class Sensor(ABC):
-    """Reads true values from a snapshot of the robot. The flaws below are then applied to them.
+    """Reads true values from a snapshot of the robot. Noise, latency and the rest are then applied.
 
     A subclass passes its space (a Box, or a Dict of them), its channels (a list in C order, or a dict of
     lists) and its `**settings` to this constructor, and implements `read`.
@@ -61,6 +61,8 @@ class Sensor(ABC):
     """Whether it is (height, width, channels). A history then adds channels, oldest first."""
     shows_goal = False
     """Whether a task's goal changes it, so that hindsight cannot put another in its place."""
+    tracked_links: Sequence[str] = ()
+    """Links whose frames each snapshot is to take from the engine, besides the base's and the feet's."""
     definition: Mapping[str, Any] = {}
     """What else a real robot must know to give this reading. It goes into the export."""
 
@@ -80,18 +82,18 @@ class Sensor(ABC):
     ) -> None:
         self.space = space
         self.channels = channels
-        self.flaws = SignalSettings(noise, bias, bias_std, latency, rate, dropout, history, dtype)
+        self.signal_settings = SignalSettings(noise, bias, bias_std, latency, rate, dropout, history, dtype)
 
     def reset(self, episode: Any, /) -> None:  # noqa: B027
         """Forget the last episode.
 
         A sensor is given its episode's `numpy.random.Generator`, from which it must draw any randomness. One
-        whose `read` is `@batched` is given the indices of the copies that start anew, at first all of them.
+        whose `read` is `@batched` is given the indices of the envs that start anew, at first all of them.
         """
 
     @abstractmethod
     def read(self, state: Any) -> ArrayLike | Mapping[str, Any]:
         """The true value, shaped like the space, with a first axis over `state.copies` if `@batched`.
 
-        Called once a control step for each copy.
+        Called once a control step for each env.
         """

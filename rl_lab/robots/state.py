@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import Channel
+from rl_lab.core.errors import UserError
 from rl_lab.physics.contacts import GROUND, Contacts
 from rl_lab.physics.engine import LinkState
 from rl_lab.physics.ground import Placement
 from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.robot import Robot
 
+VELOCITY = ("forward", "sideways", "yaw_rate")
+GOAL = ("goal.x", "goal.y", "goal.z")
+GOAL_ERROR = ("error.x", "error.y", "error.z")
+TO_OBJECT = ("object.x", "object.y", "object.z")
+"""These four are the channels of the packaged commands."""
 _AROUND = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
@@ -28,19 +34,19 @@ class RobotInfo:
 
     @property
     def has_goal(self) -> bool:
-        return Channel("goal.x", "m") in self.command_channels
+        return Channel(GOAL[0], "m") in self.command_channels
 
 
 @dataclass(kw_only=True, eq=False)
 class RobotState:
     """A snapshot of the true state after one control step, in SI units. Later steps leave it as it is.
 
-    A `@batched` sensor or term sees each array with a first axis over `copies`; any other sees one copy,
+    A `@batched` sensor or term sees each array with a first axis over `copies`; any other sees one env,
     without that axis.
 
     robot: What never changes: `rest`, `lower`, `upper`, `joint_names`, `feet`, `size`, `mass` and so on.
     period: Seconds in a control step.
-    copies: Which copies these are: all of them after a step, and those that start anew after a reset.
+    copies: Which envs these are: all of them after a step, and those that start anew after a reset.
     time: Seconds since the reset.
     diverged: Whether the simulation failed in this step. The robot is then motionless where the step began.
     position: The origin of the base's frame, in the world.
@@ -53,15 +59,17 @@ class RobotState:
     motor_torques: What the motors delivered.
     reported_torques: What their drivers believe they delivered.
     joint_positions: Of all the movable joints, in the description's order and with its signs.
-    encoder_bias: What each actuated joint's encoder adds to its angle; a plain 0 unless it is randomised.
-    links: The world frames of the links in `robot.tracked`.
+    encoder_bias: What each actuated joint's encoder adds to its angle.
+    tracked: The base link, the feet, then the `tracked_links` of the sensors and commands.
+    links: The world frames of those links.
     objects: Those of the objects in `robot.scene.objects`; None if there are none.
     contacts: How the ground and the objects pressed on each link, at any time within the control step.
     action: The action that led here; zero after a reset.
     previous_action: The one before it.
     previous_position: The base's one step ago; after a reset the present one, like the next.
     previous_world_velocity: The base's one step ago.
-    command: What the task asks for; empty if it always asks the same.
+    command: The values of all the task's commands; empty if it has none. `commanded` picks from them.
+    command_names: Their channels.
     """
 
     robot: Robot
@@ -79,7 +87,8 @@ class RobotState:
     motor_torques: np.ndarray
     reported_torques: np.ndarray
     joint_positions: np.ndarray
-    encoder_bias: np.ndarray | float
+    encoder_bias: np.ndarray
+    tracked: list[int]
     links: LinkState
     objects: LinkState | None
     contacts: Contacts
@@ -88,11 +97,12 @@ class RobotState:
     previous_position: np.ndarray
     previous_world_velocity: np.ndarray
     command: np.ndarray
+    command_names: tuple[str, ...] = ()
     _cast_rays: Callable[[np.ndarray, np.ndarray, float, np.ndarray], np.ndarray]
 
     @cached_property
     def each_copy(self) -> list["RobotState"]:
-        """A batch's state as that of each of its copies."""
+        """A batch's state as that of each of its envs."""
         arrays = {
             name: value
             for name, value in vars(self).items()
@@ -110,9 +120,14 @@ class RobotState:
             for row in range(len(self.copies))
         ]
 
-    def set_command(self, command: np.ndarray) -> None:
-        self.command = command
-        vars(self).pop("each_copy", None)
+    def set_command(self, command: np.ndarray, names: tuple[str, ...]) -> None:
+        self.command, self.command_names = command, names
+        for cached in ("each_copy", "told_to_move"):
+            vars(self).pop(cached, None)
+
+    def commanded(self, *names: str) -> np.ndarray:
+        """These channels of the command, along the last axis."""
+        return self.command.take(_columns(self.command_names, names), axis=-1)
 
     @cached_property
     def roll_pitch_yaw(self) -> np.ndarray:
@@ -193,7 +208,7 @@ class RobotState:
             linear[..., 1] + spin[..., 2] * arm[..., 0] - spin[..., 0] * arm[..., 2],
         )
         pressing = (self.contacts.ongoing & self.robot.description.moves.any(axis=0)).take(links, axis=-1)
-        return (speeds.reshape(pressing.shape) * pressing).max(axis=-2, initial=0.0)
+        return np.where(pressing, speeds.reshape(pressing.shape), 0.0).max(axis=-2, initial=0.0)
 
     @cached_property
     def body_contacts(self) -> np.ndarray:
@@ -242,12 +257,14 @@ class RobotState:
     @property
     def trunk_contact(self) -> np.ndarray:
         """Whether the base, or a link that is fixed to it, touched the ground within the control step."""
-        return (self.grounded & self.robot.legs.trunk).sum(axis=-1) > 0
+        return np.any(self.grounded & self.robot.legs.trunk, axis=-1)
 
-    @property
+    @cached_property
     def told_to_move(self) -> np.ndarray:
-        """False where there is a command and all of it is zero."""
-        return np.asarray(self.command.any(axis=-1) | (not self.command.shape[-1]))
+        """False where there is a velocity command and all of it is zero."""
+        if VELOCITY[0] not in self.command_names:
+            return np.ones(np.shape(self.time), bool)
+        return np.asarray(self.commanded(*VELOCITY).any(axis=-1))
 
     @property
     def gait_phase(self) -> np.ndarray:
@@ -258,13 +275,13 @@ class RobotState:
     def swing(self) -> np.ndarray:
         """Where the clock wants each foot: 0 on the ground, rising along a sine to 1 in mid-swing."""
         arcs = np.sin(2 * np.pi * (self.gait_phase[..., None] + self.robot.legs.offsets))
-        return np.maximum(arcs, 0.0) * self.told_to_move[..., None]
+        return np.where(self.told_to_move[..., None], np.maximum(arcs, 0.0), 0.0)
 
     def link_position(self, name: str, point: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
-        """A point of a link's frame, in the base's frame. It is quicker after `robot.track(name)`."""
+        """A point of a link's frame, in the base's frame. It is quicker for a tracked link."""
         robot, link, links = self.robot, self.robot.links[name], self.links
-        if link in robot.tracked[: links.position.shape[-2]]:
-            row = robot.tracked.index(link)
+        if link in self.tracked:
+            row = self.tracked.index(link)
             return self.to_base(links.position[..., row, :] + links.rotation[..., row, :, :] @ point)
         return self._frames[..., link, :3, :] @ np.append(point, 1.0) - robot.base_origin
 
@@ -274,13 +291,13 @@ class RobotState:
         return self.to_base(self.objects.position[..., list(self.robot.scene.objects).index(name), :])
 
     def along_base(self, vectors: np.ndarray) -> np.ndarray:
-        """Vectors of the world, along the base's axes: for each copy one, or several as rows."""
+        """Vectors of the world, along the base's axes: for each env one, or several as rows."""
         if np.ndim(vectors) > self.position.ndim:
             return vectors @ self.rotation
         return (np.asarray(vectors)[..., None, :] @ self.rotation)[..., 0, :]
 
     def to_base(self, points: np.ndarray) -> np.ndarray:
-        """Points of the world, in the base's frame: for each copy one, or several as rows."""
+        """Points of the world, in the base's frame: for each env one, or several as rows."""
         several = np.ndim(points) > self.position.ndim
         return self.along_base(points - (self.position[..., None, :] if several else self.position))
 
@@ -302,3 +319,14 @@ class RobotState:
     @cached_property
     def _frames(self) -> np.ndarray:
         return self.robot.description.forward_kinematics(self.joint_positions)
+
+
+@cache
+def _columns(channels: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
+    for name in names:
+        if name not in channels:
+            raise UserError(
+                f"env.task: '{name}' is read, but no command has that channel. Add one under "
+                f"env.task.commands. The channels are: {', '.join(channels) or 'none'}."
+            )
+    return np.array([channels.index(name) for name in names])

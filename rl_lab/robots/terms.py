@@ -1,6 +1,6 @@
 """The reward and termination terms of a task. Each is a function of the true state, never of the sensors.
 
-The packaged ones index from the last axis, so a subclass that is written for one copy can call them too.
+The packaged ones index from the last axis, so a subclass that is written for one env can call them too.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from rl_lab.core.settings import Positive
 from rl_lab.robots.batching import batched
-from rl_lab.robots.state import RobotState
+from rl_lab.robots.state import GOAL_ERROR, TO_OBJECT, RobotState
 
 
 class Term(ABC):
@@ -20,18 +20,18 @@ class Term(ABC):
 
     weight: float
     needs: ClassVar[str | None] = None
-    """A channel that the task's command must have."""
+    """A channel that one of the task's commands must have."""
     needs_feet: ClassVar[bool] = False
 
-    def reset(self, copies: np.ndarray) -> None:  # noqa: B027
-        """Forget these copies' last episodes, at first all of them.
+    def reset(self, env_ids: np.ndarray) -> None:  # noqa: B027
+        """Forget these envs' last episodes, at first all of them.
 
-        A term that is not `@batched` has an instance for each copy, and `copies` then holds that one's index.
+        A term that is not `@batched` has an instance for each env, and `env_ids` then holds that one's index.
         """
 
     @abstractmethod
     def __call__(self, state: RobotState) -> Any:
-        """One value, or if `@batched` one for each copy."""
+        """One value, or if `@batched` one for each env."""
 
 
 @dataclass(kw_only=True)
@@ -166,7 +166,7 @@ class TrackVelocity(Reward):
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
         velocity = state.along_base(state.mean_world_velocity)
-        return np.exp(-_square(velocity[..., :2] - state.command[..., :2]) / self.width**2)
+        return np.exp(-_square(velocity[..., :2] - state.commanded("forward", "sideways")) / self.width**2)
 
 
 @dataclass(kw_only=True)
@@ -181,7 +181,8 @@ class TrackYawRate(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return np.exp(-(((state.angular_velocity[..., 2] - state.command[..., 2]) / self.width) ** 2))
+        error = state.angular_velocity[..., 2] - state.commanded("yaw_rate")[..., 0]
+        return np.exp(-((error / self.width) ** 2))
 
 
 class GoalTerm(Term):
@@ -194,7 +195,7 @@ class GoalTerm(Term):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return self.at(np.sqrt(_square(state.command[..., 3:6])))
+        return self.at(np.sqrt(_square(state.commanded(*GOAL_ERROR))))
 
 
 class GoalDistance(GoalTerm, Reward):
@@ -220,7 +221,7 @@ class ObjectDistance(Reward):
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
-        return np.sqrt(_square(state.command[..., 6:9]))
+        return np.sqrt(_square(state.commanded(*TO_OBJECT)))
 
 
 @dataclass(kw_only=True)

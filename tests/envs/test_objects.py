@@ -124,7 +124,7 @@ def test_hindsight_gets_the_rewards_and_terminations_of_the_task():
         (["env/sensors=[proprio]"], "needs the `goal` sensor"),
         (["env/sensors=[proprio,goal]"], "Set env.sensors.command=null"),
         (["env/sensors=[camera,goal]"], "Set env.sensors.camera.show_goal=false"),
-        (["env/sensors=[goal]", "env.sensors.goal.noise=0.1"], "no flaws"),
+        (["env/sensors=[goal]", "env.sensors.goal.noise=0.1"], "no noise"),
         (["env/sensors=[goal]", "+env.curriculum.rewards.distance=0.5"], "ramp on 'distance'"),
     ],
 )
@@ -198,6 +198,6 @@ def test_a_camera_has_the_usual_flaws_and_shows_the_goal():
     ]
     plain, noisy, hidden = (env.reset(FIRST, [1])["camera"][0].astype(int) for env in envs)
     assert (noisy - plain)[(plain > 20) & (plain < 235)].std() == pytest.approx(3, abs=0.2)
-    (x, y, z), changed = envs[0].task.markers(0)[0][0], np.argwhere((plain != hidden).any(axis=2))
+    (x, y, z), changed = envs[0].task.goal.goals[0], np.argwhere((plain != hidden).any(axis=2))
     scale = 48 / np.tan(0.3) / (4 + envs[0].robot.start[2] - z)
     assert changed.mean(axis=0) == pytest.approx((47.5 - x * scale, 47.5 - y * scale), abs=1.5)

@@ -148,7 +148,7 @@ def test_users_parts_see_their_own_robot():
 def test_a_batched_term_of_the_wrong_shape_is_named():
     env = robots(4, "a1", f"+env.task.rewards.high._target_={__name__}.Confused")
     env.reset(np.arange(4), range(4))
-    with pytest.raises(UserError, match=r"'high' must give one number for each of the 4 copies.*\(3,\)"):
+    with pytest.raises(UserError, match=r"'high' must give one number for each of the 4 envs.*\(3,\)"):
         env.step(np.zeros((4, 12)))
 
 

@@ -35,9 +35,9 @@ RESUME = """
 import pickle, sys
 from robot_kit import play, robot
 rows = []
-for case, state, actions in pickle.load(sys.stdin.buffer):
+for case, seed, before, actions in pickle.load(sys.stdin.buffer):
     env = robot(*case)
-    env.load_state_dict(state)
+    play(env, before, seed)
     rest = play(env, actions)
     env.reset()
     rows.append((rest, play(env, actions)))
@@ -79,10 +79,9 @@ def test_an_episode_resumes_exactly_in_a_new_process_whatever_came_before():
         env = robot(*case)
         for seed in (1, 2):
             play(env, np.repeat(random_actions(env, 6, seed), 5, axis=0), seed)
-        env.reset()
-        play(env, random_actions(env, 15))
+        play(env, before := random_actions(env, 15), seed=7)
         actions = random_actions(env, 15, seed=3)
-        jobs.append((case, env.state_dict(), actions))
+        jobs.append((case, 7, before, actions))
         rest = play(env, actions)
         env.reset()
         expected.append((rest, play(env, actions)))

@@ -15,6 +15,7 @@ from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.robots import gait
+from rl_lab.robots.state import VELOCITY
 from rl_lab.robots.tasks.metrics import LocomotionMeter
 from rl_lab.runtime.evaluation import summarise
 
@@ -42,7 +43,9 @@ def posed(state, heights=(0, 0, 0, 0), climb=0.0, command=(1, 0, 0), **changes):
         state.links._replace(position=position, velocity=velocity),
         state.contacts._replace(peak=peak),
     )
-    return replace(state, links=links, contacts=contacts, command=np.array([command]), **changes)
+    return replace(
+        state, links=links, contacts=contacts, command=np.array([command]), command_names=VELOCITY, **changes
+    )
 
 
 def test_legs_are_measured_and_trot_in_diagonal_pairs():

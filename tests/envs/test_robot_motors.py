@@ -105,8 +105,10 @@ def test_a_spring_too_stiff_for_the_time_step_is_refused(block):
 
 def test_the_filter_is_scipys_butterworth_and_deployment_reproduces_the_targets(monkeypatch):
     env = robot("a1", "env.action.low_pass=4", "env.action.scale=3")
-    targets, drive = [], env.robot.motor.drive
-    monkeypatch.setattr(env.robot.motor, "drive", lambda to, steps: targets.extend(to) or drive(to, steps))
+    targets, drive = [], env.simulation.driver.drive
+    monkeypatch.setattr(
+        env.simulation.driver, "drive", lambda to, steps: targets.extend(to) or drive(to, steps)
+    )
     actions = random_actions(env, 20)
     play(env, actions, seed=1)
     targets.clear()
@@ -173,17 +175,18 @@ def test_the_minitaurs_legs_stay_closed(minitaur):
 )
 def test_the_dc_motor(minitaur, error, velocity, delivered, reported):
     minitaur.reset(seed=0)
-    motor = minitaur.robot.motor
-    torques = motor.advance(np.full((1, 8), error), np.zeros((1, 8)), np.full((1, 8), velocity))
+    driver, gains = minitaur.simulation.driver, (minitaur.robot.motor.kp, minitaur.robot.motor.kd)
+    torques = driver.advance(np.full((1, 8), error), np.zeros((1, 8)), np.full((1, 8), velocity), *gains)
     np.testing.assert_allclose(torques, delivered, atol=1e-3)
-    np.testing.assert_allclose(motor.torques(minitaur.engine.joints(), slice(None))[1], reported, atol=1e-3)
+    np.testing.assert_allclose(driver.torques(minitaur.engine.joints(), slice(None))[1], reported, atol=1e-3)
 
 
 def test_a_stalled_dc_motor_shuts_off_after_a_second_until_the_reset():
     env, still = robot("minitaur", "env/action=torque"), np.zeros((1, 8))
     for _ in range(2):
         env.reset(seed=0)
-        torques = [env.robot.motor.advance(np.array([[3.0] + [2.0] * 7]), still, still) for _ in range(502)]
+        targets = np.array([[3.0] + [2.0] * 7])
+        torques = [env.simulation.driver.advance(targets, still, still, kp=0, kd=0) for _ in range(502)]
         np.testing.assert_allclose(np.squeeze(torques)[499:, :2], [[3, 2], [0, 2], [0, 2]], atol=1e-9)
 
 

@@ -119,7 +119,7 @@ def test_the_ground_pushes_under_the_shifted_centre_of_mass(box, engine):
     env = box(2, engine, "env/randomisers=[centre_of_mass]", "env.randomisers.centre_of_mass.shift=0.2")
     for seeds in ([0, 1], [2, 3]):
         env.reset(np.arange(2), seeds)
-        shifts = env.engine._extras["trunk_shift"]
+        shifts = env.engine.parameters.trunk_shift
         assert 0.02 < np.abs(shifts).max() <= 0.2 * 0.4
         np.testing.assert_allclose(settled(env).point[:, 0, :2], 3 / 4 * shifts[:, :2], atol=0.002)
         np.testing.assert_allclose(env.engine.links([0]).position[:, 0], [(0, 0, 0.05)] * 2, atol=0.002)

@@ -133,12 +133,12 @@ def test_a_point_off_a_turning_links_axis_is_what_reaches():
     np.testing.assert_allclose(goal - way, [0.3, 0, 0.2], atol=1e-6)
 
 
-def test_mass_and_friction_are_redrawn_without_drifting(monkeypatch):
+def test_mass_and_friction_are_redrawn_without_drifting():
     env, masses, frictions = robot("a1", "env.physics.friction=0.8"), [], []
-    monkeypatch.setattr(env.engine, "set_mass_factors", lambda factors, copies: masses.extend(factors))
-    monkeypatch.setattr(env.engine, "set_ground_friction", lambda values, copies: frictions.extend(values))
     for seed in range(200):
         env.reset(seed=seed)
+        masses.append(env.engine.parameters.mass_factors[0].copy())
+        frictions.append(env.engine.parameters.ground_friction[0])
     np.testing.assert_allclose(np.min(masses, axis=0), 0.8, atol=0.02)
     np.testing.assert_allclose(np.max(masses, axis=0), 1.2, atol=0.02)
     assert (min(frictions), max(frictions)) == pytest.approx((0.6, 1.0), abs=0.02)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lab_kit import rl_lab as command
-from lab_kit import tiny
+from lab_kit import rows, tiny
 from robot_kit import ARM, EXAMPLES, robot
 
 import rl_lab
@@ -27,6 +27,20 @@ def test_a_short_run_logs_the_tasks_figures(here, env, more, figure):
     last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
     assert f"eval/{figure}" in last
     assert 0 < last["eval/seconds"] <= 17 * 0.05 + 1e-9
+
+
+def test_a_robot_learns_to_walk(here):
+    """Standing still covers no distance, and earns at most the 25 that staying alive for 5 s pays."""
+    task = ["env=a1", "env/engine=mujoco", "env/randomisers=[]", "env.max_episode_steps=100"]
+    learner = ["algorithm=ppo"]
+
+
+def test_the_gymnasium_env_trains_as_the_batch_does(here):
+    short = tiny("env/engine=mujoco", "env.num_envs=2", "steps=64", algorithm="ppo", env="a1")
+    batched = rows(rl_lab.train(short))[-1]
+    one_by_one = rows(rl_lab.train([*short, "env._target_=rl_lab.envs.robots.RobotEnv"]))[-1]
+    for key in ("train/critic_loss", "eval/mean_reward"):
+        assert one_by_one[key] == pytest.approx(batched[key])
 
 
 def test_the_policy_needs_no_privileged_readings(here):

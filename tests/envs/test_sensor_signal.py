@@ -41,7 +41,7 @@ def test_a_ramp_of_500_a_second(settings, expected):
 
 
 def test_a_longer_delay_in_one_copys_new_episode_leaves_the_others_past_alone():
-    signal = Signal(WIDE, [Channel("x")], SignalSettings(), 0.02, "sensor", count=2)
+    signal = Signal(WIDE, [Channel("x")], SignalSettings(), 0.02, "sensor", num_envs=2)
     signal.reset([[0], [0]], np.arange(2), [0, 0], [0.04, 0.0])
     seen = [signal.push([[step], [step]]) for step in range(1, 6)]
     signal.reset([[100]], np.array([1]), [0], [0.07])

@@ -32,7 +32,7 @@ def test_each_kind_of_ground_has_the_heights_that_its_keys_say():
     heights, depths = np.unique(survey("env/terrain=steps")[:48, 48].round(9), return_counts=True)
     assert heights == pytest.approx(0.1 * np.arange(6))
     assert depths * 0.05 == pytest.approx([0.6, 0.3, 0.3, 0.3, 0.3, 0.6])
-    kinds = started(800, MUJOCO, "env/terrain=mixed", "+env.terrain.odds.steps=3")[0].sites.kind
+    kinds = started(800, MUJOCO, "env/terrain=mixed", "+env.terrain.odds.steps=3")[0].terrain.kind
     assert np.bincount(kinds) / 800 == pytest.approx([0.2, 0.2, 0.6], abs=0.05)
 
 
@@ -48,11 +48,11 @@ def test_a_robot_starts_just_clear_of_any_ground(engine, name):
     env, _ = started(2, engine, "env/terrain=mixed", *more, name=name)
     for seed in range(0, 12, 2):
         env.reset(np.arange(2), [seed, seed + 1])
-        env.robot.motor.drive(np.tile(env.robot.rest, (2, 1)), 1)
+        env.simulation.driver.drive(np.tile(env.robot.rest, (2, 1)), 1)
         assert not env.engine.contacts().force.any()
         touched = np.zeros(2, bool)
         for _ in range(round(0.2 / env.robot.physics.time_step)):
-            env.robot.motor.drive(np.tile(env.robot.rest, (2, 1)), 1)
+            env.simulation.driver.drive(np.tile(env.robot.rest, (2, 1)), 1)
             touched |= env.engine.contacts().force.any(axis=(1, 2))
         assert touched.all()
 
@@ -62,7 +62,7 @@ def test_a_robot_starts_just_clear_of_any_ground(engine, name):
 )
 def test_no_start_has_a_leg_inside_a_stair(count, settings):
     env, _ = started(count, MUJOCO, "env/terrain=steps", *settings)
-    env.robot.motor.drive(np.tile(env.robot.rest, (count, 1)), 1)
+    env.simulation.driver.drive(np.tile(env.robot.rest, (count, 1)), 1)
     assert not env.engine.contacts().peak.any()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from physics_kit import ENGINES, STEP, UPRIGHT, G, a1, joint, link, minitaur, stand, start
+from physics_kit import ENGINES, STEP, UPRIGHT, G, a1, joint, link, minitaur, stand, start, vary
 from pytest import approx
 
 from rl_lab.physics.description import rotation_about
@@ -119,7 +119,7 @@ def test_friction_is_the_grounds_times_the_links(engine, contact, coefficient, h
         "box", 2.0, (0.02, 0.03, 0.04), shapes=[(BOX, "0 0 0.01")], extra=f"<contact>{contact}</contact>"
     )
     rig = start(engine, box, fixed_base=False, height=0.04, copies=2, physics=Physics(friction=0.8))
-    rig.set_ground_friction(0.4, np.array([1]))
+    vary(rig, ground_friction=(0.8, 0.4))
     rig.step(20)
     direction = np.array((np.cos(heading), np.sin(heading), 0.0))
     rig.push(2.0 * direction)
@@ -191,7 +191,7 @@ def test_two_links_rub_with_the_product_of_their_frictions_whatever_the_grounds(
     along = joint("shelf", "carriage", "prismatic", "1 0 0", extra=stops)
     down = joint("carriage", "pad", "prismatic", xyz="0 0 0.1", extra=stops)
     rig = start(engine, shelf, link("carriage", 1.0), pad, along, down, self_collision=True)
-    rig.set_ground_friction(0.1)
+    vary(rig, ground_friction=0.1)
     rig.step(20)
     rig.step(200, torque=(force, 0.0))
     # Against a friction of 0.8 * 0.5 times the pad's weight, 2 kg gain this speed in a second.

@@ -46,14 +46,17 @@ def play(rig, seeds, steps=8, copies=None, reset=True):
     if reset:
         strength = draw(0.5, 2.5, len(rest))
         rig.set_gains(30.0 * strength, 2.0 * strength, 5.0 * strength, copies)
-        rig.set_mass_factors(draw(0.8, 1.2, len(rig.body.description.links)), copies)
-        rig.set_ground_friction(draw(0.5, 1.5), copies)
+        rows = slice(None) if copies is None else copies
+        rig.parameters.mass_factors[rows] = draw(0.8, 1.2, len(rig.body.description.links))
+        rig.parameters.ground_friction[rows] = draw(0.5, 1.5)
+        rig.parameters.added_armature[rows] = draw(0.0, 0.002, len(rest))
+        rig.parameters.added_damping[rows] = draw(0.0, 0.05, len(rest))
         stand(rig, copies)
     seen = [readings(rig, copies)]
     for _ in range(steps):
         rig.clear_contacts(copies)
         rig.push(draw(-0.5, 0.5, 3), copies)
-        assert not rig.step(10, position=rest + draw(-1.5, 1.5, len(rest)), copies=copies).any()
+        assert not rig.step(10, position=rest + draw(-1.5, 1.5, len(rest)), env_ids=copies).any()
         seen.append(readings(rig, copies))
     return np.stack(seen, axis=1)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from physics_kit import STEP, UPRIGHT, G, joint, link, spinner, start, trace
+from physics_kit import STEP, UPRIGHT, G, joint, link, spinner, start, trace, vary
 from pytest import approx
 
 from rl_lab.physics.engine import Physics
@@ -60,7 +60,7 @@ def test_a_pendulum_has_its_period(engine):
 def test_a_slider_carries_its_weight_with_mass_factors(engine):
     parts = link("post"), link("lift", 2.0), joint("post", "lift", "prismatic", extra=limit())
     rig = start(engine, *parts, copies=2)
-    rig.set_mass_factors([[1.0, 1.0], [1.0, 1.5]])
+    vary(rig, mass_factors=[[1.0, 1.0], [1.0, 1.5]])
     rig.set_gains(1000.0, 100.0, 100.0)
     rig.step(400)
     assert rig.joints().torque[:, 0] == approx([2 * G, 3 * G], rel=1e-4)
@@ -70,7 +70,7 @@ def test_a_slider_carries_its_weight_with_mass_factors(engine):
 def test_mass_factors_scale_inertia_from_the_nominal_value(engine):
     wheel = spinner(engine, inertia=0.05)
     for factor in (3.0, 2.0):
-        wheel.set_mass_factors([[1.0, factor]])
+        vary(wheel, mass_factors=[[1.0, factor]])
     wheel.step(10, torque=1.0)
     assert wheel.joints().velocity == approx(10 * STEP / 0.1)
 

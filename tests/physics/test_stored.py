@@ -1,9 +1,12 @@
 """A stored run says which corrections of the physics touch it, and no others."""
 
+import copy
+
 import pytest
 
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
+from rl_lab.runtime.upgrade import upgrade_config
+from rl_lab.runtime.upgrade.common import StoredRun
 
 TOPICS = ("torque limit", "any contact", "friction", "stair")
 
@@ -26,6 +29,8 @@ TOPICS = ("torque limit", "any contact", "friction", "stair")
 def test_a_format_2_run_is_told_what_changed_for_it(overrides, topics, tmp_path):
     composer, notes = Composer(), []
     config = composer.resolve(composer.compose(overrides.split()))
-    assert format2_physics.upgrade_config(config, tmp_path, notes) == config
+    before = copy.deepcopy(config)
+    upgrade_config(config, 2, StoredRun(tmp_path, notes=notes))
+    assert config == before
     assert [topic for topic in TOPICS if topic in " ".join(notes)] == topics
     assert bool(notes) == bool(topics)

@@ -8,6 +8,7 @@ from urdf_kit import CUBES, SKID_CART, box_dae, cart, meshed, omni
 from rl_lab.core.settings import configure
 from rl_lab.physics.engine import Physics
 from rl_lab.runtime.upgrade import upgrade_config
+from rl_lab.runtime.upgrade.common import StoredRun
 
 SOFT = slider().replace(
     "</joint>", '<safety_controller soft_lower_limit="0.2" soft_upper_limit="0.6"/></joint>'
@@ -61,7 +62,8 @@ def summary(robot):
 def test_a_stored_robot_is_as_it_was_and_says_if_its_physics_is_not(tmp_path, name):
     (file, keys), notes = stored(tmp_path, name), []
     node = {"_target_": "rl_lab.robots.robot.Robot", **keys}
-    config = upgrade_config({"env": {"urdf": "gone/robot.urdf", "robot": node}}, 2, tmp_path, {}, notes)
+    config = {"env": {"urdf": "gone/robot.urdf", "robot": node}}
+    upgrade_config(config, 2, StoredRun(tmp_path, notes=notes))
     robot = configure(config["env"]["robot"], "env.robot")(Physics(), file)
     assert summary(robot) == pytest.approx(EXPECTED[name], rel=1e-3)
     assert any("misread" in note for note in notes) == (name in ("quaternion", "namesakes", "comma"))

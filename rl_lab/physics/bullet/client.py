@@ -29,7 +29,7 @@ class Client:
             self._id = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
         if self._id < 0:
             raise UserError(
-                f"PyBullet refused a connection: a process can hold one window and {MAX_CLIENTS:,} copies. "
+                f"PyBullet refused a connection: a process can hold one window and {MAX_CLIENTS:,} envs. "
                 "Lower env.num_envs, or set env/engine=mujoco."
             )
         self._disconnect = weakref.finalize(self, _disconnect, self._id)

@@ -12,34 +12,36 @@ from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import MAX_CLIENTS
 from rl_lab.physics.bullet.loading import inertial_poses, urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Motion, Servos
-from rl_lab.physics.bullet.world import TOUCH_SIZE, World
+from rl_lab.physics.bullet.world import TOUCH_SIZE, BaseState, World
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,
     Body,
-    Copies,
     Engine,
+    EnvIds,
     JointState,
     Law,
     LinkState,
     Loop,
     Physics,
-    Rows,
     Scene,
     Targets,
+    base_of,
     clip,
+    object_of,
 )
+from rl_lab.physics.records import Rows, State
 from rl_lab.physics.rotations import cross, to_matrices
 
-BYTES_PER_COPY = 36 * 2**20
+BYTES_PER_ENV = 36 * 2**20
 """Nearly all of it is the buffers of a client."""
 SPEED_MARGIN = 1.1
 """A joint found this far above its speed limit is set back to it."""
 
 
 class BulletEngine(Engine):
-    """PyBullet: one client for each copy, stepped in turn on one thread.
+    """PyBullet: one client for each env, stepped in turn on one thread.
 
     drag: Slows every link by this share of its velocity a second, times one plus its speed. No file asks for
         it, but PyBullet's own default is 0.04.
@@ -51,25 +53,25 @@ class BulletEngine(Engine):
         self,
         body: Body,
         physics: Physics,
-        num_copies: int,
+        num_envs: int,
         threads: int = 1,
         scene: Scene = FLAT,
         *,
         drag: NonNegative = 0.0,
         always_brake: bool = False,
     ) -> None:
-        if num_copies > MAX_CLIENTS:
+        if num_envs > MAX_CLIENTS:
             raise UserError(
-                f"env.num_envs={num_copies}: PyBullet holds {MAX_CLIENTS:,} copies at most. "
+                f"env.num_envs={num_envs}: PyBullet holds {MAX_CLIENTS:,} envs at most. "
                 "Lower it, or set env/engine=mujoco."
             )
         from rl_lab.core.machine import require_memory  # It imports torch, which the viewer's users may not.
 
         require_memory(
-            num_copies * BYTES_PER_COPY,
-            f"env.num_envs={num_copies}, on PyBullet (env/engine=mujoco needs a hundredth of this),",
+            num_envs * BYTES_PER_ENV,
+            f"env.num_envs={num_envs}, on PyBullet (env/engine=mujoco needs a hundredth of this),",
         )
-        super().__init__(body, physics, num_copies, threads, scene)
+        super().__init__(body, physics, num_envs, threads, scene)
         self._drag, self._speed_limits = drag, body.speed_limits
         description, self._kept = without_frames(
             body.description, [end for loop in body.loops for end in loop[::2]]
@@ -78,31 +80,32 @@ class BulletEngine(Engine):
         loops = [Loop(place(a), on_a, place(b), on_b) for a, on_a, b, on_b in body.loops]
         self._simulated = replace(body, description=description, loops=loops)
         self._carriers, inertial = _carriers(body.description, self._kept)
-        self._inertial = np.tile(inertial, (num_copies, 1, 1, 1))
+        self._inertial = np.tile(inertial, (num_envs, 1, 1, 1))
         bases = [prop.description.links[0].inertial.origin.matrix for prop in scene.objects.values()]
         self._object_inertial = np.reshape(bases, (-1, 4, 4))
-        self._worlds = self._build(self._simulated, num_copies)
-        self._built_with: list[list[list[float]]] = [[] for _ in range(num_copies)]
-        self._servos = Servos(self._simulated, physics.time_step, num_copies, always_brake)
+        self._worlds = self._build(self._simulated, num_envs)
+        self._built_with = self._built_in_parameters(self._all)
+        """Those that each world was loaded with."""
+        self._servos = Servos(self._simulated, physics.time_step, num_envs, always_brake)
         self._motion = np.zeros((4, *self._torque.shape))
         """The parts of a `Motion`."""
         self._joint_velocity = np.zeros(self._torque.shape)
 
-    def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
-        worlds = self._picked(self._rows(copies))
+    def push(self, velocity_change: ArrayLike, env_ids: EnvIds = None) -> None:
+        worlds = self._picked(self._rows(env_ids))
         for world, change in zip(worlds, np.broadcast_to(velocity_change, (len(worlds), 3)), strict=True):
             if not self.body.fixed_base:
                 linear, angular = world.client.getBaseVelocity(world.robot)
                 world.client.resetBaseVelocity(world.robot, (linear + change).tolist(), angular)
 
-    def joints(self, copies: Copies = None) -> JointState:
-        rows = self._rows(copies)
+    def joints(self, env_ids: EnvIds = None) -> JointState:
+        rows = self._rows(env_ids)
         return JointState(
             self._motion[0, rows].copy(), self._joint_velocity[rows].copy(), self._torque[rows].copy()
         )
 
-    def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
-        worlds, carriers = self._picked(self._rows(copies)), [self._carriers[link] for link in links]
+    def links(self, links: Sequence[int], env_ids: EnvIds = None) -> LinkState:
+        worlds, carriers = self._picked(self._rows(env_ids)), [self._carriers[link] for link in links]
         others = [link - 1 for link in carriers if link]
         numbers: list[float] = []
         for world in worlds:
@@ -116,16 +119,18 @@ class BulletEngine(Engine):
                 )
                 numbers += state[0] + state[1] + state[-2] + state[-1]
         values = np.array(numbers).reshape(len(worlds), len(links), 13)
-        return _link_frames(values, self._inertial[self._rows(copies)].take(links, axis=1))
+        return _link_frames(values, self._inertial[self._rows(env_ids)].take(links, axis=1))
 
-    def objects(self, copies: Copies = None) -> LinkState:
-        worlds = self._picked(self._rows(copies))
+    def objects(self, env_ids: EnvIds = None) -> LinkState:
+        worlds = self._picked(self._rows(env_ids))
         values = [
             sum(world.client.getBasePositionAndOrientation(each) + world.client.getBaseVelocity(each), ())
             for world in worlds
             for each in world.objects
         ]
-        return _link_frames(np.reshape(values, (len(worlds), -1, 13)), self._object_inertial)
+        return _link_frames(
+            np.reshape(values, (len(worlds), len(self.scene.objects), 13)), self._object_inertial
+        )
 
     def close(self) -> None:
         for world in self._worlds:
@@ -137,57 +142,58 @@ class BulletEngine(Engine):
             files = [stack.enter_context(urdf_file(each)) for each in descriptions]
             return [World(body, self.physics, self.scene, files, self._drag) for _ in range(count)]
 
-    def _rebuild(self, copy: int) -> None:
+    def _rebuild(self, env_id: int) -> None:
         """Load the robot anew, which is PyBullet's only way to move a centre of mass."""
-        description, extras = self.body.description, self._extras
-        links, joints = list(description.links), list(description.joints)
-        if "trunk_shift" in extras:
-            inertial = (trunk := links[self.body.trunk]).inertial
-            xyz = tuple((inertial.origin.xyz + extras["trunk_shift"][copy]).tolist())
-            moved = replace(inertial, origin=replace(inertial.origin, xyz=xyz))
-            links[self.body.trunk] = replace(trunk, inertial=moved)
-        if "joint_friction" in extras:
-            added = dict(zip(description.joint_index, extras["joint_friction"][copy].tolist(), strict=True))
-            joints = [
-                replace(joint, friction=joint.friction + added.get(joint.name, 0.0)) for joint in joints
-            ]
+        description, parameters = self.body.description, self.parameters
+        links, trunk = list(description.links), description.links[self.body.trunk]
+        centre = tuple((trunk.inertial.origin.xyz + parameters.trunk_shift[env_id]).tolist())
+        moved = replace(trunk.inertial, origin=replace(trunk.inertial.origin, xyz=centre))
+        links[self.body.trunk] = replace(trunk, inertial=moved)
+        added = dict(zip(description.joint_index, parameters.added_friction[env_id].tolist(), strict=True))
+        joints = [
+            replace(each, friction=each.friction + added.get(each.name, 0.0)) for each in description.joints
+        ]
         varied = replace(description, links=tuple(links), joints=tuple(joints))
-        self._inertial[copy] = _carriers(varied, self._kept)[1]
-        self._worlds[copy].client.close()
-        [self._worlds[copy]] = self._build(
+        self._inertial[env_id] = _carriers(varied, self._kept)[1]
+        self._worlds[env_id].client.close()
+        [self._worlds[env_id]] = self._build(
             replace(self._simulated, description=without_frames(varied, self._kept)[0]), 1
         )
 
     def _picked(self, rows: Rows) -> list[World]:
         return self._worlds[rows] if isinstance(rows, slice) else [self._worlds[i] for i in self._all[rows]]
 
-    def _apply_parameters(self, copies: np.ndarray) -> None:
-        gains = self._kp[copies], self._kd[copies], self._max_torque[copies]
-        factors = self._loaded_mass_factors(copies)[:, self._kept].tolist()
-        built_in = [self._extras[name] for name in ("trunk_shift", "joint_friction") if name in self._extras]
-        for index, own, rotors in zip(copies, factors, self._servos.set_gains(*gains, copies), strict=True):
-            if (wanted := [values[index].tolist() for values in built_in]) != self._built_with[index]:
-                self._rebuild(index)
-                self._built_with[index] = wanted
-            world = self._worlds[index]
-            world.set_ground_friction(self._ground_friction[index])
-            world.set_mass_factors(own)
-            world.rotors.fit(rotors, self._joint_velocity[index].tolist())
+    def _built_in_parameters(self, env_ids: np.ndarray) -> np.ndarray:
+        """Those that only `_rebuild` can change, as a row for each env."""
+        return np.hstack((self.parameters.trunk_shift[env_ids], self.parameters.added_friction[env_ids]))
 
-    def _restart(self, copies: np.ndarray) -> None:
-        poses = inertial_poses(
-            self._start_position[copies], self._start_rotation[copies], self._inertial[copies, 0]
-        )
-        for world, *start in zip(
-            self._picked(copies), *poses, self._start_joints[copies].tolist(), strict=True
-        ):
-            world.place(*start)
-        for copy in copies if self.scene.objects else ():
-            frames = self._object_position[copy], self._object_rotation[copy], self._object_inertial
-            self._worlds[copy].place_objects(*inertial_poses(*frames))
-        self._bring_ground(copies, anew=True)
-        self._motion[:, copies] = self._joint_velocity[copies] = 0.0
-        self._motion[0, copies] = self._start_joints[copies]
+    def _apply_parameters(self, env_ids: np.ndarray) -> None:
+        built_in = self._built_in_parameters(env_ids)
+        for env_id in env_ids[(built_in != self._built_with[env_ids]).any(axis=1)]:
+            self._rebuild(env_id)
+        self._built_with[env_ids] = built_in
+        gains = self._kp[env_ids], self._kd[env_ids], self._max_torque[env_ids]
+        rotors = self._servos.configure(*gains, self.parameters, env_ids)
+        factors = self._mass_factors_with_payload(env_ids)[:, self._kept].tolist()
+        for row, env_id in enumerate(env_ids):
+            world = self._worlds[env_id]
+            world.set_ground_friction(self.parameters.ground_friction[env_id])
+            world.set_mass_factors(factors[row])
+            world.rotors.fit(rotors[row], self._joint_velocity[env_id].tolist())
+
+    def _restart(self, state: State, env_ids: np.ndarray) -> None:
+        bases = _base_states(base_of(state), self._inertial[env_ids, 0])
+        objects = [
+            _base_states(object_of(state, number), inertial[None])
+            for number, inertial in enumerate(self._object_inertial)
+        ]
+        positions, velocities = state.joint_positions, state.joint_velocities
+        for row, world in enumerate(self._picked(env_ids)):
+            world.place(bases[row], positions[row].tolist(), velocities[row].tolist())
+            world.place_objects([each[row] for each in objects])
+        self._bring_ground(env_ids, anew=True)
+        self._motion[:, env_ids] = Motion(positions, velocities, velocities, np.zeros_like(positions))
+        self._joint_velocity[env_ids] = velocities
 
     def _bring_ground(self, rows: Rows, anew: bool = False) -> None:
         if self.ground:
@@ -215,7 +221,7 @@ class BulletEngine(Engine):
             touches += [world.touches() for world in worlds]
             v_before, (q, joint_v, v, braked) = v, states.reshape(*q.shape, 4).transpose(2, 0, 1).copy()
             # For a joint with no brake, PyBullet repeats the torque of its last one.
-            applied = command.torque + braked * (command.brake != 0)
+            applied = command.torque + np.where(command.brake != 0, braked, 0.0)
             # The servos cannot foresee a blow, from the ground or from the next joint.
             if np.count_nonzero(too_fast := np.abs(joint_v) > fastest):
                 diverged |= self._runaway(q, joint_v)
@@ -223,7 +229,7 @@ class BulletEngine(Engine):
                 for row, place in np.argwhere(too_fast).tolist():
                     worlds[row].set_velocity(place, q[row, place], joint_v[row, place])
         self._log_contacts(touches, steps, rows)
-        delivered = applied + self._servos.damping * v_before
+        delivered = applied + self._servos.damping[rows] * v_before
         self._torque[rows] = np.where(command.predicted, delivered, self._motor_law(targets, q, v, rows))
         self._motion[:, rows], self._joint_velocity[rows] = (q, v, v_before, applied), joint_v
 
@@ -234,7 +240,7 @@ class BulletEngine(Engine):
         return diverged
 
     def _log_contacts(self, touches: list[list[float]], steps: int, rows: Rows) -> None:
-        """`touches` has what `World.touches` gave for each copy, step after step."""
+        """`touches` has what `World.touches` gave for each env, step after step."""
         points = np.array([number for each in touches for number in each]).reshape(-1, TOUCH_SIZE)
         link, other = points[:, :2].astype(int).T
         sizes, directions = points[:, 2:5, None], points[:, 8:].reshape(-1, 3, 3)
@@ -251,6 +257,14 @@ def _link_frames(values: np.ndarray, inertial: np.ndarray) -> LinkState:
     rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[..., :3, :3].swapaxes(-2, -1)
     arm, spin = (rotation @ inertial[..., :3, 3:])[..., 0], values[..., 10:]
     return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
+
+
+def _base_states(frames: LinkState, inertial: np.ndarray) -> list[BaseState]:
+    """The inverse of `_link_frames`, for one base link in each env."""
+    arm = (frames.rotation @ inertial[:, :3, 3:])[..., 0]
+    velocity = frames.velocity + cross(frames.angular_velocity, arm)
+    poses = inertial_poses(frames.position, frames.rotation, inertial)
+    return list(map(BaseState, *poses, velocity.tolist(), frames.angular_velocity.tolist()))
 
 
 def _carriers(description: Description, kept: list[int]) -> tuple[list[int], np.ndarray]:

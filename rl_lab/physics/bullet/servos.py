@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_lab.physics.bullet.rotors import Rotor
-from rl_lab.physics.engine import Body, Rows
+from rl_lab.physics.engine import Body
 from rl_lab.physics.mechanics import mass_matrix
+from rl_lab.physics.records import Parameters, Rows
 
 MILD_KD, MILD_KP, MILD_DAMPING = 5.0, 1.0, 0.1
 """The most that needs no rotor, in units of the joint's inertia and the time step."""
@@ -49,7 +50,7 @@ class Command(NamedTuple):
 
 
 class Servos:
-    def __init__(self, body: Body, time_step: float, num_copies: int, always_brake: bool) -> None:
+    def __init__(self, body: Body, time_step: float, num_envs: int, always_brake: bool) -> None:
         description, joints = body.description, body.description.movable
         count = len(joints)
         self._fixed_base, self._time_step, self._always_brake = body.fixed_base, time_step, always_brake
@@ -59,9 +60,9 @@ class Servos:
         # is too uncertain to wait for that, and a mimic is held by its leader.
         tolerated = [np.inf if joint.mimic else -np.inf if body.fixed_base else 0 for joint in joints]
         limits = np.minimum(body.speed_limits, 1e30), lower, upper, np.array(tolerated, float)
-        self._limits = [np.tile(part, (num_copies, 1)) for part in limits]
-        self.damping = np.array([joint.damping for joint in joints])
-        self._armature = np.array([joint.armature for joint in joints])
+        self._limits = [np.tile(part, (num_envs, 1)) for part in limits]
+        self._nominal_damping = np.array([joint.damping for joint in joints])
+        self._nominal_armature = np.array([joint.armature for joint in joints])
         self._inertia = mass_matrix(description, description.with_mimics(body.rest), body.fixed_base)
         self._joints = slice(len(self._inertia) - count, None)
         # The ways in which the robot can move, since a mimic has none of its own.
@@ -69,11 +70,10 @@ class Servos:
         followed = description.with_mimics(np.eye(count)) - description.with_mimics(np.zeros(count))
         ways[self._joints, self._joints] = followed.T
         self._ways = ways[:, ways.any(axis=0)]
-        self._bare_response = time_step * np.linalg.inv(self._inertia).diagonal()[self._joints]
 
-        per_joint = (num_copies, count)
+        per_joint = (num_envs, count)
         self._kp, self._max_torque, self._geared_kd, self._predicted_kd = np.zeros((4, *per_joint))
-        self._geared_damping = np.zeros(per_joint)
+        self.damping, self._geared_damping = np.zeros((2, *per_joint))
         self._predicted = np.zeros(per_joint, bool)
         self._response = np.zeros((*per_joint, count))
         """The change of the joints' velocities in a step, for unit torques."""
@@ -81,16 +81,21 @@ class Servos:
         self._damped_share = np.zeros((*per_joint, count))
         """From the end velocities without the predicted damping to those with it."""
 
-    def set_gains(
-        self, kp: np.ndarray, kd: np.ndarray, max_torque: np.ndarray, rows: Rows
+    def configure(
+        self, kp: np.ndarray, kd: np.ndarray, max_torque: np.ndarray, parameters: Parameters, rows: Rows
     ) -> list[list[Rotor]]:
-        """Returns the rotors that each copy needs."""
-        step, bare, ways = self._time_step, self._bare_response, self._ways
-        geared = (kd * bare > MILD_KD) | (kp * bare * step > MILD_KP) | (self.damping * bare > MILD_DAMPING)
-        geared |= self._fixed_base  # An arm's inertia changes manyfold with its pose.
-        geared_kd, geared_damping = kd * geared, self.damping * geared
-        predicted_kd, eye = kd * ~geared, np.eye(kd.shape[1])
+        """Take these envs' gains, armature and damping. Returns the rotors that each needs."""
+        step, ways, eye = self._time_step, self._ways, np.eye(kd.shape[1])
+        self.damping[rows] = damping = self._nominal_damping + parameters.added_damping[rows]
+        armature = self._nominal_armature + parameters.added_armature[rows]
         inertia = np.repeat(self._inertia[None], len(kd), axis=0)
+        inertia[:, self._joints, self._joints] += parameters.added_armature[rows][:, None] * eye
+        # The change of each joint's velocity in a step, for a unit torque and no damping.
+        bare = step * np.linalg.inv(inertia).diagonal(axis1=1, axis2=2)[:, self._joints]
+        geared = (kd * bare > MILD_KD) | (kp * bare * step > MILD_KP) | (damping * bare > MILD_DAMPING)
+        geared |= self._fixed_base  # An arm's inertia changes manyfold with its pose.
+        geared_kd, geared_damping = np.where(geared, kd, 0.0), np.where(geared, damping, 0.0)
+        predicted_kd = np.where(geared, 0.0, kd)
         inertia[:, self._joints, self._joints] += step * (geared_kd + geared_damping)[:, None] * eye
         response = step * (ways @ np.linalg.inv(ways.T @ inertia @ ways) @ ways.T)
         self._response[rows] = response = response[:, self._joints, self._joints]
@@ -102,14 +107,22 @@ class Servos:
         # A leading rotor takes its motor's whole torque, and its gear applies the limit.
         motor_leads = geared_kd * bare > 1 + geared_damping * bare
         self._max_torque[rows] = np.where(motor_leads, np.inf, max_torque)
-        return list(map(self._rotors, geared_kd, geared_damping, max_torque, motor_leads))
+        link_inertia = step / bare - armature
+        return list(
+            map(self._rotors, geared_kd, geared_damping, armature, link_inertia, max_torque, motor_leads)
+        )
 
     def _rotors(
-        self, kd: np.ndarray, damping: np.ndarray, max_torque: np.ndarray, motor_leads: np.ndarray
+        self,
+        kd: np.ndarray,
+        damping: np.ndarray,
+        armature: np.ndarray,
+        link_inertia: np.ndarray,
+        max_torque: np.ndarray,
+        motor_leads: np.ndarray,
     ) -> list[Rotor]:
         step, rotors = self._time_step, []
-        flywheel = self._armature + step * damping
-        link_inertia = step / self._bare_response - self._armature
+        flywheel = armature + step * damping
         for joint in np.flatnonzero(flywheel + kd).tolist():
             heavy_flywheel = flywheel[joint] > link_inertia[joint]
             if flywheel[joint]:
@@ -143,7 +156,7 @@ class Servos:
     ) -> Callable[[Motion, np.ndarray], Command]:
         """The servos for these targets, as a function of the motion and the torque target.
 
-        With one copy, NumPy's calls cost as much as PyBullet's step, so all that can be is done here, once.
+        With one env, NumPy's calls cost as much as PyBullet's step, so all that can be is done here, once.
         """
         kp, geared_kd, predicted_kd = self._kp[rows], self._geared_kd[rows], self._predicted_kd[rows]
         response, own_response, share = (
@@ -152,11 +165,11 @@ class Servos:
             self._damped_share[rows],
         )
         high, low, predicted = self._max_torque[rows], -self._max_torque[rows], self._predicted[rows]
-        geared_damping, has_rotor = self._geared_damping[rows], geared_kd > 0
+        damping, geared_damping, has_rotor = self.damping[rows], self._geared_damping[rows], geared_kd > 0
         speed_limits, lower, upper, tolerated = (part[rows] for part in self._limits)
         zeros = np.zeros(kp.shape)
         position, velocity = position + zeros, velocity + zeros
-        springs, gears, predicts, damps = map(np.count_nonzero, (kp, geared_kd, predicted_kd, self.damping))
+        springs, gears, predicts, damps = map(np.count_nonzero, (kp, geared_kd, predicted_kd, damping))
 
         def command(motion: Motion, spring: np.ndarray) -> Command:
             q, v, v_before, last = motion
@@ -172,7 +185,7 @@ class Servos:
             if gears:
                 by_rotors = motor * has_rotor
             if damps:
-                torque = whole = motor - self.damping * v
+                torque = whole = motor - damping * v
                 by_rotors = by_rotors - geared_damping * v
             brake = zeros
             if predicts:
@@ -210,5 +223,5 @@ class Servos:
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """One product for each copy, so that its rounding does not depend on the others."""
+    """One product for each env, so that its rounding does not depend on the others."""
     return (matrices @ vectors[..., None])[..., 0]

@@ -1,6 +1,7 @@
-"""One copy of the robot, in its scene, in a PyBullet client of its own."""
+"""One env of the robot, in its scene, in a PyBullet client of its own."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ _QUARTER_TURN = (0.0, 0.0, 0.5**0.5, 0.5**0.5)
 _MAX_PARTS = 16
 """Of one of PyBullet's shapes."""
 TOUCH_SIZE = 17
+
+
+class BaseState(NamedTuple):
+    position: list[float]
+    orientation: list[float]
+    velocity: list[float]
+    angular_velocity: list[float]
 
 
 class World:
@@ -49,7 +57,7 @@ class World:
             ]
         # Without the second flag a cylinder has 32 sides, and a wheel bumps to a halt.
         flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
-        own_flags = flags | pybullet.URDF_USE_SELF_COLLISION * body.self_collision
+        own_flags = flags | pybullet.URDF_USE_SELF_COLLISION if body.self_collision else flags
         self.robot = load(client, files[0], body.fixed_base, own_flags)
         self.objects: dict[int, Prop] = {}
         for prop, file in zip(scene.objects.values(), files[1:], strict=True):
@@ -94,22 +102,21 @@ class World:
         self._mass_factors = factors
         self._weigh(self.robot, self._body.description, self._body.fixed_base, factors)
 
-    def place(self, position: list[float], orientation: list[float], joint_positions: list[float]) -> None:
-        """Put the robot down, motionless, with no trace of the last episode."""
-        client, robot = self.client, self.robot
-        client.resetBasePositionAndOrientation(robot, position, orientation)
-        client.resetBaseVelocity(robot, ZERO, ZERO)
-        for joint, value in zip(self._joints, joint_positions, strict=True):
-            client.resetJointState(robot, joint, value, 0.0)
-        self.rotors.spin([0.0] * len(self._joints))
-        mask = _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP * self._body.self_collision
-        self._filter(robot, self._body.description, _ROBOT_GROUP, mask)
+    def place(self, base: BaseState, joint_positions: list[float], joint_velocities: list[float]) -> None:
+        """Set the robot's state, with no trace of the last episode."""
+        self._place_base(self.robot, base, self._body.fixed_base)
+        for joint, position, velocity in zip(self._joints, joint_positions, joint_velocities, strict=True):
+            self.client.resetJointState(self.robot, joint, position, velocity)
+        self.rotors.spin(joint_velocities)
+        mask = _GROUND_GROUP | _OBJECT_GROUP
+        if self._body.self_collision:
+            mask |= _ROBOT_GROUP
+        self._filter(self.robot, self._body.description, _ROBOT_GROUP, mask)
 
-    def place_objects(self, positions: list[list[float]], orientations: list[list[float]]) -> None:
-        for (each, prop), *pose in zip(self.objects.items(), positions, orientations, strict=True):
-            self.client.resetBasePositionAndOrientation(each, *pose)
-            self.client.resetBaseVelocity(each, ZERO, ZERO)
-            self._filter(each, prop.description, _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP)
+    def place_objects(self, bases: list[BaseState]) -> None:
+        for (body, prop), base in zip(self.objects.items(), bases, strict=True):
+            self._place_base(body, base, prop.fixed)
+            self._filter(body, prop.description, _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP)
 
     def step(
         self, torques: list[float], brakes: list[float], velocities: list[float], drives: list[float]
@@ -161,6 +168,13 @@ class World:
         self.client.resetJointState(self.robot, self._joints[place], position, velocity)
         self.rotors.limit_speed(place, abs(velocity))
 
+    def _place_base(self, body: int, base: BaseState, fixed: bool) -> None:
+        self.client.resetBasePositionAndOrientation(
+            body, base.position, base.orientation
+        )  # This stops it too.
+        if not fixed:
+            self.client.resetBaseVelocity(body, base.velocity, base.angular_velocity)
+
     def _weigh(self, body: int, description: Description, fixed: bool, factors: list[float]) -> None:
         for index, (link, factor) in enumerate(zip(description.links, factors, strict=True), BASE):
             if index != BASE or not fixed:  # A new mass would unbolt the base.
@@ -171,8 +185,8 @@ class World:
     def _filter(self, body: int, description: Description, group: int, mask: int) -> None:
         """Setting a link's filter drops its pairs, and with them the cached contact points and impulses."""
         for index, link in enumerate(description.links, BASE):
-            solid = bool(link.collisions)
-            self.client.setCollisionFilterGroupMask(body, index, group * solid, mask * solid)
+            group_and_mask = (group, mask) if link.collisions else (0, 0)
+            self.client.setCollisionFilterGroupMask(body, index, *group_and_mask)
 
     def _shapes(self, ground: Ground, tile: int) -> dict[int, float]:
         client, boxes, shapes = self.client, ground.boxes(tile), {}

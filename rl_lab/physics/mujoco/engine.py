@@ -1,4 +1,4 @@
-"""The engine protocol on MuJoCo, whose batch API steps all the copies in one call."""
+"""The engine protocol on MuJoCo, whose batch API steps all the envs in one call."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,26 +13,24 @@ from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,
     Body,
-    Copies,
     Engine,
+    EnvIds,
     JointState,
     Law,
     LinkState,
     Physics,
-    Rows,
     Scene,
     Targets,
+    base_of,
     clip,
+    object_of,
 )
 from rl_lab.physics.mujoco.model import CLOCK_SPEED, TILE_SPACING, build_model, mujoco
+from rl_lab.physics.records import Rows, State
 from rl_lab.physics.rotations import cross, to_quaternions
 
 batch: Any = import_extra("mujoco.batch", "mujoco")
 
-_SAVED = (
-    *("_kp", "_kd", "_max_torque", "_mass_factors", "_ground_friction"),
-    *("_start_position", "_start_rotation", "_start_joints", "_torque"),
-)
 SLIGHT_KD = 1e-3
 """In units of the joint's inertia and the time step. Less damping than this is applied as a plain torque."""
 
@@ -41,13 +39,13 @@ class MujocoEngine(Engine):
     """MuJoCo: several times faster than PyBullet, small in memory, and on as many threads as the run has."""
 
     def __init__(
-        self, body: Body, physics: Physics, num_copies: int, threads: int = 1, scene: Scene = FLAT
+        self, body: Body, physics: Physics, num_envs: int, threads: int = 1, scene: Scene = FLAT
     ) -> None:
         quiet_mujoco(console=False)  # Our warnings come from its counters.
         self._model = model = build_model(body, physics, scene)
-        require_memory(num_copies * 2048 * (model.nbody + model.ngeom), f"env.num_envs={num_copies}")
-        super().__init__(body, physics, num_copies, threads, scene)
-        self._batch = batch.Batch(model, num_copies, min(threads, num_copies))
+        require_memory(num_envs * 2048 * (model.nbody + model.ngeom), f"env.num_envs={num_envs}")
+        super().__init__(body, physics, num_envs, threads, scene)
+        self._batch = batch.Batch(model, num_envs, min(threads, num_envs))
         first_position, first_velocity = (0, 0) if body.fixed_base else (7, 6)
         count = len(body.description.movable)
         self._dofs, self._bodies = (
@@ -65,33 +63,39 @@ class MujocoEngine(Engine):
         self._solid = [index for index, link in enumerate(body.description.links) if link.collisions]
         self._ground_shapes = np.flatnonzero(model.geom_contype == 0)
         self._objects = [model.body(f"object {number}.0").id for number in range(len(scene.objects))]
+        self._varied: set[str] = set()
+        """The model's fields that `_vary` has given a value for each env."""
         for field in ("xpos", "xmat", "cvel", "subtree_com", "sensordata"):
             self._batch.bind(field)
 
-    def push(self, velocity_change: ArrayLike, copies: Copies = None) -> None:
+    def push(self, velocity_change: ArrayLike, env_ids: EnvIds = None) -> None:
         if not self.body.fixed_base:
-            rows = self._rows(copies)
+            rows = self._rows(env_ids)
             self._qvel[rows, :3] += velocity_change
             self._batch.forward(self._all[rows], mujoco.mjtStage.mjSTAGE_VEL)
 
-    def joints(self, copies: Copies = None) -> JointState:
-        rows = self._rows(copies)
+    def joints(self, env_ids: EnvIds = None) -> JointState:
+        rows = self._rows(env_ids)
         return JointState(self._position[rows].copy(), self._velocity[rows].copy(), self._torque[rows].copy())
 
-    def links(self, links: Sequence[int], copies: Copies = None) -> LinkState:
-        return self._frames(np.array(links, int) + 1, [1], self._rows(copies))
+    def links(self, links: Sequence[int], env_ids: EnvIds = None) -> LinkState:
+        return self._frames(np.array(links, int) + 1, [1], self._rows(env_ids))
 
-    def objects(self, copies: Copies = None) -> LinkState:
-        return self._frames(np.array(self._objects, int), self._objects, self._rows(copies))
+    def objects(self, env_ids: EnvIds = None) -> LinkState:
+        return self._frames(np.array(self._objects, int), self._objects, self._rows(env_ids))
 
     def state_dict(self) -> dict[str, np.ndarray]:
         arrays = {"state": self._batch.state} | self._saved()
-        return {name: array.copy() for name, array in (arrays | self._extras).items()}
+        for name, nominal in vars(self._nominal_parameters()).items():
+            if not np.array_equal(values := getattr(self.parameters, name), nominal):
+                arrays[name] = values
+        return {name: array.copy() for name, array in arrays.items()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        for name, array in (saved := self._saved()).items():
+        for name, array in self._saved().items():
             array[:] = state[name]
-        self._extras = {name: state[name].copy() for name in state if name not in ("state", *saved)}
+        for name, nominal in vars(self._nominal_parameters()).items():
+            getattr(self.parameters, name)[:] = state.get(name, nominal)
         self._changed[:] = True
         self._apply_changes()
         self._batch.state[:] = state["state"]
@@ -109,20 +113,35 @@ class MujocoEngine(Engine):
             position, rotation.reshape(*position.shape, 3), motion[..., 3:] + cross(spin, arm), spin
         )
 
-    def _place(self, body: int, copies: np.ndarray, position: np.ndarray, rotation: np.ndarray) -> None:
-        model, bind, orientation = self._model, self._batch.bind, to_quaternions(rotation)
+    def _place(self, body: int, env_ids: np.ndarray, frame: LinkState) -> None:
+        """Set the frame of a base link. `frame` has no axis over links."""
+        model, bind, orientation = self._model, self._batch.bind, to_quaternions(frame.rotation)
         if (bolt := model.body_mocapid[body]) >= 0:
-            bind("mocap_pos")[copies, bolt], bind("mocap_quat")[copies, bolt] = position, orientation
-        else:
-            first = model.jnt_qposadr[model.body_jntadr[body]]
-            bind("qpos")[copies, first : first + 7] = np.hstack((position, orientation))
+            bind("mocap_pos")[env_ids, bolt], bind("mocap_quat")[env_ids, bolt] = frame.position, orientation
+            return
+        joint = model.body_jntadr[body]
+        position, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+        bind("qpos")[env_ids, position : position + 7] = np.hstack((frame.position, orientation))
+        # A free joint's angular velocity is about the body's own axes.
+        own_spin = (frame.angular_velocity[:, None] @ frame.rotation)[:, 0]
+        self._qvel[env_ids, dof : dof + 6] = np.hstack((frame.velocity, own_spin))
 
     def _saved(self) -> dict[str, np.ndarray]:
-        ground = {"tile": self.ground.tile, "corner": self.ground.corner} if self.ground else {}
-        names = list(_SAVED)
+        start = self._start
+        saved = {
+            "kp": self._kp,
+            "kd": self._kd,
+            "max_torque": self._max_torque,
+            "torque": self._torque,
+            "start_position": start.position,
+            "start_rotation": start.rotation,
+            "start_joints": start.joint_positions,
+        }
         if self._objects:
-            names += ["_object_position", "_object_rotation"]
-        return {name[1:]: getattr(self, name) for name in names} | ground
+            saved |= {"object_position": start.object_position, "object_rotation": start.object_rotation}
+        if self.ground:
+            saved |= {"tile": self.ground.tile, "corner": self.ground.corner}
+        return saved
 
     def _bring_ground(self, rows: Rows) -> None:
         if self.ground:
@@ -131,51 +150,55 @@ class MujocoEngine(Engine):
             place[:, 0] -= TILE_SPACING * under.ground.size * under.tile
             self._batch.bind("mocap_pos")[rows, -1] = place
 
-    def _apply_parameters(self, copies: np.ndarray) -> None:
-        model, expand = self._model, self._batch.expand
-        factors = self._loaded_mass_factors(copies)
-        expand("body_mass")[copies, self._bodies] = model.body_mass[self._bodies] * factors
-        expand("body_inertia")[copies, self._bodies] = model.body_inertia[self._bodies] * factors[..., None]
-        ground_friction = self._ground_friction[copies, None]
-        expand("geom_friction")[copies[:, None], self._ground_shapes, 0] = ground_friction**2
-        if "trunk_shift" in self._extras:
-            trunk = self.body.trunk + 1
-            expand("body_ipos")[copies, trunk] = model.body_ipos[trunk] + self._extras["trunk_shift"][copies]
-        if "joint_friction" in self._extras:
-            friction = model.dof_frictionloss[self._dofs] + self._extras["joint_friction"][copies]
-            expand("dof_frictionloss")[copies, self._dofs] = friction
-        self._set_constants_and_servos(copies)
+    def _apply_parameters(self, env_ids: np.ndarray) -> None:
+        model, expand, parameters = self._model, self._batch.expand, self.parameters
+        factors = self._mass_factors_with_payload(env_ids)
+        expand("body_mass")[env_ids, self._bodies] = model.body_mass[self._bodies] * factors
+        expand("body_inertia")[env_ids, self._bodies] = model.body_inertia[self._bodies] * factors[..., None]
+        ground_friction = parameters.ground_friction[env_ids, None]
+        expand("geom_friction")[env_ids[:, None], self._ground_shapes, 0] = ground_friction**2
+        self._vary("body_ipos", env_ids, self.body.trunk + 1, parameters.trunk_shift[env_ids])
+        self._vary("dof_frictionloss", env_ids, self._dofs, parameters.added_friction[env_ids])
+        self._vary("dof_damping", env_ids, self._dofs, parameters.added_damping[env_ids])
+        self._set_constants_and_servos(env_ids)
 
-    def _set_constants_and_servos(self, copies: np.ndarray) -> None:
+    def _vary(self, field: str, env_ids: np.ndarray, columns: int | slice, added: np.ndarray) -> None:
+        """Add to the model's values. A field is expanded only once it varies, since that slows each step."""
+        if added.any():
+            self._varied.add(field)
+        if field in self._varied:
+            self._batch.expand(field)[env_ids, columns] = getattr(self._model, field)[columns] + added
+
+    def _set_constants_and_servos(self, env_ids: np.ndarray) -> None:
         expand, dofs, servos = self._batch.expand, self._dofs, slice(0, self._kd.shape[1])
-        armature = self._model.dof_armature[dofs]
+        armature = self._model.dof_armature[dofs] + self.parameters.added_armature[env_ids]
+        # As in `build_model`, this further inertia makes damping act at the step's end velocity.
+        armature += self.physics.time_step * self.parameters.added_damping[env_ids]
         # MuJoCo makes contacts and stops the softer, the lighter the link. Within a step, a servo's damping
         # resists like this much inertia. Count it for that alone, or a strong, light finger would sink in.
-        resistance = self.physics.time_step * np.maximum(self._kd[copies], self._slight_kd)
-        self._clock_shares[copies] = 0.0
-        expand("dof_armature")[copies, dofs] = armature + resistance
-        self._batch.set_const(copies)
-        expand("dof_armature")[copies, dofs] = armature
-        expand("dof_M0")[copies, dofs] -= resistance
+        resistance = self.physics.time_step * np.maximum(self._kd[env_ids], self._slight_kd)
+        self._clock_shares[env_ids] = 0.0
+        expand("dof_armature")[env_ids, dofs] = armature + resistance
+        self._batch.set_const(env_ids)
+        expand("dof_armature")[env_ids, dofs] = armature
+        expand("dof_M0")[env_ids, dofs] -= resistance
 
-        damped = self._kd[copies] > self._slight_kd
-        limits = np.minimum(self._max_torque[copies], mujoco.mjMAXVAL)
-        expand("tendon_frictionloss")[copies, servos] = np.where(damped, limits, 0.0)
-        expand("tendon_invweight0")[copies, servos] = 1 / resistance
+        damped = self._kd[env_ids] > self._slight_kd
+        limits = np.minimum(self._max_torque[env_ids], mujoco.mjMAXVAL)
+        expand("tendon_frictionloss")[env_ids, servos] = np.where(damped, limits, 0.0)
+        expand("tendon_invweight0")[env_ids, servos] = 1 / resistance
 
-    def _restart(self, copies: np.ndarray) -> None:
-        self._batch.reset(copies, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        self._place(1, copies, self._start_position[copies], self._start_rotation[copies])
+    def _restart(self, state: State, env_ids: np.ndarray) -> None:
+        self._batch.reset(env_ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self._place(1, env_ids, base_of(state))
         for number, body in enumerate(self._objects):
-            self._place(
-                body, copies, self._object_position[copies, number], self._object_rotation[copies, number]
-            )
-        self._position[copies] = self._start_joints[copies]
-        self._bring_ground(copies)
-        self._batch.forward(copies, mujoco.mjtStage.mjSTAGE_VEL)
+            self._place(body, env_ids, object_of(state, number))
+        self._position[env_ids], self._velocity[env_ids] = state.joint_positions, state.joint_velocities
+        self._bring_ground(env_ids)
+        self._batch.forward(env_ids, mujoco.mjtStage.mjSTAGE_VEL)
 
     def _advance(self, steps: int, targets: Targets, law: Law | None, rows: Rows) -> np.ndarray:
-        copies = None if isinstance(rows, slice) else rows
+        env_ids = None if isinstance(rows, slice) else rows
         kp, kd, limit = self._kp[rows], self._kd[rows], self._max_torque[rows]
         damped = kd > self._slight_kd
         plain_limit = np.where(damped, 0.0, limit)
@@ -198,7 +221,7 @@ class MujocoEngine(Engine):
             if any_plain:
                 self._ctrl[rows] = clip(torque_at_rest - kd * self._velocity[rows], plain_limit)
             try:
-                self._batch.step(copies, 1, last_stage if step == steps - 1 else stage)
+                self._batch.step(env_ids, 1, last_stage if step == steps - 1 else stage)
             except batch.SimulationError:
                 diverged |= self._batch.status[rows] != 0
             sensed[step] = sensors[rows]

@@ -94,7 +94,7 @@ def _add_plane(spec: Any) -> None:
 
 
 def _add_tiles(spec: Any, ground: Ground) -> None:
-    """All copies share a model's height fields, so each has all the tiles, and brings one under its robot."""
+    """All envs share a model's height fields, so each has all the tiles, and brings one under its robot."""
     part, kinds = spec.worldbody.add_body(name="ground", mocap=True), mujoco.mjtGeom
     solid = {"contype": 0, "conaffinity": _PRIMITIVES | _MESHES}
     for tile in range(len(ground.tiles)):

@@ -1,21 +1,20 @@
 """What gait terms and metrics need to know of a robot's legs."""
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
 from rl_lab.physics import mechanics
+from rl_lab.physics.description import Description
 from rl_lab.robots.model.guesses import rollers_of
 from rl_lab.robots.model.guesses.limbs import legs
-
-if TYPE_CHECKING:
-    from rl_lab.robots.robot import Robot
 
 STRIDES_PER_UNIT_TIME = 0.55
 _DOWN = np.array([[0.0, 0.0, -1.0]])
 
 
+@dataclass(frozen=True, eq=False)
 class Legs:
     """Measured in the rest pose. Robots of any size move alike in units of `length`, `seconds` and `speed`.
 
@@ -28,36 +27,42 @@ class Legs:
     trunk: (links,) Those that no joint moves, that are clear of the ground and that are no supports.
     """
 
-    def __init__(self, robot: "Robot") -> None:
-        description, found = robot.description, legs(robot.description)
-        self.length = float(np.mean([leg.length for leg in found])) if found else robot.size / 2
-        self.seconds = math.sqrt(self.length / mechanics.GRAVITY)
-        self.speed = self.length / self.seconds
-        self.frequency = round(STRIDES_PER_UNIT_TIME / self.seconds, 2)
+    length: float
+    seconds: float
+    speed: float
+    frequency: float
+    offsets: np.ndarray
+    soles: np.ndarray
+    radii: np.ndarray
+    trunk: np.ndarray
 
-        frames = description.forward_kinematics(robot.pose)
-        lowest = mechanics.lowest_points(description, robot.pose)
-        self.trunk = ~description.moves.any(axis=0) & (lowest > lowest.min() + 0.01 * robot.size)
-        self.trunk[[robot.links[name] for name in robot.supports]] = False
-        feet = robot.foot_links[0]
-        places, self.soles, self.radii = (
-            np.zeros((len(feet), 3)),
-            np.zeros((len(feet), 3)),
-            np.zeros(len(feet)),
-        )
-        for foot, link in enumerate(feet):
-            frame, shapes = frames[link], description.links[link].collisions
-            if not shapes or rollers_of(description, link):
-                places[foot], self.radii[foot] = frame[:3, 3], frame[2, 3] - lowest.min()
-                continue
-            bottoms = np.concatenate([mechanics.support(shape, frame, _DOWN) for shape in shapes])
-            shape = shapes[bottoms[:, 2].argmin()]
-            # What rolls keeps its centre at one height, while its lowest point changes.
-            lying = shape.kind == "cylinder" and abs((frame @ shape.origin.matrix)[2, 2]) < 0.1
-            self.radii[foot] = shape.size[0] if lying or shape.kind in ("sphere", "capsule") else 0.0
-            places[foot] = bottoms[bottoms[:, 2].argmin()] + (0, 0, self.radii[foot])
-            self.soles[foot] = (places[foot] - frame[:3, 3]) @ frame[:3, :3]
 
-        left = places[:, 1] > places[:, 1].sum() / max(len(feet), 1)
-        ahead = ((places[:, 0] > places[:, :1]) & (left == left[:, None])).sum(axis=1)
-        self.offsets = (ahead + ~left) % 2 / 2
+def measure_legs(
+    description: Description, pose: np.ndarray, size: float, feet: np.ndarray, supports: list[str]
+) -> Legs:
+    found = legs(description)
+    length = float(np.mean([leg.length for leg in found])) if found else size / 2
+    seconds = math.sqrt(length / mechanics.GRAVITY)
+    frequency = round(STRIDES_PER_UNIT_TIME / seconds, 2)
+
+    frames, lowest = description.forward_kinematics(pose), mechanics.lowest_points(description, pose)
+    trunk = ~description.moves.any(axis=0) & (lowest > lowest.min() + 0.01 * size)
+    trunk[[description.link_index[name] for name in supports]] = False
+    places, soles, radii = np.zeros((len(feet), 3)), np.zeros((len(feet), 3)), np.zeros(len(feet))
+    for foot, link in enumerate(feet):
+        frame, shapes = frames[link], description.links[link].collisions
+        if not shapes or rollers_of(description, link):
+            places[foot], radii[foot] = frame[:3, 3], frame[2, 3] - lowest.min()
+            continue
+        bottoms = np.concatenate([mechanics.support(shape, frame, _DOWN) for shape in shapes])
+        shape = shapes[bottoms[:, 2].argmin()]
+        # What rolls keeps its centre at one height, while its lowest point changes.
+        lying = shape.kind == "cylinder" and abs((frame @ shape.origin.matrix)[2, 2]) < 0.1
+        radii[foot] = shape.size[0] if lying or shape.kind in ("sphere", "capsule") else 0.0
+        places[foot] = bottoms[bottoms[:, 2].argmin()] + (0, 0, radii[foot])
+        soles[foot] = (places[foot] - frame[:3, 3]) @ frame[:3, :3]
+
+    is_left = places[:, 1] > places[:, 1].sum() / max(len(feet), 1)
+    feet_ahead_on_its_side = ((places[:, 0] > places[:, :1]) & (is_left == is_left[:, None])).sum(axis=1)
+    offsets = (feet_ahead_on_its_side + np.where(is_left, 0, 1)) % 2 / 2
+    return Legs(length, seconds, length / seconds, frequency, offsets, soles, radii, trunk)

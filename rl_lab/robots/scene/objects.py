@@ -88,7 +88,7 @@ class Object:
         return link
 
 
-class Objects(Randomiser):
+class ObjectSampler(Randomiser):
     """Builds the objects, and places them for each episode."""
 
     def __init__(self, objects: Mapping[str, Object], robot: Robot) -> None:
@@ -97,17 +97,17 @@ class Objects(Randomiser):
         self.props = {name: each.build(f"env.objects.{name}") for name, each in objects.items()}
         ranges = []
         for each, prop in zip(objects.values(), self.props.values(), strict=True):
-            standing = -mechanics.lowest_points(prop.description, np.zeros(0)).min()
-            place, spread = (
-                np.array([*(each.position or (robot.size / 2, 0)), standing][:3]),
-                (*each.spread, 0),
-            )
+            place = list(each.position or (robot.size / 2, 0))
+            if len(place) == 2:  # It stands on the ground.
+                place.append(-mechanics.lowest_points(prop.description, np.zeros(0)).min())
+            spread = np.array((*each.spread, 0))
             ranges.append([(*(place - spread), each.yaw[0]), (*(place + spread), each.yaw[1])])
         self._low, self._high = np.swapaxes(ranges, 0, 1)
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        drawn = streams.uniform(copies, self._low, self._high, *self._low.shape)
-        simulation.engine.set_objects(drawn[..., :3], rotation_about((0, 0, 1), drawn[..., 3]), copies)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        drawn = streams.uniform(env_ids, self._low, self._high, *self._low.shape)
+        simulation.start.object_position[env_ids] = drawn[..., :3]
+        simulation.start.object_rotation[env_ids] = rotation_about((0, 0, 1), drawn[..., 3])
 
 
 def _read(path: Path, inertia_from_file: bool, key: str) -> Description:

@@ -74,13 +74,13 @@ class Terrain:
 class TerrainSampler(Randomiser):
     """Lays the ground under each start, which leans with it and is as far above it as on flat ground.
 
-    levels: (copies, kinds) For the next episodes, from 0. The last is the full height.
-    kind: (copies,) Of the episodes under way.
+    levels: (envs, kinds) For the next episodes, from 0. The last is the full height.
+    kind: (envs,) Of the episodes under way.
     """
 
     saved = ("levels", "kind")
 
-    def __init__(self, terrain: Terrain, robot: Robot, count: int, levels: int = 1) -> None:
+    def __init__(self, terrain: Terrain, robot: Robot, num_envs: int, levels: int = 1) -> None:
         size = CELLS * CELL * terrain.scale
         if robot.fixed_base:
             raise UserError(
@@ -96,7 +96,7 @@ class TerrainSampler(Randomiser):
         self._odds = np.cumsum([odds.get(kind, 1.0) for kind in self.kinds])
         tiles = [terrain.tile(kind, (level + 1) / levels) for kind in self.kinds for level in range(levels)]
         self.ground = Ground(tiles, size)
-        self.levels, self.kind = np.full((count, len(self.kinds)), levels - 1), np.zeros(count, int)
+        self.levels, self.kind = np.full((num_envs, len(self.kinds)), levels - 1), np.zeros(num_envs, int)
         self._spacing = SPACING * robot.size
         self._surfaces = {
             index: np.concatenate(
@@ -106,27 +106,28 @@ class TerrainSampler(Randomiser):
             if link.collisions
         }
 
-    def reset(self, simulation: Simulation, copies: np.ndarray, streams: Streams) -> None:
-        robot, start = simulation.robot, simulation.next_start(copies)
-        self.kind[copies] = kind = np.searchsorted(self._odds, streams.uniform(copies, 0, self._odds[-1]))
-        tiles = np.repeat(kind * self._level_count + self.levels[copies, kind], PLACES)
-        corners = streams.uniform(copies, 0, self.ground.size, PLACES, 3).reshape(-1, 3) * (1, 1, 0)
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        robot, start = simulation.robot, simulation.start[env_ids]
+        self.kind[env_ids] = kind = np.searchsorted(self._odds, streams.uniform(env_ids, 0, self._odds[-1]))
+        tiles = np.repeat(kind * self._level_count + self.levels[env_ids, kind], PLACES)
+        corners = streams.uniform(env_ids, 0, self.ground.size, PLACES, 3).reshape(-1, 3) * (1, 1, 0)
         offered = Placement(self.ground, tiles, corners)
         uneven = offered.unevenness(np.repeat(start.position, PLACES, axis=0), robot.footprint)
         chosen = np.maximum(uneven, EVEN * robot.size).reshape(-1, PLACES).argmin(axis=1)
-        placement = offered[PLACES * np.arange(len(copies)) + chosen]
+        placement = offered[PLACES * np.arange(len(env_ids)) + chosen]
         x, y, z = placement.plane(start.position, robot.footprint)[1].T
-        halfway = np.column_stack((1 + z, -y, x, 0 * z))
-        leaning = to_matrices(halfway / np.linalg.norm(halfway, axis=1, keepdims=True)) @ start.rotation
-        for row, frames in enumerate(robot.description.forward_kinematics(start.joints)):
+        # The shortest turn from the vertical to the ground's normal, as a quaternion.
+        turn = np.column_stack((1 + z, -y, x, np.zeros_like(z)))
+        leaning = to_matrices(turn / np.linalg.norm(turn, axis=1, keepdims=True)) @ start.rotation
+        for row, frames in enumerate(robot.description.forward_kinematics(start.joint_positions)):
             surface = self._surface(frames)
             level_clearance = (surface @ start.rotation[row, 2]).min() + start.position[row, 2]
             leant = start.position[row] + surface @ leaning[row].T
             # With the margin, a step's edge cannot come between two points.
             gaps = leant[:, 2] - placement[row].heights(leant, margin=self._spacing)
             placement.corner[row, 2] = gaps.min() - level_clearance
-        simulation.engine.set_ground(placement.tile, placement.corner, copies)
-        simulation.start_from(start._replace(rotation=leaning))
+        simulation.engine.set_ground(placement.tile, placement.corner, env_ids)
+        simulation.start.rotation[env_ids] = leaning
 
     def _surface(self, frames: np.ndarray) -> np.ndarray:
         """Points all over the robot, in its base link's frame."""

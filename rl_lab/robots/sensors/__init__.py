@@ -15,7 +15,7 @@ from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.batching import batched
 from rl_lab.robots.model.names import select
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.state import RobotInfo, RobotState
+from rl_lab.robots.state import GOAL, GOAL_ERROR, RobotInfo, RobotState
 
 MAX_SPEED = 100.0
 MAX_ACCELERATION = 16 * 9.81  # The range of a common accelerometer.
@@ -37,7 +37,7 @@ def _axes(unit: str, prefix: str = "") -> list[Channel]:
 
 
 def _spaced(count: int, span: float) -> np.ndarray:
-    return np.linspace(-0.5, 0.5, count) * span * (count > 1)
+    return np.linspace(-0.5, 0.5, count) * span if count > 1 else np.zeros(1)
 
 
 class MotorAngle(Sensor):
@@ -142,7 +142,7 @@ class Clock(Sensor):
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         angle = 2 * np.pi * state.gait_phase
-        return np.stack((np.sin(angle), np.cos(angle)), axis=-1) * state.told_to_move[..., None]
+        return np.where(state.told_to_move[..., None], np.stack((np.sin(angle), np.cos(angle)), axis=-1), 0.0)
 
 
 class BasePose(Sensor):
@@ -221,7 +221,7 @@ class LastAction(Sensor):
 
 
 class Command(Sensor):
-    """What the task asks for: a velocity to track, or a goal to reach."""
+    """What the task's commands ask for, such as a velocity to track or a goal to reach."""
 
     stepwise, measured, shows_goal = True, False, True
 
@@ -249,8 +249,8 @@ class Goal(Sensor):
 
     @batched
     def read(self, state: RobotState) -> dict[str, np.ndarray]:
-        goal = state.command[..., :3]
-        return {"achieved_goal": goal - state.command[..., 3:6], "desired_goal": goal}
+        goal = state.commanded(*GOAL)
+        return {"achieved_goal": goal - state.commanded(*GOAL_ERROR), "desired_goal": goal}
 
 
 class ObjectPose(Sensor):
@@ -276,7 +276,7 @@ class ObjectPose(Sensor):
         names = select(objects, known, f"{key}.objects", "object") if known else []
         self._link = link and select([link], list(robot.links), f"{key}.link", "link")[0]
         if self._link:
-            robot.track(self._link)
+            self.tracked_links = [self._link]
         pairs = [(name, self.ALL.index(channel)) for name in names for channel in dict.fromkeys(channels)]
         self._chosen = np.array([len(self.ALL) * known.index(name) + index for name, index in pairs], int)
         kinds = self._chosen % len(self.ALL) // 3

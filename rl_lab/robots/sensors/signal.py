@@ -22,7 +22,7 @@ _ROUNDING = 1e-9  # In steps: 0.06 s at 0.02 s a step must count as three whole 
 class Signal(Stateful):
     """One array's way from truth to observation: delay, sampling, dropout, noise, bounds, dtype, history.
 
-    It is fed the true values of `count` copies every `period`. `circular` marks the entries that wrap around
+    It is fed the true values of `num_envs` envs every `period`. `circular` marks the entries that wrap around
     at their bounds, as angles do. A `stepwise` signal jumps between values, so a delay takes the older one.
     A `picture` has its history along its last axis, oldest first.
     """
@@ -33,29 +33,29 @@ class Signal(Stateful):
         self,
         space: Box,
         channels: list[Channel],
-        flaws: SignalSettings,
+        settings: SignalSettings,
         period: float,
         key: str,
         circular: ArrayLike = False,
         stepwise: bool = False,
         *,
         stream: str = "",
-        count: int = 1,
+        num_envs: int = 1,
         picture: bool = False,
     ) -> None:
-        if len(channels) * flaws.history > MAX_CHANNELS:
+        if len(channels) * settings.history > MAX_CHANNELS:
             raise UserError(
-                f"{key}.history={flaws.history}: with {len(channels):,} channels a reading, that is over "
+                f"{key}.history={settings.history}: with {len(channels):,} channels a reading, that is over "
                 f"{MAX_CHANNELS:,} numbers. Shorten the history or shrink the reading."
             )
-        self._flaws, self._period, self._stepwise = flaws, period, stepwise
+        self._settings, self._period, self._stepwise = settings, period, stepwise
         self._key, self._shape, self._size = key, space.shape, math.prod(space.shape)
         self._noise = self._per_channel("noise")
         self._bias = self._per_channel("bias")
         self._bias_std = self._per_channel("bias_std")
         self._noisy = bool(self._noise.any())
         self._biased = bool(self._bias.any() or self._bias_std.any())
-        self._dtype = np.dtype(flaws.dtype or space.dtype)
+        self._dtype = np.dtype(settings.dtype or space.dtype)
         self._low, self._high = (bound.ravel() for bound in _bounds_in(space, self._dtype))
         self._circular = np.flatnonzero(np.broadcast_to(circular, space.shape))
         self._start = space.low.ravel()[self._circular].astype(float)
@@ -63,72 +63,72 @@ class Signal(Stateful):
 
         # With a history a vector stays a vector, so that it can still be joined to others.
         shape = space.shape
-        if flaws.history > 1:
-            shape = (flaws.history * self._size,) if len(shape) == 1 else (flaws.history, *shape)
+        if settings.history > 1:
+            shape = (settings.history * self._size,) if len(shape) == 1 else (settings.history, *shape)
         self._order: np.ndarray | slice = slice(None)
         """Where each entry of the observation is among the readings, newest first."""
-        if picture and flaws.history > 1:
+        if picture and settings.history > 1:
             self._order = np.concatenate(np.arange(math.prod(shape)).reshape(shape)[::-1], axis=-1).ravel()
-            shape = (*space.shape[:-1], flaws.history * space.shape[-1])
+            shape = (*space.shape[:-1], settings.history * space.shape[-1])
         low, high = (
-            np.tile(each, flaws.history)[self._order].reshape(shape) for each in (self._low, self._high)
+            np.tile(each, settings.history)[self._order].reshape(shape) for each in (self._low, self._high)
         )
         self.space = Box(low.astype(self._dtype), high.astype(self._dtype), dtype=self._dtype.type)
         named = [
             Channel(f"{channel.name}[t-{age}]", channel.unit) if age else channel
-            for age in range(flaws.history)
+            for age in range(settings.history)
             for channel in channels
         ]
         self.channels = [named[index] for index in np.arange(len(named))[self._order]]
 
-        self._all, self._streams = np.arange(count), Streams(stream, count)
-        self._delay = np.zeros(count)  # In steps.
-        self._truths = np.empty((0, count, self._size))  # A ring, which grows to the longest delay.
+        self._all, self._streams = np.arange(num_envs), Streams(stream, num_envs)
+        self._delay = np.zeros(num_envs)  # In steps.
+        self._truths = np.empty((0, num_envs, self._size))  # A ring, which grows to the longest delay.
         self._newest = 0
-        self._offset = np.zeros((count, self._size))
-        self._steps = np.zeros(count)
-        self._held = np.zeros((count, self._size), self._dtype)
-        self._readings = np.zeros((count, flaws.history, self._size), self._dtype)
+        self._offset = np.zeros((num_envs, self._size))
+        self._steps = np.zeros(num_envs)
+        self._held = np.zeros((num_envs, self._size), self._dtype)
+        self._readings = np.zeros((num_envs, settings.history, self._size), self._dtype)
 
     def reset(
-        self, truth: ArrayLike, copies: np.ndarray, seeds: Sequence[int], extra_latency: ArrayLike = 0.0
+        self, truth: ArrayLike, env_ids: np.ndarray, seeds: Sequence[int], extra_latency: ArrayLike = 0.0
     ) -> np.ndarray:
-        """Start these copies' episodes. The first reading stands in for all earlier ones."""
-        truth, flaws = self._checked(truth, len(copies)), self._flaws
-        self._delay[copies] = delay = np.add(flaws.latency, extra_latency) / self._period
-        if flaws.rate or delay.any():
+        """Start these envs' episodes. The first reading stands in for all earlier ones."""
+        truth, settings = self._checked(truth, len(env_ids)), self._settings
+        self._delay[env_ids] = delay = np.add(settings.latency, extra_latency) / self._period
+        if settings.rate or delay.any():
             self._remember(math.ceil(delay.max()) + 2)
-        self._truths[:, copies] = truth
-        self._steps[copies] = 0
-        if self._biased or self._noisy or flaws.dropout:
-            self._streams.seed(copies, seeds)
-            self._offset[copies] = self._bias + self._bias_std * self._streams.normal(copies, self._size)
-        self._held[copies] = first = self._measure(truth, copies)
-        self._readings[copies] = first[:, None]
-        return self._arranged(self._readings[copies])
+        self._truths[:, env_ids] = truth
+        self._steps[env_ids] = 0
+        if self._biased or self._noisy or settings.dropout:
+            self._streams.seed(env_ids, seeds)
+            self._offset[env_ids] = self._bias + self._bias_std * self._streams.normal(env_ids, self._size)
+        self._held[env_ids] = first = self._measure(truth, env_ids)
+        self._readings[env_ids] = first[:, None]
+        return self._arranged(self._readings[env_ids])
 
     def push(self, truth: ArrayLike) -> np.ndarray:
-        """Advance every copy one step, and return the observations."""
-        truth, flaws = self._checked(truth, len(self._all)), self._flaws
-        copies, age = self._all, self._delay
-        if flaws.rate:
-            per_step = flaws.rate * self._period
+        """Advance every env one step, and return the observations."""
+        truth, settings = self._checked(truth, len(self._all)), self._settings
+        env_ids, age = self._all, self._delay
+        if settings.rate:
+            per_step = settings.rate * self._period
             previous = np.floor(self._steps * per_step + _ROUNDING)
             self._steps += 1
             sample = np.floor(self._steps * per_step + _ROUNDING)
-            copies, age = np.flatnonzero(sample > previous), self._steps - sample / per_step + age
+            env_ids, age = np.flatnonzero(sample > previous), self._steps - sample / per_step + age
         if len(self._truths):
             self._newest = (self._newest - 1) % len(self._truths)
             self._truths[self._newest] = truth
             truth = self._truth_at(age)
-        if flaws.dropout:
-            copies = copies[self._streams.uniform(copies) >= flaws.dropout]
-        if copies is self._all:
-            reading = self._measure(truth, copies)
+        if settings.dropout:
+            env_ids = env_ids[self._streams.uniform(env_ids) >= settings.dropout]
+        if env_ids is self._all:
+            reading = self._measure(truth, env_ids)
         else:
-            self._held[copies] = self._measure(truth[copies], copies)
+            self._held[env_ids] = self._measure(truth[env_ids], env_ids)
             reading = self._held.copy()
-        if flaws.history > 1:
+        if settings.history > 1:
             self._readings = np.concatenate((reading[:, None], self._readings[:, :-1]), axis=1)
             return self._arranged(self._readings.copy())
         return reading.reshape(-1, *self.space.shape)
@@ -155,10 +155,10 @@ class Signal(Stateful):
             older = newer + part * change
         return np.where(part < _ROUNDING, newer, older)
 
-    def _measure(self, truth: np.ndarray, copies: np.ndarray) -> np.ndarray:
-        value = truth + self._offset[copies] if self._biased else truth
+    def _measure(self, truth: np.ndarray, env_ids: np.ndarray) -> np.ndarray:
+        value = truth + self._offset[env_ids] if self._biased else truth
         if self._noisy:
-            value = value + self._noise * self._streams.normal(copies, self._size)
+            value = value + self._noise * self._streams.normal(env_ids, self._size)
         if self._circular.size:
             wrapped = (value.take(self._circular, axis=1) - self._start) % self._turn + self._start
             value = value.copy()
@@ -167,20 +167,20 @@ class Signal(Stateful):
             value = np.rint(value)
         return np.minimum(np.maximum(value, self._low), self._high).astype(self._dtype)
 
-    def _checked(self, truth: ArrayLike, count: int) -> np.ndarray:
+    def _checked(self, truth: ArrayLike, num_envs: int) -> np.ndarray:
         value = np.asarray(truth, dtype=float)
-        if value.shape != (count, *self._shape):
+        if value.shape != (num_envs, *self._shape):
             raise UserError(
                 f"{self._key}: a reading has the shape {value.shape[1:]}, but its space declares "
                 f"{self._shape}. Make the two agree."
-                if value.shape[:1] == (count,)
-                else f"{self._key}: a batched reading needs a row for each of the {count} copies in "
+                if value.shape[:1] == (num_envs,)
+                else f"{self._key}: a batched reading needs a row for each of the {num_envs} envs in "
                 f"state.copies, and has the shape {value.shape}."
             )
-        return value.reshape(count, self._size)
+        return value.reshape(num_envs, self._size)
 
     def _per_channel(self, setting: str) -> np.ndarray:
-        given = getattr(self._flaws, setting)
+        given = getattr(self._settings, setting)
         values = np.array(given, dtype=float)
         if values.ndim and values.size != self._size:
             raise UserError(

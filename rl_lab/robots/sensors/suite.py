@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rl_lab.core.channels import PRIVILEGED, Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import episode_stream
-from rl_lab.robots.batching import PerCopy, is_batched
+from rl_lab.robots.batching import PerEnv, is_batched
 from rl_lab.robots.sensor import Sensor
 from rl_lab.robots.sensors.signal import Signal, numbered_channels
 
@@ -43,7 +43,7 @@ class _Leaf:
 class SensorSuite:
     """Named sensors, read together every `period` seconds. They are laid out in the order of their names.
 
-    In a batch of `count` copies, `builders` make the further instances of a one-copy sensor.
+    In a batch of `num_envs` envs, `builders` make the further instances of a one-env sensor.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class SensorSuite:
         layout: Layout,
         period: float,
         key: str = "env.sensors",
-        count: int = 1,
+        num_envs: int = 1,
         builders: Mapping[str, Callable[[], Sensor]] | None = None,
     ) -> None:
         named = sorted(sensors, key=lambda pair: pair[0])
@@ -67,10 +67,12 @@ class SensorSuite:
         self._readers: dict[str, Callable[[Any], Any]] = {
             name: sensor.read
             if is_batched(sensor.read)
-            else PerCopy(sensor, (builders or {}).get(name, type(sensor)), count, "read", f"{key}.{name}")
+            else PerEnv(sensor, (builders or {}).get(name, type(sensor)), num_envs, "read", f"{key}.{name}")
             for name, sensor in named
         }
-        self._leaves = [leaf for name, sensor in named for leaf in _leaves(name, sensor, period, key, count)]
+        self._leaves = [
+            leaf for name, sensor in named for leaf in _leaves(name, sensor, period, key, num_envs)
+        ]
         self._leaves.sort(key=lambda leaf: leaf.path)
         self.signals = [leaf.signal for leaf in self._leaves]
 
@@ -92,9 +94,9 @@ class SensorSuite:
     def reset(self, state: Any, seeds: Sequence[int], extra_latency: ArrayLike = 0.0) -> Any:
         """The first observations of `state.copies`, whose measurements are `extra_latency` seconds later."""
         for name, reader in self._readers.items():
-            if isinstance(reader, PerCopy):
-                for copy, seed in zip(state.copies, seeds, strict=True):
-                    reader.instances[copy].reset(episode_stream(seed, f"{self.key}.{name}"))
+            if isinstance(reader, PerEnv):
+                for env_id, seed in zip(state.copies, seeds, strict=True):
+                    reader.instances[env_id].reset(episode_stream(seed, f"{self.key}.{name}"))
             else:
                 self.sensors[name].reset(state.copies)
         readings = []
@@ -104,7 +106,7 @@ class SensorSuite:
         return self._assemble(readings)
 
     def observe(self, state: Any) -> Any:
-        """Every copy's observation, one period after the last."""
+        """Every env's observation, one period after the last."""
         return self._assemble(list(map(Signal.push, self.signals, self._truths(state))))
 
     def describe(self) -> dict[str, Any]:
@@ -113,8 +115,8 @@ class SensorSuite:
             name: {
                 "class": f"{type(sensor).__module__}.{type(sensor).__qualname__}",
                 "keys": [".".join(leaf.path) for leaf in self._leaves if leaf.sensor == name],
-                "rate": sensor.flaws.rate,
-                "history": sensor.flaws.history,
+                "rate": sensor.signal_settings.rate,
+                "history": sensor.signal_settings.history,
                 "history_order": ("along the last axis, oldest first" if sensor.picture else "newest first")
                 + ", one reading a control step, filled with the first reading",
                 "wraps_at_bounds": np.asarray(sensor.circular).tolist(),
@@ -164,7 +166,7 @@ def _parts(space: Space, channels: Any, within: tuple[str, ...] = ()) -> Iterato
         )
 
 
-def _leaves(name: str, sensor: Sensor, period: float, key: str, count: int) -> Iterator[_Leaf]:
+def _leaves(name: str, sensor: Sensor, period: float, key: str, num_envs: int) -> Iterator[_Leaf]:
     for within, box, given in _parts(sensor.space, sensor.channels):
         channels = numbered_channels(box) if given is None else list(given)
         if len(channels) != math.prod(box.shape):
@@ -173,9 +175,18 @@ def _leaves(name: str, sensor: Sensor, period: float, key: str, count: int) -> I
                 "Name one channel for each number."
             )
         signal = Signal(
-            *(box, channels, sensor.flaws, period, f"{key}.{name}", sensor.circular, sensor.stepwise),
+            *(
+                box,
+                channels,
+                sensor.signal_settings,
+                period,
+                f"{key}.{name}",
+                sensor.circular,
+                sensor.stepwise,
+            ),
+            # The name seeds the noise, so it must stay as stored runs had it.
             stream=f"flaws of {key}.{'.'.join(within or (name,))}",
-            count=count,
+            num_envs=num_envs,
             picture=sensor.picture,
         )
         yield _Leaf(name, within, signal)
@@ -194,7 +205,7 @@ def _check_flat(named: list[tuple[str, Sensor]], key: str) -> None:
         )
     by_dtype: dict[str, list[str]] = {}
     for name, sensor in named:
-        by_dtype.setdefault(str(sensor.flaws.dtype or sensor.space.dtype), []).append(name)
+        by_dtype.setdefault(str(sensor.signal_settings.dtype or sensor.space.dtype), []).append(name)
     if len(by_dtype) > 1:
         groups = "; ".join(f"{dtype}: {', '.join(names)}" for dtype, names in by_dtype.items())
         raise AmbiguousDtypeError(

@@ -14,7 +14,7 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.core.state import Stateful
-from rl_lab.robots.motors import Mode
+from rl_lab.robots.motors.drivers import Mode
 from rl_lab.robots.robot import Robot
 
 _UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "torque": ("N m", "N")}
@@ -53,8 +53,8 @@ class LowPass(Stateful):
         self.a = [1.0, 2 * (k * k - 1) / norm, (1 - math.sqrt(2) * k + k * k) / norm]
         self._carry = np.zeros((2, *shape))
 
-    def reset(self, copies: np.ndarray) -> None:
-        self._carry[:, copies] = 0.0
+    def reset(self, env_ids: np.ndarray) -> None:
+        self._carry[:, env_ids] = 0.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         y = self.b[0] * x + self._carry[0]
@@ -64,33 +64,40 @@ class LowPass(Stateful):
 
 
 class Delay(Stateful):
-    """Makes each copy's targets reach its motors late, by a number of physics steps of its own."""
+    """Makes each env's targets reach its motors late, by a number of physics steps of its own."""
 
     saved = ("_steps", "_sent")
 
-    def __init__(self, idle: np.ndarray, repeat: int, longest: int, count: int) -> None:
+    def __init__(self, idle: np.ndarray, repeat: int, num_envs: int) -> None:
         self._idle, self._repeat = idle, repeat
-        self._steps = np.zeros(count, int)
-        self._sent = np.zeros((longest // repeat + 2, count, len(idle)))
-        """The latest control steps' targets, newest first."""
+        self._steps = np.zeros(num_envs, int)
+        self._sent = np.zeros((0, num_envs, len(idle)))
+        """The latest control steps' targets, newest first. It grows to the longest delay."""
 
-    def reset(self, copies: np.ndarray, steps: np.ndarray) -> None:
-        self._steps[copies], self._sent[:, copies] = steps, self._idle
+    def reset(self, env_ids: np.ndarray, steps: np.ndarray) -> None:
+        self._steps[env_ids] = steps
+        missing = self._steps.max() // self._repeat + 2 - len(self._sent)
+        if self._steps.any() and missing > 0:
+            self._sent = np.pad(self._sent, ((0, missing), (0, 0), (0, 0)))
+        self._sent[:, env_ids] = self._idle
 
     def __call__(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """The targets in force during each stretch of this control step, and its number of physics steps."""
+        if not len(self._sent):
+            yield targets, self._repeat
+            return
         self._sent = np.concatenate((targets[None], self._sent[:-1]))
         age, arrival = np.divmod(self._steps, self._repeat)
         for start, end in pairwise(sorted({0, *arrival.tolist(), self._repeat})):
-            yield self._sent[age + (start < arrival), np.arange(len(targets))], end - start
+            yield self._sent[np.where(start < arrival, age + 1, age), np.arange(len(targets))], end - start
 
 
 class ActionMap(Stateful):
-    """targets = clip(offset + matrix @ filter(action), low, high), for `count` copies."""
+    """targets = clip(offset + matrix @ filter(action), low, high), for `num_envs` envs."""
 
     saved = ("_filter",)
 
-    def __init__(self, robot: Robot, settings: Action, period: float, count: int) -> None:
+    def __init__(self, robot: Robot, settings: Action, period: float, num_envs: int) -> None:
         self._robot, self._mode = robot, settings.mode
         if settings.mode == "position":
             names, self._offset, matrix = robot.position_map()
@@ -101,17 +108,17 @@ class ActionMap(Stateful):
             self._low, self._high = np.full_like(reach, -np.inf), np.full_like(reach, np.inf)
         self._matrix = settings.scale * matrix
         cutoff = settings.low_pass
-        self._filter = None if cutoff is None else LowPass(cutoff, period, (count, len(names)))
+        self._filter = None if cutoff is None else LowPass(cutoff, period, (num_envs, len(names)))
         self.space = Box(-1.0, 1.0, (len(names),), np.float32)
         self.channels = [Channel(name) for name in names]
 
-    def reset(self, copies: np.ndarray) -> None:
+    def reset(self, env_ids: np.ndarray) -> None:
         if self._filter:
-            self._filter.reset(copies)
+            self._filter.reset(env_ids)
 
     def targets(self, actions: np.ndarray) -> np.ndarray:
         smooth = self._filter(actions) if self._filter else actions
-        # A product for each copy: one over the whole batch would round differently for each size of batch.
+        # A product for each env: one over the whole batch would round differently for each size of batch.
         moved = (self._matrix @ smooth[..., None])[..., 0]
         return np.minimum(np.maximum(self._offset + moved, self._low), self._high)
 

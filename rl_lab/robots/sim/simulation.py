@@ -1,128 +1,85 @@
-"""Copies of a robot in a physics engine."""
+"""A robot in a physics engine, once for each env."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from rl_lab.core.state import Stateful
-from rl_lab.physics.engine import Engine, LinkState
+from rl_lab.physics.engine import Engine
+from rl_lab.physics.records import State
 from rl_lab.physics.rotations import cross
-from rl_lab.robots.motors import Mode
 from rl_lab.robots.robot import Robot
-from rl_lab.robots.sim.actions import Delay
+from rl_lab.robots.sim.actions import Action, Delay
 from rl_lab.robots.state import RobotState
 
 
-class Start(NamedTuple):
-    """A starting state for each copy: the base link's frame, its velocity, and all the movable joints."""
-
-    position: np.ndarray
-    rotation: np.ndarray
-    velocity: np.ndarray
-    joints: np.ndarray
-
-
-class _Poses:
-    """Where everything was at each copy's last snapshot."""
-
-    def __init__(self, count: int, joints: int, objects: int) -> None:
-        self._position, self._rotation = np.zeros((count, 3)), np.zeros((count, 3, 3))
-        self._joints = np.zeros((count, joints))
-        self._object_position = np.zeros((count, objects, 3))
-        self._object_rotation = np.zeros((count, objects, 3, 3))
-
-    def keep(
-        self, rows: np.ndarray | slice, links: LinkState, joints: np.ndarray, objects: LinkState | None
-    ) -> None:
-        self._position[rows], self._rotation[rows] = links.position[:, 0], links.rotation[:, 0]
-        self._joints[rows] = joints
-        if objects:
-            self._object_position[rows], self._object_rotation[rows] = objects.position, objects.rotation
-
-    def put_back(self, engine: Engine, copies: np.ndarray) -> None:
-        engine.set_objects(self._object_position[copies], self._object_rotation[copies], copies)
-        engine.reset(self._position[copies], self._rotation[copies], self._joints[copies], copies)
-
-
 class Simulation(Stateful):
-    """Drives the motors and takes the snapshots. Randomisers act on it.
+    """Drives the motors and takes the snapshots. Randomisers write into `parameters` and `start`.
 
-    strength: (copies, actuated joints) A factor on each motor's torque, from the copy's next reset.
-    extra_latency: (copies,) Seconds added to the latency of the policy's measurements, likewise.
-    time: (copies,) Seconds since each reset.
+    parameters: Each env's physical parameters, which outlast its episodes.
+    start: The state in which each env's next episode begins. After a reset it is the rest pose again.
+    time: (envs,) Seconds since each reset.
     """
 
-    saved = ("strength", "extra_latency", "time", "_steps", "_action", "_position", "_velocity")
+    saved = ("time", "_steps", "_action", "_position", "_velocity", "_delay")
 
     def __init__(
-        self, robot: Robot, engine: Callable[..., Engine], mode: Mode, repeat: int, count: int, threads: int
+        self,
+        robot: Robot,
+        engine: Callable[..., Engine],
+        action: Action,
+        tracked_links: Iterable[str],
+        num_envs: int,
+        threads: int,
     ) -> None:
-        self.robot, self._repeat = robot, repeat
-        self._holds_angle = (mode == "position") & ~robot.wheels
-        self._delay: Delay | None = None
-        self._encoder_bias: np.ndarray | None = None
-        self._start: Start | None = None
-        self.period = robot.physics.time_step * repeat
-        self.engine = engine(robot.body, robot.physics, count, threads, robot.scene)
-        robot.motor.attach(self.engine, mode)
-        self.strength = np.ones((count, len(robot.joints)))
-        self.extra_latency = np.zeros(count)
-        self.time, self._steps, self._all = np.zeros(count), np.zeros(count), np.arange(count)
-        self._action = np.zeros((count, len(robot.joints)))
-        self._position, self._velocity = np.zeros((count, 3)), np.zeros((count, 3))
-        self._poses = _Poses(count, len(robot.pose), len(robot.scene.objects))
+        self.robot, self.period = robot, robot.physics.time_step * action.repeat
+        self.engine = engine(robot.body, robot.physics, num_envs, threads, robot.scene)
+        self.parameters = self.engine.parameters
+        self.driver = robot.motor.driver(robot, self.engine, action.mode)
+        self._holds_angle = (action.mode == "position") & ~robot.wheels
+        self._delay = Delay(
+            np.where(self._holds_angle, robot.position_map()[1], 0.0), action.repeat, num_envs
+        )
+        self._tracked = [0, *robot.foot_links.ravel().tolist()]
+        for name in tracked_links:
+            if robot.links[name] not in self._tracked:
+                self._tracked.append(robot.links[name])
 
-    def delay_actions(self, seconds: np.ndarray, longest: float, copies: np.ndarray) -> None:
-        """For these copies' next episodes, to the nearest physics step. `longest` must never change."""
-        step = self.robot.physics.time_step
-        if self._delay is None:
-            idle = self.robot.position_map()[1] * self._holds_angle
-            self._delay = Delay(idle, self._repeat, round(longest / step), len(self.time))
-        self._delay.reset(copies, np.rint(seconds / step))
+        self._rest = State.at_origin(num_envs, len(robot.pose), len(robot.scene.objects))
+        self._rest.position[:] = np.subtract(robot.start, robot.base_origin)
+        self._rest.joint_positions[:] = robot.pose
+        self.start = self._rest[:]
+        self._last_pose = self._rest[:]
+        """Where everything was at each env's last snapshot, motionless."""
+        self.time, self._steps, self._all = np.zeros(num_envs), np.zeros(num_envs), np.arange(num_envs)
+        self._action = np.zeros((num_envs, len(robot.joints)))
+        self._position, self._velocity = np.zeros((num_envs, 3)), np.zeros((num_envs, 3))
 
-    def bias_encoders(self, offsets: np.ndarray, copies: np.ndarray) -> None:
-        """Have these copies' encoders read (copies, actuated joints) too high."""
-        if self._encoder_bias is None:
-            self._encoder_bias = np.zeros_like(self.strength)
-        self._encoder_bias[copies] = offsets
-
-    def next_start(self, copies: np.ndarray) -> Start:
-        """What the next `reset` of these copies would take."""
-        robot = self.robot
-        rest = np.subtract(robot.start, robot.base_origin), np.eye(3), np.zeros(3), robot.pose
-        return self._start or Start(*(np.repeat(part[None], len(copies), axis=0) for part in rest))
-
-    def start_from(self, start: Start) -> None:
-        """For the next `reset` alone, with a row for each of its copies."""
-        self._start = start
-
-    def reset(self, copies: np.ndarray) -> RobotState:
-        """Put these copies at their start, which is at rest unless `start_from` gave another."""
-        robot = self.robot
-        robot.motor.reset(self.strength[copies], copies)
-        self.time[copies] = self._steps[copies] = self._action[copies] = 0
-        start, self._start = self._start, None
-        if start:
-            self.engine.reset(start.position, start.rotation, start.joints, copies)
-            self.engine.push(start.velocity, copies)
-            self._position[copies] = start.position + start.rotation @ robot.base_origin
-            self._velocity[copies] = start.velocity
-        else:
-            self.engine.reset(np.subtract(robot.start, robot.base_origin), np.eye(3), robot.pose, copies)
-            self._position[copies], self._velocity[copies] = robot.start, 0
-        return self._snapshot(self._action[copies], copies, np.zeros(len(copies), bool))
+    def reset(self, env_ids: np.ndarray) -> RobotState:
+        """Apply these envs' `parameters`, and put them at their `start`."""
+        start = self.start[env_ids]
+        self.start[env_ids] = self._rest[env_ids]
+        self.driver.reset(env_ids)
+        self._delay.reset(
+            env_ids, np.rint(self.parameters.action_delay[env_ids] / self.robot.physics.time_step)
+        )
+        self.engine.set_state(start, env_ids)
+        self.time[env_ids] = self._steps[env_ids] = self._action[env_ids] = 0
+        self._position[env_ids] = start.position + start.rotation @ self.robot.base_origin
+        self._velocity[env_ids] = start.velocity
+        return self._snapshot(self._action[env_ids], env_ids, np.zeros(len(env_ids), bool))
 
     def step(self, action: np.ndarray, targets: np.ndarray) -> RobotState:
-        """One control step of every copy. For one that diverges, the step is undone and takes no time."""
+        """One control step of every env. For one that diverges, the step is undone and takes no time."""
         diverged = np.zeros(len(targets), bool)
+        # A servo brings its encoder's reading to the target, and so misses by the bias.
+        bias = np.where(self._holds_angle, self.parameters.encoder_bias, 0.0)
         self.engine.clear_contacts()
-        for held, steps in self._delay(targets) if self._delay else [(targets, self._repeat)]:
-            # A servo brings its encoder's reading to the target.
-            aimed = held if self._encoder_bias is None else held - self._encoder_bias * self._holds_angle
-            diverged |= self.robot.motor.drive(aimed, steps)
+        for held, steps in self._delay(targets):
+            diverged |= self.driver.drive(held - bias, steps)
         if np.count_nonzero(diverged):
-            self._poses.put_back(self.engine, self._all[diverged])
+            self.engine.set_state(self._last_pose[diverged], self._all[diverged])
             self._velocity[diverged] = 0.0  # Or an accelerometer would feel the stop.
         self._steps += ~diverged
         self.time = self._steps * self.period
@@ -131,25 +88,25 @@ class Simulation(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """After the engine's."""
         super().load_state_dict(state)
-        engine = self.engine
-        objects = engine.objects() if self.robot.scene.objects else None
-        self._poses.keep(slice(None), engine.links([0]), engine.joints().position, objects)
+        self._last_pose[:] = self.engine.get_state().motionless()
 
-    def _saved_names(self) -> list[str]:
-        in_use = [name for name in ("_delay", "_encoder_bias") if getattr(self, name) is not None]
-        return super()._saved_names() + in_use
-
-    def _snapshot(self, action: np.ndarray, copies: np.ndarray | None, diverged: np.ndarray) -> RobotState:
-        robot, engine = self.robot, self.engine
-        joints, links = engine.joints(copies), engine.links(robot.tracked, copies)
+    def _snapshot(self, action: np.ndarray, env_ids: np.ndarray | None, diverged: np.ndarray) -> RobotState:
+        robot, engine, last = self.robot, self.engine, self._last_pose
+        rows = slice(None) if env_ids is None else env_ids
+        joints, links = engine.joints(env_ids), engine.links(self._tracked, env_ids)
         position, rotation, velocity, spin = (np.ascontiguousarray(part[:, 0]) for part in links)
+        last.position[rows], last.rotation[rows], last.joint_positions[rows] = (
+            position,
+            rotation,
+            joints.position,
+        )
         if np.count_nonzero(robot.base_origin):
             arm = rotation @ robot.base_origin
             position, velocity = position + arm, velocity + cross(spin, arm)
-        rows = slice(None) if copies is None else copies
-        objects = engine.objects(copies) if robot.scene.objects else None
-        self._poses.keep(rows, links, joints.position, objects)
-        delivered, reported = robot.motor.torques(joints, rows)
+        objects = engine.objects(env_ids) if robot.scene.objects else None
+        if objects:
+            last.object_position[rows], last.object_rotation[rows] = objects.position, objects.rotation
+        delivered, reported = self.driver.torques(joints, rows)
         state = RobotState(
             robot=robot,
             period=self.period,
@@ -166,10 +123,11 @@ class Simulation(Stateful):
             motor_torques=delivered,
             reported_torques=reported,
             joint_positions=joints.position,
-            encoder_bias=0.0 if self._encoder_bias is None else self._encoder_bias[rows].copy(),
+            encoder_bias=self.parameters.encoder_bias[rows].copy(),
+            tracked=self._tracked,
             links=links,
             objects=objects,
-            contacts=engine.contacts(copies),
+            contacts=engine.contacts(env_ids),
             action=action,
             previous_action=self._action[rows].copy(),
             previous_position=self._position[rows].copy(),

@@ -14,7 +14,8 @@ from rl_lab.robots.model.names import select
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.scene.terrain import TerrainSampler
 from rl_lab.robots.state import RobotState
-from rl_lab.robots.tasks import FollowVelocity, Task
+from rl_lab.robots.tasks import Task
+from rl_lab.robots.tasks.commands import VelocityCommand
 from rl_lab.robots.tasks.metrics import tracking_errors
 
 _KEY = "env.curriculum"
@@ -22,7 +23,7 @@ _KEY = "env.curriculum"
 
 @dataclass(frozen=True, kw_only=True)
 class Levels:
-    """Each copy has a level for each kind of ground, which starts at the lowest and moves after an episode.
+    """Each env has a level for each kind of ground, which starts at the lowest and moves after an episode.
 
     levels: Their number. The lowest has this fraction of the full height, and the highest all of it.
     promote: Up after a velocity error under this share of standing still's.
@@ -56,19 +57,19 @@ class Curriculum:
 
 
 class Stages:
-    """Where each copy is in a curriculum. Until it is told, that is at the settings as they are written."""
+    """Where each env is in a curriculum. Until it is told, that is at the settings as they are written."""
 
     def __init__(
         self,
         curriculum: Curriculum,
         task: Task,
         randomisers: Mapping[str, Randomiser],
-        sites: TerrainSampler | None,
-        count: int,
+        terrain: TerrainSampler | None,
+        num_envs: int,
     ) -> None:
-        self._count, self.followed = count, False
+        self._num_envs, self.followed = num_envs, False
         self._ramps: dict[str, tuple[Schedule, np.ndarray]] = {}
-        """By the name that is logged: a ramp, and each copy's share, an array that its user holds too."""
+        """By the name that is logged: a ramp, and each env's share, an array that its user holds too."""
         for name, ramp in _named(curriculum.rewards, task.reward_names, "reward").items():
             task.reward_shares[task.reward_names.index(name)] = self._add(f"rewards/{name}", ramp)
         for name, ramp in _named(curriculum.randomisers, list(randomisers), "randomiser").items():
@@ -78,48 +79,50 @@ class Stages:
                 )
             randomisers[name].shares = self._add(f"randomisers/{name}", ramp)
         if (rate := curriculum.command_rate) is not None:
-            _commanded(task, "command_rate").command_rates = self._add("command_rate", rate)
+            _velocity_command(task, "command_rate").rates = self._add("command_rate", rate)
         if curriculum.commands is not None:
-            _commanded(task, "commands").command_shares = self._add("commands", curriculum.commands)
-        self._task, self._sites, self._rule = task, sites, curriculum.terrain
-        self._errors = np.zeros((2, count))
+            _velocity_command(task, "commands").shares = self._add("commands", curriculum.commands)
+        self._task, self._terrain, self._rule = task, terrain, curriculum.terrain
+        self._errors = np.zeros((2, num_envs))
         """Sums over each episode: the robot's velocity error, and standing still's."""
         if self._rule:
-            _commanded(task, "terrain")
-            if not sites:
+            _velocity_command(task, "terrain")
+            if not terrain:
                 raise UserError(
                     f"{_KEY}.terrain: the ground is flat. Choose an env/terrain, or set it to null."
                 )
 
-    def begin(self, copies: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
+    def begin(self, env_ids: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
         self.followed = True
         for ramp, shares in self._ramps.values():
-            shares[copies] = [value_at(ramp, stage[0]) for stage in stages]
-        if self._rule and self._sites:
-            self._sites.levels[copies] = [stage[1:] or [0] * len(self._sites.kinds) for stage in stages]
-            self._errors[:, copies] = 0.0
+            shares[env_ids] = [value_at(ramp, stage[0]) for stage in stages]
+        if self._rule and self._terrain:
+            for env_id, (_, *levels) in zip(env_ids, stages, strict=True):
+                self._terrain.levels[env_id] = levels or 0
+            self._errors[:, env_ids] = 0.0
 
     def add(self, state: RobotState) -> None:
         """Count a step, under the command that was given for it."""
         if self._rule:
-            self._errors += tracking_errors(state)[::2] * ~state.diverged
+            error, _, standing, _ = tracking_errors(state)
+            self._errors += np.where(state.diverged, 0.0, (error, standing))
 
-    def next_levels(self, copy: int) -> list[int]:
-        """Were this copy's episode to end now."""
-        if not (self._rule and self._sites):
+    def next_levels(self, env_id: int) -> list[int]:
+        """Were this env's episode to end now."""
+        if not (self._rule and self._terrain):
             return []
-        rule, levels, kind = self._rule, self._sites.levels[copy].tolist(), self._sites.kind[copy]
-        error, standing = self._errors[:, copy].tolist()
-        worse = self._task.failed()[copy] or error > rule.demote * standing > 0
-        levels[kind] = min(
-            max(levels[kind] + (-1 if worse else error < rule.promote * standing), 0), rule.levels - 1
-        )
+        rule, levels, kind = self._rule, self._terrain.levels[env_id].tolist(), self._terrain.kind[env_id]
+        error, standing = self._errors[:, env_id].tolist()
+        if self._task.failed()[env_id] or (standing > 0 and error > rule.demote * standing):
+            levels[kind] = max(levels[kind] - 1, 0)
+        elif error < rule.promote * standing:
+            levels[kind] = min(levels[kind] + 1, rule.levels - 1)
         return levels
 
-    def totals(self, copy: int) -> dict[str, float]:
-        shares = {name: shares[copy] for name, (_, shares) in self._ramps.items()}
-        if self._rule and self._sites:
-            for kind, level in zip(self._sites.kinds, self._sites.levels[copy], strict=True):
+    def totals(self, env_id: int) -> dict[str, float]:
+        shares = {name: shares[env_id] for name, (_, shares) in self._ramps.items()}
+        if self._rule and self._terrain:
+            for kind, level in zip(self._terrain.kinds, self._terrain.levels[env_id], strict=True):
                 shares[f"terrain/{kind}"] = (level + 1) / self._rule.levels
         return {f"curriculum/{name}": float(share) for name, share in shares.items()}
 
@@ -134,7 +137,7 @@ class Stages:
             shares[:] = state[name]
 
     def _add(self, name: str, ramp: Schedule) -> np.ndarray:
-        self._ramps[name] = ramp, np.ones(self._count)
+        self._ramps[name] = ramp, np.ones(self._num_envs)
         return self._ramps[name][1]
 
 
@@ -147,9 +150,9 @@ def _named(ramps: Mapping[str, Schedule | None], names: list[str], kind: str) ->
     }
 
 
-def _commanded(task: Task, name: str) -> FollowVelocity:
-    if not isinstance(task, FollowVelocity):
+def _velocity_command(task: Task, name: str) -> VelocityCommand:
+    if not task.velocity:
         raise UserError(
             f"{_KEY}.{name}: this task has no velocity command. Choose env/task=velocity, or set it to null."
         )
-    return task
+    return task.velocity

@@ -52,8 +52,9 @@ def main(argv: list[str]) -> int:
         pictures = OutputFolder(folder, f"inspect {name}", [f"{name}.png"])
         print(describe(env.robot), flush=True)
         env.reset(np.zeros(1, int), [config["seed"]])
-        if sites := env.sites:
-            print(f"\nIt starts on {sites.kinds[sites.kind[0]]} terrain. Another seed=N gives another place.")
+        if env.terrain:
+            kind = env.terrain.kinds[env.terrain.kind[0]]
+            print(f"\nIt starts on {kind} terrain. Another seed=N gives another place.")
         before = _photograph(env)
         position_control = config["env"]["action"].get("mode", "position") == "position"
         outcome = hold(env, position_control)

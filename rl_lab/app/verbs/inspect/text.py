@@ -11,6 +11,8 @@ from rl_lab.physics import mechanics
 from rl_lab.robots.model.urdf.document import listed
 from rl_lab.robots.robot import Robot
 
+_COLUMNS = "joint kind lower upper rest travel torque speed damping friction armature carries kp kd"
+
 
 def describe(robot: Robot) -> str:
     description = robot.description
@@ -98,30 +100,16 @@ def _on_standing(robot: Robot, outcome: Outcome, off: str) -> tuple[list[str], s
 def _joint_table(robot: Robot) -> list[str]:
     description, motor = robot.description, robot.motor.describe()
     carried = description.moves @ mechanics.masses(description)
-    rows = [
-        [
-            "joint",
-            "kind",
-            "lower",
-            "upper",
-            "rest",
-            "travel",
-            "torque",
-            "speed",
-            "damping",
-            "friction",
-            "armature",
-            "carries",
-            "kp",
-            "kd",
-        ]
-    ]
+    rows = [_COLUMNS.split()]
     idle = [index for index in range(len(description.movable)) if index not in robot.indices]
     for place, index in enumerate([*robot.indices.tolist(), *idle]):
         joint, driven = description.movable[index], place < len(robot.joints)
         wheel = driven and robot.wheels[place]
         kind = "wheel" if wheel else "slide" if joint.slides else "hinge"
-        kind = f"mimics {joint.mimic.joint}" if joint.mimic else kind if driven else f"free {kind}"
+        if joint.mimic:
+            kind = f"mimics {joint.mimic.joint}"
+        elif not driven:
+            kind = f"free {kind}"
         kp, kd = (motor[gain][place] if driven and gain in motor else math.inf for gain in ("kp", "kd"))
         numbers = (
             *(joint.lower, joint.upper, robot.pose[index]),

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,14 @@ _TOOL_WORDS = ("tcp|grasp|gripper_frame", "tool0|end_?effector", "(^|_)(ee|eef)(
 class Guess(Generic[T]):
     value: T
     reason: str
+
+
+class Guesses(dict[str, Guess[Any]]):
+    """What stands in for each key that was left null."""
+
+    def adopt(self, key: str, guess: Guess[T]) -> T:
+        self[key] = guess
+        return guess.value
 
 
 def actuated_joints(robot: Description) -> list[str]:

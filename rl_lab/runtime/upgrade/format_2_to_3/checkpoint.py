@@ -1,36 +1,42 @@
-"""Old checkpoints, as this release would have written them."""
+"""Format 2's checkpoints."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from rl_lab.runtime.upgrade import FORMAT
-from rl_lab.runtime.upgrade.format_2_to_3 import config as format2_learning
-from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
+import numpy as np
+
+from rl_lab.runtime.upgrade.common import Node, child
+from rl_lab.runtime.upgrade.format_2_to_3.snapshot import upgrade_snapshots
 
 
-def upgrade_checkpoint(state: dict[str, Any], config: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Of any of a run's three checkpoints, still packed."""
-    if state["format"] < 2:
-        _from_format_1(state)
-    if state["format"] < 3:
-        format2_physics.upgrade_checkpoint(state)
-        format2_learning.upgrade_checkpoint(state, config)
-        _count_each_channel(state)
-    return state | {"format": FORMAT}
+def upgrade(state: Node, read_config: Callable[[], Node]) -> None:
+    from rl_lab.core.state import pack, unpack  # Late: reports read configs, and do without PyTorch.
+
+    training = child(state, "training")
+    if snapshot := child(training, "env").get("snapshot"):
+        upgrade_snapshots(snapshot["vector"])
+    if rollout := child(training, "agent").get("rollout"):
+        rollout["discarded"] = pack(np.zeros_like(unpack(rollout["truncated"])))
+    if rollout or not training:  # An on-policy run, or a policy alone, which may be from one.
+        config = read_config()
+        _add_fixed_std(state, config)
+        if best := training.get("best"):
+            _add_fixed_std(best, config)
+    _count_each_channel(state)
 
 
-def _from_format_1(state: dict[str, Any]) -> None:
-    if training := state.get("training"):
-        training["evaluated_at"] = -1
-        training["env"]["persistent"] = []
-        agent = training["agent"]
-        for replay in agent.keys() & {"replay", "imagined"}:
-            _rename(agent[replay], ending="done")
-        if "fitter" in agent:
-            _rename(agent, fitter="trainer")
-            _rename(agent["trainer"], trainee="online", noted="seen")
-            for model in ("model", "online"):
-                _rename(agent["trainer"][model], can_end="can_terminate")
+def _add_fixed_std(policy: Node, config: Node) -> None:
+    """PPO's decaying noise was not saved. It follows from the step at which the last rollout began."""
+    algorithm = config["algorithm"]
+    final_fraction = algorithm.get("final_std_fraction", 1)
+    if final_fraction == 1:
+        return
+    num_envs = config["env"].get("num_envs", 1)
+    rollout_steps = math.ceil(algorithm.get("rollout_steps", 2048) / num_envs) * num_envs
+    began = max(policy["step"] - 1, 0) // rollout_steps * rollout_steps
+    fraction = 1 - (1 - final_fraction) * began / config["steps"]
+    policy["actor"]["fixed_std"] = config["model"]["policy"]["fixed_std"] * fraction
 
 
 def _count_each_channel(state: dict[Any, Any]) -> None:
@@ -40,8 +46,3 @@ def _count_each_channel(state: dict[Any, Any]) -> None:
             _count_each_channel(value)
         elif str(key).endswith("count") and (moments := key.removesuffix("count") + "moments") in state:
             state[key] = value.expand(state[moments].shape[1]).clone()
-
-
-def _rename(state: dict[str, Any], **names: str) -> None:
-    for old, new in names.items():
-        state[new] = state.pop(old)

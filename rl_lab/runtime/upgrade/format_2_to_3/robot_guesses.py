@@ -4,24 +4,28 @@ import re
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ElementTree
 
 import numpy as np
 
+from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Physics
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.guesses import frame, limbs, rolling
 from rl_lab.robots.model.urdf import meshes, ranges
-from rl_lab.robots.model.urdf.copy import copy_robot
 from rl_lab.robots.model.urdf.document import Document
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import PdMotor
 from rl_lab.robots.robot import Robot
-from rl_lab.runtime.upgrade.format_1_to_2.robots import PD_MOTOR, TARGET
+from rl_lab.runtime.upgrade.common import PD_MOTOR, TARGET
+from rl_lab.runtime.upgrade.format_2_to_3.quaternions import copy_without_quaternions
 
 
 class _Survey(NamedTuple):
-    """keys: Those that the file needs, whatever its settings. corrected: What was misread in it."""
+    """How today's reading of a file differs from format 2's.
+
+    keys: Those that the file needs, whatever its settings.
+    corrected: What was misread in it.
+    """
 
     keys: dict[str, Any]
     guesses_differ: bool
@@ -43,13 +47,14 @@ def keep_as_trained(urdf: Path, robot: dict[str, Any], physics: dict[str, Any]) 
     robot.setdefault("base_frame", "link")
     robot |= {key: value for key, value in survey.keys.items() if robot.get(key) is None}
     if survey.guesses_differ:
-        if (asked := (files, repr(robot), repr(physics))) not in _guesses:
+        asked = (files, repr(robot), repr(physics))
+        if asked not in _guesses:
             _guesses[asked] = _guessed(urdf, robot, physics)
         robot |= _guesses[asked]
     return survey.corrected
 
 
-def limits(urdf: Path) -> dict[str, list[float] | None]:
+def limits_as_read(urdf: Path) -> dict[str, list[float] | None]:
     """Soft limits were not read, and equal limits were none."""
     document, found = Document(urdf), dict[str, list[float] | None]()
     for joint in document.root.findall("joint"):
@@ -61,8 +66,9 @@ def limits(urdf: Path) -> dict[str, list[float] | None]:
 
 
 def _survey(urdf: Path) -> _Survey:
-    keys: dict[str, Any] = {"limits": found} if (found := limits(urdf)) else {}
-    robot = read_urdf(urdf, visuals=False, limits=found)
+    limits = limits_as_read(urdf)
+    keys: dict[str, Any] = {"limits": limits} if limits else {}
+    robot = read_urdf(urdf, visuals=False, limits=limits)
     if guesses.guess_rpy(robot, fixed_base=False).value != (rpy := frame.turn_onto_legs(robot) or [0.0] * 3):
         keys["rpy"] = rpy
     if limbs.wheels(robot):
@@ -92,10 +98,7 @@ def _obj_pieces(file: Path) -> Any:
 
 def _as_misread(urdf: Path, folder: Path) -> Path:
     """A copy that says what format 2 took the file to say."""
-    document = Document(copy := copy_robot(urdf, folder))
-    for origin in document.root.iter("origin"):
-        origin.attrib.pop("quat_xyzw", None)
-    ElementTree(document.root).write(copy)
+    copy = copy_without_quaternions(urdf, folder)
     for file in folder.rglob("*.*"):
         if meshes.has_comma_in_unit(file):
             file.write_bytes(re.sub(rb"<unit\b[^>]*?(/?)>", rb"<unit\1>", file.read_bytes()))
@@ -113,7 +116,7 @@ def _as_misread(urdf: Path, folder: Path) -> Path:
 class _AllDriven(Robot):
     """Format 2 knew no rollers or casters."""
 
-    def _free_joints(self) -> list[str]:
+    def _free_joints(self, description: Description) -> list[str]:
         return []
 
 

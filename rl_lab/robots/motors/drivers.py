@@ -1,0 +1,139 @@
+"""Motors at work in an engine. A driver holds what changes, so that the robot's `Motor` does not."""
+
+from abc import ABC, abstractmethod
+from typing import Literal
+
+import numpy as np
+
+from rl_lab.core.state import Stateful
+from rl_lab.physics.engine import Engine, JointState, clip
+from rl_lab.physics.records import Rows
+from rl_lab.robots.model.articulation import Articulation
+
+Mode = Literal["position", "velocity", "torque"]
+
+
+class Driver(Stateful, ABC):
+    """All the motors of every env. Arrays are (envs, actuated joints)."""
+
+    def __init__(
+        self, robot: Articulation, engine: Engine, mode: Mode, kp: np.ndarray, kd: np.ndarray
+    ) -> None:
+        self._robot, self._engine, self._mode = robot, engine, mode
+        self._kp, self._kd, self._parameters = kp, kd, engine.parameters
+
+    @abstractmethod
+    def reset(self, env_ids: np.ndarray) -> None:
+        """Forget these envs' last episodes, and take up their parameters."""
+
+    @abstractmethod
+    def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
+        """Hold the targets for some physics steps. Returns which envs diverged."""
+
+    def torques(self, joints: JointState, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The torques of the last physics step: as delivered, and as the driver reports them."""
+        delivered = self._robot.actuated(joints.torque)
+        return delivered, delivered
+
+    def _gains(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        return self._kp * self._parameters.kp_factors[rows], self._kd * self._parameters.kd_factors[rows]
+
+
+class PdDriver(Driver):
+    """Hands the gains to the engine's own servos."""
+
+    def __init__(
+        self,
+        robot: Articulation,
+        engine: Engine,
+        mode: Mode,
+        kp: np.ndarray,
+        kd: np.ndarray,
+        max_torque: np.ndarray,
+    ) -> None:
+        super().__init__(robot, engine, mode, kp, kd)
+        self._max_torque = max_torque
+
+    def reset(self, env_ids: np.ndarray) -> None:
+        gains, strength = (*self._gains(env_ids), self._max_torque), self._parameters.strength[env_ids]
+        kp, kd, limit = (np.abs(self._robot.spread(gain * strength)) for gain in gains)
+        self._engine.set_gains(kp, kd, limit, env_ids)
+
+    def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
+        robot, step = self._robot, self._engine.step
+        if self._mode == "torque":
+            return step(steps, torque=robot.spread(targets * self._parameters.strength))
+        if self._mode == "velocity":
+            return step(steps, velocity=robot.spread(targets))
+        velocities = robot.spread(np.where(robot.wheels, targets, 0.0)) if robot.has_wheels else 0.0
+        return step(steps, position=robot.spread(targets), velocity=velocities)
+
+
+class DcDriver(Driver):
+    """Works out the torque before each physics step. The constants are those of PyBullet's Minitaur."""
+
+    saved = ("_duty", "_hot_steps", "_working")
+    RESISTANCE = 0.186
+    TORQUE_CONSTANT = 0.0954
+    MAX_REPORTED = 5.7
+    HOT_TORQUE, HOT_SECONDS = 2.45, 1.0
+    CURRENTS = np.arange(-60.0, 61.0, 10.0)
+    TORQUES = np.array([-3.5, -3.25, -3, -2.45, -1.9, -1, 0, 1, 1.9, 2.45, 3, 3.25, 3.5])
+
+    def __init__(
+        self,
+        robot: Articulation,
+        engine: Engine,
+        mode: Mode,
+        kp: np.ndarray,
+        kd: np.ndarray,
+        voltage: float,
+        damping: float,
+        overheat: bool,
+    ) -> None:
+        super().__init__(robot, engine, mode, kp, kd)
+        self._voltage, self._back_emf = voltage, self.TORQUE_CONSTANT + damping
+        self._hot_limit = round(self.HOT_SECONDS / robot.physics.time_step) if overheat else np.inf
+        self._duty, self._hot_steps, self._working = np.zeros((3, engine.num_envs, len(kp)))
+
+    def reset(self, env_ids: np.ndarray) -> None:
+        self._duty[env_ids], self._hot_steps[env_ids], self._working[env_ids] = 0, 0, 1
+
+    def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
+        robot, gains = self._robot, self._gains(slice(None))
+
+        def law(positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+            return robot.spread(
+                self.advance(targets, robot.actuated(positions), robot.actuated(velocities), *gains)
+            )
+
+        return self._engine.step(steps, law=law)
+
+    def advance(
+        self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray, kp: np.ndarray, kd: np.ndarray
+    ) -> np.ndarray:
+        """The torques for one physics step, which also heats the motors."""
+        self._duty = clip(self._wanted_duty(targets, angles, velocities, kp, kd), 1.0)
+        # The torque curve is flat beyond 60 A, or 11 V, so the driver's limit of 50 V never shows.
+        current = (self._voltage * self._duty - self._back_emf * velocities) / self.RESISTANCE
+        torques = np.interp(current, self.CURRENTS, self.TORQUES)
+        self._hot_steps = np.where(np.abs(torques) > self.HOT_TORQUE, self._hot_steps + 1, 0.0)
+        self._working[self._hot_steps > self._hot_limit] = 0.0
+        return torques * self._working * self._parameters.strength
+
+    def torques(self, joints: JointState, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        # The driver knows its duty cycle but not the back EMF.
+        reported = self.TORQUE_CONSTANT * self._voltage / self.RESISTANCE * self._duty[rows]
+        return self._robot.actuated(joints.torque), clip(reported, self.MAX_REPORTED)
+
+    def _wanted_duty(
+        self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray, kp: np.ndarray, kd: np.ndarray
+    ) -> np.ndarray:
+        if self._mode == "torque":
+            current = np.interp(targets, self.TORQUES, self.CURRENTS)
+            return (current * self.RESISTANCE + self.TORQUE_CONSTANT * velocities) / self._voltage
+        holding = kp * (targets - angles) - kd * velocities
+        if self._mode == "position" and not self._robot.has_wheels:
+            return holding
+        turning = kd * (targets - velocities) + self.TORQUE_CONSTANT * targets / self._voltage
+        return np.where(self._robot.wheels | (self._mode == "velocity"), turning, holding)

@@ -26,7 +26,7 @@ def arm(run):
     if experiment == "engines":
         return f"{experiment}/{run.chosen['algorithm']}/{run.chosen['env/engine']}"
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
-    if experiment in ("ingredients", "dyna_transfer"):
+    if experiment == "dyna_transfer":
         return f"{experiment}/{name}"
     return {"alone": "lean_sac"}.get(name, name)
 

@@ -32,13 +32,6 @@ GYMNASIUM = {  # SimbaV2, SAC
     "Walker2d-v4": (3023, 690),
     "Ant-v4": (3881, 747),
 }
-ABLATION = {
-    DEFAULT: "The default",
-    "adam": "Adam in place of SOAP",
-    "scalar_critic": "A critic without bins",
-    "fixed_discount": "A discount of 0.99 throughout",
-    "pessimistic": "The critics' minimum throughout",
-}
 PEERS = {"stable_baselines3": "Stable-Baselines3's SAC", "sbx": "SBX's SAC"}
 # SAC's mean over seeds in Stable-Baselines3's docs; SAC's and the best single seed in the Zoo's benchmark.md.
 ZOO = {
@@ -149,16 +142,6 @@ def gymnasium(runs):
     yield "**Mean % of SimbaV2's**", f"**{spread(shares)}**", 100, f"{100 * np.mean(sac / simba):.0f}", ""
 
 
-def ablation(runs):
-    marks = (10_000, 30_000, 50_000)
-    yield "Arm", *(f"After {mark:,}" for mark in marks), "Minutes"
-    groups = {
-        label: group for arm, label in ABLATION.items() if len(group := seeds(runs, "cheetah-run", arm))
-    }
-    for label, *cells in by_mark(groups, marks):
-        yield label, *cells, standard_minutes(groups[label])
-
-
 def by_seed(runs, envs):
     """The default's returns: a row for each env, and a column for each seed that has them all."""
     returns = runs[runs.arm == DEFAULT].pivot(index="env", columns="seed", values="return")
@@ -253,7 +236,7 @@ def precision(runs):
 
 
 def table(name, runs):
-    default = control_suite, gymnasium, zoo, ablation
+    default = control_suite, gymnasium, zoo
     dyna = dyna_legged, dyna_gain, planning, dyna_transfer
     tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
     head, *rows = tables[name](runs)

@@ -30,8 +30,12 @@ Round = Callable[[int], list[float]]
 """Takes some steps, and returns the seconds of all the work and of the bare engine's."""
 
 
+def overrides_of(robot: str) -> list[str]:
+    return [ARM] if robot == "urdf" else []
+
+
 def ours(robot: str, engine: str, count: int) -> Round:
-    env = gym.make_vector(robot, [f"env/engine={engine}", *[ARM] * (robot == "urdf")], count)
+    env = gym.make_vector(robot, [f"env/engine={engine}", *overrides_of(robot)], count)
     rng, bare = np.random.default_rng(0), [0.0]
     env.reset(np.arange(count), range(count))
     if engine == "mujoco":
@@ -56,7 +60,7 @@ def ours(robot: str, engine: str, count: int) -> Round:
 
 
 def theirs(robot: str) -> Round:
-    env, rng = gym.make(robot, [ARM] * (robot == "urdf")), np.random.default_rng(0)
+    env, rng = gym.make(robot, overrides_of(robot)), np.random.default_rng(0)
     env.reset(seed=0)
 
     def play(steps: int) -> list[float]:
@@ -113,7 +117,9 @@ def main() -> None:
     )
     print("|---" * 7 + "|")
     for robot in options.robots:
-        cases = [(robot, "theirs", 1)] * bool(options.against) + [case for case in CASES if case[0] == robot]
+        cases = [case for case in CASES if case[0] == robot]
+        if options.against:
+            cases.insert(0, (robot, "theirs", 1))
         whole, bare, memory = measure(cases, options.against).T
         medians = np.median([1e6 * whole, whole[0] / whole, bare / whole, memory / 2**20], axis=2).T
         for case, (micros, ratio, share, size) in zip(cases, medians, strict=True):

@@ -16,7 +16,7 @@ threads: auto
 compile: auto
 precision: auto
 log_every: 1000
-init: null  # Left out of a run's config while it is null, as is the next.
+init: null
 teacher: null
 
 eval:
@@ -26,7 +26,6 @@ eval:
 checkpoint:
   every: auto
 
-# Left out of a run's config while all three are null.
 data:
   path: null
   share: null

@@ -13,22 +13,24 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import lab_kit
 import numpy as np
 import onnxruntime
 import optuna
 import pytest
+from gymnasium.spaces import flatten
 from lab_kit import ROOT, result, rows, tiny
 
 import rl_lab
 from rl_lab.app import cli
 from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.assets.inputs import digest_of
 from rl_lab.app.runs.execute import execute_here
 from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.core.errors import UserError
-from rl_lab.core.settings import configure
-from rl_lab.runtime.folder import read_config
+from rl_lab.runtime.folder import read_config, read_record
 
 FORMATS = ROOT / "tests/formats"
 EXPORTED = sorted(str(folder.parent.relative_to(FORMATS)) for folder in FORMATS.rglob("export"))
@@ -48,6 +50,7 @@ def stored(here, monkeypatch):
         return here / project / within
 
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     yield copy
     for module in ("mine", "walled"):
         sys.modules.pop(module, None)
@@ -73,6 +76,10 @@ def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
         observation = {name: values[row] for name, values in inputs.items()}
         assert policy(observation.get("observation", observation)) == pytest.approx(action, abs=1e-5)
     if path.endswith(("a1", "minitaur", "arm")) or path.startswith("2-project"):
+        if path.startswith("1"):  # That format kept no list of the files that it wrote.
+            with pytest.raises(UserError, match="did not write"):
+                cli.run(["export", str(run)])
+            shutil.rmtree(run / "export")
         assert cli.run(["export", str(run)]) == 0
         assert exported_actions(run)[1] == pytest.approx(actions, abs=1e-5)
         before = json.loads(json.dumps(before).replace("rl_lab.envs.bullet.", "rl_lab.robots."))
@@ -141,8 +148,9 @@ def test_the_same_command_goes_on_with_a_run_of_the_users_own_config_folder(here
     monkeypatch.chdir(shutil.copytree(FORMATS / "1-project", here / "project"))
     origin = json.loads(Path("runs/own/origin.json").read_text())
     arguments = ["--config-dir", *origin["config_dirs"], *origin["overrides"], "hydra.run.dir=runs/own"]
-    assert "Finished" in lab_kit.rl_lab(*arguments)
     experiment = Path("experiment/own.yaml")
+    experiment.write_text(experiment.read_text().replace("rl_lab.envs.bullet.", "rl_lab.robots."))
+    assert "Finished" in lab_kit.rl_lab(*arguments)
     experiment.write_text(experiment.read_text() + "\nseed: 7\n")
     with pytest.raises(UserError, match="seed: 0 there, 7 here"):
         rl_lab.train(arguments)
@@ -180,11 +188,45 @@ def test_a_searchs_best_settings_are_upgraded_like_a_runs(stored):
     assert composer.resolve(composer.compose([]))["env"]["engine"]["drag"] == 0.04
 
 
-@pytest.mark.parametrize("new", [False, True])
-def test_a_robots_config_builds_a_gymnasium_env_as_the_released_example_did(new, stored):
-    run = stored("1-project/runs/a1")
-    node = read_config(rl_lab.train(tiny("steps=1", env="a1")) if new else run)["env"]
-    del node["name"], node["num_envs"], node["max_episode_steps"]
-    del node["action"]["dtype"], node["action"]["bounds"]
-    with configure({key: value for key, value in node.items() if value != {}}, "env")() as env:
-        assert env.observation_space.contains(env.reset(seed=0)[0])
+def test_a_search_whose_overrides_have_an_old_spelling_is_read_in_todays(stored):
+    file = stored("2-project/search") / "sweep.json"
+    record = json.loads(file.read_text())
+    record["search"]["overrides"] = ["+algorithm.learner.tau=interval(0.1,0.2)"]
+    file.write_text(json.dumps(record))
+    assert read_record(file)["search"]["overrides"] == ["+algorithm.tau=interval(0.1,0.2)"]
+
+
+def test_only_a_stored_runs_code_finds_the_old_module_paths(stored):
+    run = stored("1-project/runs/own")
+    assert cli.run(["resume", str(run), "steps=64"]) == 0  # It is now in today's format.
+    lab_kit.rl_lab("eval", run)
+    refusal = lab_kit.rl_lab(*tiny("model.policy._target_=mine.SinePolicy"), code=1)
+    assert "No module named 'rl_lab.envs.bullet" in refusal
+
+
+def test_a_urdf_whose_rpy_and_quaternion_disagree_opens_as_it_was_read(stored):
+    run = stored("2/arm")
+    with rl_lab.load_env(run) as env:
+        expected = env.reset(seed=0)[0]
+    [urdf] = (run / "kept/robot").glob("*.urdf")
+    urdf.chmod(0o644)
+    tree = ElementTree.parse(urdf)
+    # A whole turn is no turn, and the quaternion says a quarter of one.
+    next(each for each in tree.iterfind("joint/origin") if not each.get("rpy", "").strip("0 ")).attrib.update(
+        rpy=f"0 0 {2 * np.pi}", quat_xyzw="0 1 0 1"
+    )
+    tree.write(urdf)
+    origin = json.loads((run / "origin.json").read_text())
+    (run / "origin.json").write_text(json.dumps(origin | {"robot": digest_of("robot", urdf.parent)}))
+
+    assert cli.run(["resume", str(run), "steps=64"]) == 0
+    again = rl_lab.train(["--config-path", str(run), "steps=8", "hydra.run.dir=again"])
+    for each in (run, again):
+        with rl_lab.load_env(each) as env:
+            np.testing.assert_allclose(
+                flatten(env.observation_space, env.reset(seed=0)[0]),
+                flatten(env.observation_space, expected),
+                atol=1e-5,
+            )
+    with pytest.raises(UserError, match="different turns"):
+        rl_lab.train(tiny(f"env.urdf='{urdf}'", env="urdf"))

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import read_record, write_record
-from rl_lab.runtime.upgrade.outputs import unlisted_outputs
 
 PROBE_BYTES = 65536
 ELSEWHERE = "write elsewhere with --out DIR"
@@ -60,11 +59,6 @@ class OutputFolder:
 
     def _own(self) -> dict[str, str]:
         """The name and hash of each file that is as the verb left it."""
-        if not self.listing.exists():
-            return {
-                name: _hash(self.folder / name)
-                for name in unlisted_outputs(self.folder, self.flag or self.verb)
-            }
         try:
             listed = [(Path(name), digest) for name, digest in read_record(self.listing)["files"]]
         except (UserError, KeyError, TypeError, ValueError):

@@ -20,8 +20,7 @@ from rl_lab.runtime.folder import (
     read_record,
     refuse_later_format,
 )
-from rl_lab.runtime.upgrade import FORMAT
-from rl_lab.runtime.upgrade.format_2_to_3.checkpoint import upgrade_checkpoint
+from rl_lab.runtime.upgrade import FORMAT, upgrade_checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -68,9 +67,8 @@ class Checkpoints:
                 os.fsync(file.fileno())
         except Exception as error:
             staged.unlink(missing_ok=True)
-            if isinstance(
-                error.__context__, OSError
-            ):  # PyTorch hides a full disk behind an error of its own.
+            # PyTorch hides a full disk behind an error of its own.
+            if isinstance(error.__context__, OSError):
                 raise error.__context__ from None
             raise
         return staged
@@ -128,4 +126,5 @@ def _read(path: Path) -> dict[str, Any] | None:
     except Exception:  # Damaged bytes fail in more ways than either library documents.
         return None
     refuse_later_format(path, stored)
-    return upgrade_checkpoint(state, partial(read_config, path.parents[1]))
+    upgrade_checkpoint(state, partial(read_config, path.parents[1]))
+    return state

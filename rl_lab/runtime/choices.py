@@ -17,4 +17,7 @@ def choices(origin: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, s
         for key, value in overridden(origin).items()
         if "/" in key or ("." not in key and isinstance(config.get(key, {}), dict))
     }
-    return dict(origin.get("choices", {})) | typed | ({"algorithm": "student"} if "teacher" in config else {})
+    chosen = dict(origin.get("choices", {})) | typed
+    if config.get("teacher"):
+        chosen["algorithm"] = "student"
+    return chosen

@@ -16,15 +16,16 @@ from typing import Any, BinaryIO
 import yaml
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.upgrade import FORMAT
-from rl_lab.runtime.upgrade import upgrade_config
-from rl_lab.runtime.upgrade.format_2_to_3.records import upgrade_origin
+from rl_lab.runtime.upgrade import FORMAT, upgrade_config, upgrade_origin, upgrade_record
+from rl_lab.runtime.upgrade.common import StoredRun
 
 CONFIG, RESULT, ORIGIN, METRICS, LOCK = "config.yaml", "result.json", "origin.json", "metrics.jsonl", ".lock"
 LOG, SWEEP, BEST_CONFIG = "train.log", "sweep.json", "best.yaml"
 RECORD_BESIDE = {CONFIG: ORIGIN, BEST_CONFIG: SWEEP}
 """The configs that rl-lab writes, each with the file that tells its folder from any other."""
 PRIVATE, MARKS, KEPT, KEPT_CODE = "private.json", ".marks", "kept", "kept/code"
+PRIVATE_KEYS = ("values", "environment")
+"""The parts of an origin that private.json holds."""
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
 TRAINING_FILES = (RESULT, METRICS, *WHOLE_STATES, BEST, "model_predictions.json", "model_against_log.json")
 """What a run writes over, once it has its config."""
@@ -70,7 +71,8 @@ def read_config(run: Path, notes: list[str] | None = None, name: str = CONFIG) -
         origin = read_record(run / RECORD_BESIDE[name])
     stored = stored or origin.get("format", 1)  # The comment is lost when a program rewrites the file.
     refuse_later_format(run / name, stored)
-    return upgrade_config(config, stored, run, origin, [] if notes is None else notes)
+    upgrade_config(config, stored, StoredRun(run, origin, [] if notes is None else notes))
+    return config
 
 
 def _read_yaml(file: Path) -> tuple[dict[str, Any], int | None]:
@@ -93,15 +95,12 @@ def read_origin(run: Path, private: bool = False) -> dict[str, Any]:
     """What origin.json holds, in today's format. `private` adds the values of its variables."""
     origin = read_record(run / ORIGIN)
     if origin and origin["format"] < FORMAT:
-        origin = upgrade_origin(origin, _read_yaml(run / CONFIG)[0] if (run / CONFIG).exists() else {}, run)
+        stored_config = _read_yaml(run / CONFIG)[0] if (run / CONFIG).exists() else {}
+        upgrade_origin(origin, stored_config, run)
     if not private:
-        return {key: value for key, value in origin.items() if key not in ("values", "environment")}
+        return {key: value for key, value in origin.items() if key not in PRIVATE_KEYS}
     if os.access(run / PRIVATE, os.R_OK):  # Only its owner may read it.
-        origin |= {
-            key: value
-            for key, value in read_record(run / PRIVATE).items()
-            if key in ("values", "environment")
-        }
+        origin |= {key: value for key, value in read_record(run / PRIVATE).items() if key in PRIVATE_KEYS}
     return origin
 
 
@@ -126,6 +125,7 @@ def read_record(file: Path) -> dict[str, Any]:
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise UserError(f"{file} was not written by rl-lab: it has no format.")
     refuse_later_format(file, record["format"])
+    upgrade_record(file.name, record)
     return record
 
 
@@ -135,7 +135,8 @@ def refuse_later_format(file: Path, stored: int) -> None:
 
 
 def write_record(file: Path, record: Mapping[str, Any], mode: int = 0o666) -> None:
-    text = json.dumps({"format": FORMAT, **record} | {"format": FORMAT}, indent=2)
+    content = {key: value for key, value in record.items() if key != "format"}
+    text = json.dumps({"format": FORMAT, **content}, indent=2)
     write_atomically(file, text + "\n", mode)
 
 

@@ -17,7 +17,6 @@ from rl_lab.app.runs.load import open_run
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.runtime.baselines import affordable_episodes, against_standing_still
-from rl_lab.runtime.folder import read_config
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -30,7 +29,6 @@ def train(folder, *more, **choices):
 def test_a_run_starts_with_the_others_networks_and_new_optimisers(algorithm):
     choices = {"algorithm": algorithm, "env": "cartpole" if algorithm == "dqn" else "pendulum"}
     source = train("source", "steps=80", **choices)
-    assert "init" not in read_config(source)
     old, new = checkpoint(source), checkpoint(train("new", "init=source", "steps=1", "seed=1", **choices))
     taken = [key for key in old if key.endswith(("weight", "bias")) or "trainer/model" in key]
     taken += [key for key in old if "normalizer" in key and algorithm != "ppo"]

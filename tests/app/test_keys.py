@@ -44,7 +44,7 @@ def arguments(value):
 @pytest.mark.parametrize("choice", ALGORITHMS + LEARNERS, ids=" ".join)
 def test_every_key_is_handed_to_the_agent_or_the_learner(choice):
     changed = changes(resolved(*choice))
-    spellings = ["algorithm", "+algorithm", "algorithm.learner"] if choice in LEARNERS else ["algorithm"]
+    spellings = ["algorithm", "+algorithm"] if choice in LEARNERS else ["algorithm"]
     for spelling in spellings:
         config = resolved(*choice, *(f"{spelling}.{key}={value}" for key, value in changed.items()))
         checked = plan(config)
@@ -56,21 +56,12 @@ def test_every_key_is_handed_to_the_agent_or_the_learner(choice):
         )
 
 
-def test_the_last_to_set_a_key_wins_however_it_is_spelt(here):
+def test_a_key_under_the_learner_is_refused_with_its_right_name(here):
     (here / "experiment").mkdir()
-    (here / "experiment/mine.yaml").write_text(
-        "# @package _global_\nname: n-${algorithm.learner.n_step}\n"
-        "algorithm:\n  learner: {gamma: 0.5, n_step: 4, batch_size: '${algorithm.batch_size}'}\n"
-    )
-    typed = ["algorithm.learner.tau=0.1", "algorithm.tau=0.2", "algorithm.n_step=6"]
-    config = resolved("algorithm=dyna", "experiment=mine", *typed, folders=[here])
-    assert [config["algorithm"][key] for key in ("gamma", "tau", "n_step", "batch_size")] == [
-        0.5,
-        0.2,
-        6,
-        128,
-    ]
-    assert config["name"] == "n-6"
+    (here / "experiment/mine.yaml").write_text("# @package _global_\nalgorithm: {learner: {tau: 0.5}}\n")
+    for override in ("algorithm.learner.tau=0.1", "+algorithm.learner.tau=0.1", "experiment=mine"):
+        with pytest.raises(UserError, match=r"Write algorithm\.tau\."):
+            resolved("algorithm=dyna", override, folders=[here])
 
 
 @pytest.mark.parametrize("algorithm", ["sac", "ppo"])

@@ -23,7 +23,6 @@ from rl_lab.results import figures
 from rl_lab.results.comparison import compare
 from rl_lab.results.report import sections
 from rl_lab.runtime.execution import Execution
-from rl_lab.runtime.folder import read_config
 from rl_lab.runtime.loop import Training
 
 OFFLINE = ["steps=0", "data.path=log.npz", "data.updates=150"]
@@ -194,7 +193,6 @@ def test_recorded_episodes_are_those_evaluated_and_load_as_a_log():
     file = "walk.csv"
     walkers = ["env._target_=toys.Walkers", "~env.id", "~env.kwargs", "steps=1"]
     run = train(*walkers)
-    assert "data" not in read_config(run)
     assert cli.run(["eval", "run", "eval.episodes=7", "--record", file]) == 0
     played = np.genfromtxt(run / "eval/episodes.csv", delimiter=",", names=True)
     log = built(*walkers, f"data.path={file}").agent.log

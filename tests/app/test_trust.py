@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from lab_kit import assert_same_run, contents, rl_lab, tiny, wandb_records
+from lab_kit import ROOT, assert_same_run, contents, rl_lab, tiny, wandb_records
 
 from rl_lab import load_env, load_policy, train
 from rl_lab.app import cli
@@ -109,6 +109,27 @@ def test_a_runs_files_answer_no_import_of_a_library(trust, here, monkeypatch):
     assert cli.run(["eval", "run", *trust]) == 0
     with pytest.raises(ModuleNotFoundError):
         import optional_library  # noqa: F401
+
+
+def test_a_searchs_files_answer_no_import_either(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    search = shutil.copytree(ROOT / "tests/formats/2-project/search", Path("search"))
+    (search / "optional_library.py").write_text("")
+    train(["--config-path", "search", "--config-name", "best", "steps=8"])
+    with pytest.raises(ModuleNotFoundError):
+        import optional_library  # noqa: F401
+
+
+def test_someone_elses_run_does_not_reach_a_file_through_a_link(monkeypatch):
+    run = train(tiny("steps=20", "hydra.run.dir=run"))
+    (own := Path("notes.txt")).write_text("mine")
+    (run / "train.log").unlink()
+    (run / "train.log").symlink_to(own.absolute())
+    as_someone_else(monkeypatch)
+    for command in (["resume", "run", "steps=40"], ["--config-path", "run"]):
+        with pytest.raises(UserError, match=r"(?s)the link train\.log.*--trust"):
+            cli.run(command)
+    assert own.read_text() == "mine"
 
 
 @pytest.mark.parametrize(

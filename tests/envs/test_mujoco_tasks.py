@@ -15,7 +15,6 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.opengl import choose_opengl
 from rl_lab.envs.dmc import ControlSuite
 from rl_lab.envs.gym import make
-from rl_lab.runtime.folder import read_config
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -71,10 +70,6 @@ def test_a_repeated_action_earns_the_sum_and_stops_at_a_termination():
     env = load_env(run)
     env.reset(seed=0)
     assert [env.step(push)[1:3] for _ in range(2)] == [(steps - 1, False), (1, True)]
-
-
-def test_an_unset_repeat_is_not_stored():
-    assert "repeat" not in read_config(train(tiny("steps=1")))["env"]
 
 
 @pytest.mark.parametrize(

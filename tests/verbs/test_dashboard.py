@@ -144,8 +144,6 @@ def test_a_users_own_dashboard_file_is_left_alone(tmp_path):
     with pytest.raises(UserError, match="did not write"):
         dashboard(tmp_path)
     assert own.read_text() == '{"panels": []}'
-    own.write_text(json.dumps({"format": 1, "entity": None, "spec": {}}, indent=2))  # As format 1 wrote it.
-    assert dashboard(tmp_path)["runSets"]
 
 
 def test_runs_of_two_projects_or_with_no_metrics_are_refused(tmp_path):

@@ -28,19 +28,18 @@ from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf
 
 from rl_lab.app.hydra.errors import explained
-from rl_lab.app.hydra.loader import Loader
+from rl_lab.app.hydra.loader import LEARNER, Loader
 from rl_lab.app.hydra.sources import FRAGMENTS, UNLISTED, USERS, FolderSource
 from rl_lab.app.hydra.variables import REFERENCE, hide, recording
 from rl_lab.app.naming import slug
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.settings import flatten
-from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling, with_current_targets
 
 log = logging.getLogger(__name__)
 
 INTEGER = pydantic.TypeAdapter(int)
 PACKAGED = Path(str(resources.files("rl_lab.conf")))
-_LEARNED_ENV = "rl_lab.app.runs.load.learned_env"
+LEARNED_ENV = "rl_lab.app.runs.load.learned_env"
 
 
 class Composer(Hydra):
@@ -65,20 +64,19 @@ class Composer(Hydra):
         OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
 
     def announce_replacements(self) -> None:
+        names = [file.relative_to(PACKAGED).as_posix() for file in PACKAGED.rglob("*.yaml")]
         for folder in self.config_dirs:
-            for packaged in PACKAGED.rglob("*.yaml") if folder != PACKAGED else ():
-                if (
-                    own := folder / packaged.relative_to(PACKAGED).as_posix().removeprefix(f"{UNLISTED}/")
-                ).is_file():
+            for name in names:
+                own = folder / name.removeprefix(f"{UNLISTED}/")
+                if folder != PACKAGED and own.is_file():
                     log.info("%s replaces the packaged file of that name.", own)
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
         for line in overrides:
             self._refuse_dotted_group(line)
+            _refuse_key_under_learner(line.lstrip("+~").partition("=")[0])
         with explained(self.config_loader):
-            return OverridesParser.create(self.config_loader).parse_overrides(
-                [current_spelling(line) for line in overrides]
-            )
+            return OverridesParser.create(self.config_loader).parse_overrides(list(overrides))
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         for override in self.parse(overrides):
@@ -142,30 +140,14 @@ class Composer(Hydra):
         for key, value in flatten(raw).items():
             if value == MISSING:
                 raise UserError(f"{key}: this key is required. Add {key}=VALUE.")
+            _refuse_key_under_learner(key)
         if isinstance(raw.get("experiment"), dict):
             raise UserError("An experiment's file must start with the line `# @package _global_`.")
         config = {key: self.select(composed, key) for key in raw}
         for key in config.keys() & {"steps", "seed"}:  # Read from the file by those who check no schema.
             config[key] = whole_number(config[key])
-        urdf = flatten(config).get("env.urdf")
-        if isinstance(urdf, str) and (file := Path(urdf).expanduser()).exists():
-            config["env"]["urdf"] = str(file.absolute())
-        for key, off in (("workers", 0), ("repeat", None)):  # Users' programs pass these to the env's class.
-            if flatten(config).get(f"env.{key}", MISSING) == off:
-                del config["env"][key]
-        if flatten(config).get("env._target_") == _LEARNED_ENV and isinstance(config["env"].get("run"), str):
-            config["env"]["run"] = _absolute(config["env"]["run"])
-        for key in ("init", "teacher"):
-            if isinstance(run := config.get(key), str):
-                config[key] = _absolute(run)
-            elif run is None:
-                config.pop(key, None)
-        if isinstance(data := config.get("data"), dict):
-            if isinstance(data.get("path"), str):
-                data["path"] = _absolute(data["path"])
-            elif data == dict.fromkeys(("path", "share", "updates")):  # As a run without a log always was.
-                del config["data"]
-        return with_current_targets(config)
+        _make_paths_absolute(config)
+        return config
 
     def resolve_for_storing(self, composed: DictConfig) -> tuple[dict[str, Any], dict[str, str]]:
         """The job's config with `${oc.env:NAME}` in place of each variable's value, and those values."""
@@ -253,9 +235,25 @@ def escape(value: Any, keep_variables: bool = False) -> Any:
     return re.sub(opening, r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _absolute(path: str) -> str:
+def _refuse_key_under_learner(key: str) -> None:
+    if key.startswith(f"{LEARNER}.") and key != f"{LEARNER}.agent":
+        name = key.removeprefix(f"{LEARNER}.")
+        raise UserError(f"{key}: a learner's keys are directly under algorithm. Write algorithm.{name}.")
+
+
+def _make_paths_absolute(config: dict[str, Any]) -> None:
     """A run may be resumed from another folder."""
-    return str(Path(path).expanduser().absolute())
+    flat = flatten(config)
+    keys = ["init", "teacher", "data.path"]
+    if flat.get("env._target_") == LEARNED_ENV:
+        keys.append("env.run")
+    if isinstance(urdf := flat.get("env.urdf"), str) and Path(urdf).expanduser().exists():
+        keys.append("env.urdf")
+    for key in keys:
+        if isinstance(flat.get(key), str):
+            parent, _, name = key.rpartition(".")
+            node = config[parent] if parent else config
+            node[name] = str(Path(flat[key]).expanduser().absolute())
 
 
 def _job_keys(composed: DictConfig) -> list[str]:

@@ -11,12 +11,15 @@ from hydra.core.default_element import ResultDefault
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import Container, DictConfig, OmegaConf
 
 from rl_lab.app.hydra.limits import refuse_runaway_interpolation
 from rl_lab.app.hydra.sources import USERS
 from rl_lab.core.settings import flatten
-from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling, with_flat_learner
+
+LEARNER = "algorithm.learner"
+"""Where Hydra puts the option of the group `algorithm/learner`."""
+_OFF_POLICY_AGENT = "rl_lab.agents.off_policy.OffPolicyAgent"
 
 
 class Loader(ConfigLoaderImpl):
@@ -40,12 +43,11 @@ class Loader(ConfigLoaderImpl):
     def load_configuration(
         self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any
     ) -> DictConfig:
-        """`+KEY` also sets a key that is there, so that scripts outlive a release that lists the key."""
-        typed = [current_spelling(line) for line in overrides]
-        forced = [self._forced(line) for line in typed]
+        """`+KEY` also sets a key that is there, so that one command suits every recipe."""
+        forced = [self._forced(line) for line in overrides]
         self.users_files, self.users_keys = {}, set()
         composed = super().load_configuration(config_name, forced, *args, **kwargs)
-        self.record_overrides(composed, typed)
+        self.record_overrides(composed, overrides)
         content: Any = OmegaConf.to_container(composed)
         refuse_runaway_interpolation(content)
         return composed
@@ -81,9 +83,15 @@ class Loader(ConfigLoaderImpl):
         group, _, option = str(default.config_path).rpartition("/")
         if group.startswith("hydra/") and (settings := repo.load_config(f"{group}/settings/{option}")):
             OmegaConf.select(loaded.config, str(default.package)).merge_with(settings.config)
-        if isinstance(loaded.config, DictConfig) and "algorithm" in loaded.config:
-            # File by file, so that the last one to set a key wins, however it spells it.
-            content: Any = OmegaConf.to_container(loaded.config)
-            if (flat := with_flat_learner(content)) is not content:
-                loaded = dataclasses.replace(loaded, config=OmegaConf.create(flat))
+        if f"{default.package}.".startswith(f"{LEARNER}."):
+            loaded = dataclasses.replace(loaded, config=_under_algorithm(loaded.config))
         return loaded
+
+
+def _under_algorithm(config: Container) -> DictConfig:
+    """A learner's file gives its keys to `algorithm`, where an algorithm with no model has them too."""
+    content: Any = OmegaConf.to_container(config)
+    algorithm = content["algorithm"]["learner"]
+    if (agent := algorithm.pop("agent", _OFF_POLICY_AGENT)) != _OFF_POLICY_AGENT:
+        algorithm["learner"] = {"agent": agent}  # For the schema, which checks that it can be wrapped.
+    return OmegaConf.create({"algorithm": algorithm})

@@ -17,7 +17,6 @@ from omegaconf.errors import OmegaConfBaseException
 from rl_lab.app.hydra.limits import MAX_BYTES, refuse_oversized
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import RECORD_BESIDE, as_yaml, read_config
-from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 USERS, UNLISTED = "command-line", "results"
 """The providers of the user's folders, and of the experiments behind the results page."""
@@ -67,7 +66,7 @@ def _read(file: Path) -> tuple[Any, dict[str, str | None]]:
         refuse_oversized(text, file)
         if (record := RECORD_BESIDE.get(file.name)) and file.with_name(record).exists():
             text = as_yaml(read_config(file.parent, name=file.name))  # Perhaps of an earlier release.
-        content = OmegaConf.to_container(OmegaConf.create(current_spelling(text)))
+        content = OmegaConf.to_container(OmegaConf.create(text))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OmegaConfBaseException as error:

@@ -64,11 +64,15 @@ class Job:
         folder = Path(composer.select(composed, folder_key)).expanduser().resolve()
         origin, rerun = Origin.of(composer, composed, values), rerun_of(composer)
         assets = {}
-        if rerun and (code := use_same_code(rerun, origin)):
-            assets[code.name] = code
+        if rerun:
+            origin = origin.repeating(rerun)
+            if code := use_same_code(rerun, origin):
+                assets[code.name] = code
         for name, key in inputs_of(config).items():
             asset = kept_by(rerun, name, key, config) if rerun else None
-            if asset := asset or store.read(name, key, Path(reveal(value_at(config, key), values))):
+            if not asset:
+                asset = store.read(name, key, Path(reveal(value_at(config, key), values)))
+            if asset:
                 assets[name] = asset
         config = as_student(config, origin, assets.get("teacher"))
         return cls(folder, config, origin, assets, frozenset(composer.loader.users_keys))
@@ -143,7 +147,7 @@ class Job:
         for name, key in inputs_of(config).items():
             if asset := kept_by(run, name, key, config):
                 assets[name] = asset
-        return dataclasses.replace(self, config=config, assets=assets)
+        return dataclasses.replace(self, config=config, origin=self.origin.repeating(run), assets=assets)
 
     def write(self, store: AssetStore) -> None:
         """Make the folder, unless it holds this run already."""

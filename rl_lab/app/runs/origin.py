@@ -18,7 +18,7 @@ from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.variables import reveal
 from rl_lab.app.runs import marks
 from rl_lab.app.runs.assets.code import missing_code, use_code
-from rl_lab.app.runs.trust import foreign_names, refusal, trust_was_given
+from rl_lab.app.runs.trust import foreign_names, outside_links, refusal, trust_was_given
 from rl_lab.runtime.digests import code_digest, read_code, variable_digests
 from rl_lab.runtime.folder import (
     CONFIG,
@@ -26,13 +26,15 @@ from rl_lab.runtime.folder import (
     KEPT_CODE,
     ORIGIN,
     PRIVATE,
+    PRIVATE_KEYS,
+    SWEEP,
     read_config,
     read_origin,
     write_record,
 )
-from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
+from rl_lab.runtime.upgrade import FORMAT, allow_old_imports
 
-_NOT_IN_THE_RECORD = ("values", "environment", "run")
+_NOT_IN_THE_RECORD = (*PRIVATE_KEYS, "run")
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,13 @@ class Origin:
     """What origin.json holds, and private.json beside it.
 
     config_dirs: Relative to `cwd` where they lie below it, so that a project's folder can move.
-    config_files: A digest of each of the user's own YAML files that went into the config. Format 1 has none.
+    config_files: A digest of each of the user's own YAML files that went into the config, if known.
     choices: The option that was picked in each config group.
     chdir: `hydra.job.chdir`: it trains with its own folder as the current one.
     kept: A digest of each input that it keeps, and of its code.
     variables: A keyed digest of each of `values` and `environment`.
     group: The same for every job of a sweep.
+    first_format: That of the release which its code and its kept files were written for.
     values: Of the variables that its config reads. Private.
     environment: `hydra.job.env_set`. Private.
     run: The folder that this was read from.
@@ -61,6 +64,7 @@ class Origin:
     variables: dict[str, str] = field(default_factory=dict)
     group: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(6))
+    first_format: int = FORMAT
     values: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     run: Path | None = None
@@ -99,6 +103,10 @@ class Origin:
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls(**{f.name: record[f.name] for f in dataclasses.fields(cls) if f.name in record})
 
+    def repeating(self, run: Path) -> Self:
+        """Of a new run that takes the code and the files of an earlier one."""
+        return dataclasses.replace(self, first_format=Origin.read(run).first_format)
+
     def record(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)
         return {name: value for name, value in fields.items() if name not in _NOT_IN_THE_RECORD}
@@ -129,6 +137,7 @@ class Origin:
             names = foreign_names(reveal(config, self.values, from_system=False))
             if "env" in config:
                 names += [f"hydra.job.env_set.{name}" for name in self.environment]
+            names += outside_links(self.run)
             if names:
                 raise refusal(self.run, names)
 
@@ -141,7 +150,7 @@ class Origin:
         self.allow_imports()
         theirs = sorted(foreign_names(read_config(stored.run))), stored.config_dirs, stored.environment
         ours = sorted(foreign_names(config)), self.config_dirs, self.environment
-        if ours == theirs and not missing_code(stored.run):
+        if ours == theirs and not missing_code(stored.run) and not outside_links(stored.run):
             with contextlib.suppress(OSError):
                 stored.mark()
 
@@ -184,13 +193,16 @@ class Origin:
         return [self.home() / folder for folder in self.config_dirs] if self.trusted else []
 
     def project_folders(self) -> list[Path]:
-        """Where its modules are. A run's folder that was given as `--config-path` holds none."""
-        bases = (self.home(), Path.cwd()) if self.trusted else ()
+        """Where its modules are. A run or a search that was given as `--config-path` holds none."""
+        if not self.trusted:
+            return []
+        bases = (self.home(), Path.cwd())
         folders = [base / folder for base in bases for folder in (*self.config_dirs, ".")]
-        return [folder for folder in folders if not (folder / ORIGIN).exists()]
+        return [each for each in folders if not (each / ORIGIN).exists() and not (each / SWEEP).exists()]
 
     def allow_imports(self) -> None:
         """Last on the path, so that a user's `random.py` cannot break a library."""
+        allow_old_imports(self.first_format)
         for folder in self.project_folders():
             if str(folder) not in sys.path:
                 sys.path.append(str(folder))
@@ -206,7 +218,8 @@ class Origin:
             if self.chdir and self.trusted:
                 folder = self.run or Path(stack.enter_context(tempfile.TemporaryDirectory()))
             stack.enter_context(contextlib.chdir(folder))
-            for name, value in self.environment.items() if self.trusted else ():
+            environment = self.environment if self.trusted else {}
+            for name, value in environment.items():
                 if name in os.environ:
                     stack.callback(os.environ.__setitem__, name, os.environ[name])
                 else:
@@ -217,4 +230,4 @@ class Origin:
 
 def by_key(overrides: Iterable[str]) -> dict[str, str]:
     """The last override of each key."""
-    return {line.partition("=")[0].lstrip("+~"): line for line in map(current_spelling, overrides)}
+    return {line.partition("=")[0].lstrip("+~"): line for line in overrides}

@@ -58,8 +58,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
 
 def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False) -> None:
     """A run that is given other `steps` must build, and take its checkpoint, before its folder is touched."""
-    from rl_lab.app.runs.build import assemble
-    from rl_lab.app.runs.execute import restore
+    from rl_lab.app.runs.build import assemble, restore
     from rl_lab.app.runs.schema import plan
     from rl_lab.app.runs.transfer.teacher import give_teacher
     from rl_lab.core.seeding import GlobalStreams

@@ -11,7 +11,7 @@ from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.assets.code import edited_code, use_code
 from rl_lab.app.runs.assets.inputs import Asset, Key, digest_of, kept_assets, value_at
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.trust import foreign_names, refusal
+from rl_lab.app.runs.trust import foreign_names, outside_links, refusal
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.folder import KEPT_CODE, ORIGIN, RECORD_BESIDE, read_config
 
@@ -36,9 +36,8 @@ def prepare_rerun(composer: Composer) -> None:
     composer.stored_variables = origin.values
     if not origin.trusted:
         config = read_config(folder, name=name)
-        names = foreign_names(config) + [
-            key for key in _HYDRAS_OWN if key in config or (folder / key).exists()
-        ]
+        names = foreign_names(config) + outside_links(run)
+        names += [key for key in _HYDRAS_OWN if key in config or (folder / key).exists()]
         if names:
             raise refusal(folder, names)
 

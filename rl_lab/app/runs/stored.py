@@ -30,8 +30,6 @@ from rl_lab.runtime.upgrade import FORMAT
 
 log = logging.getLogger(__name__)
 
-FIRST_SAVE_SECONDS = 60
-"""A run that has trained this long has saved, unless `checkpoint.every` says otherwise."""
 TO_EVALUATE = ("env", "eval", "seed")
 """The keys that playing a policy needs."""
 
@@ -94,10 +92,7 @@ def rewrite_config(run: Path, changes: Mapping[str, Any]) -> None:
 
 def saved_step(result: Mapping[str, Any]) -> int:
     """The step of the run's last whole checkpoint, as far as result.json tells; 0 if it has none."""
-    if "saved_step" in result:
-        return result["saved_step"]
-    saved = result.get("status") in ("finished", "interrupted")
-    return result.get("step", 0) if saved or result.get("wall_seconds", 0) > FIRST_SAVE_SECONDS else 0
+    return result.get("saved_step", 0)
 
 
 def reopen_if_damaged(run: Path) -> None:

@@ -5,6 +5,7 @@ import contextvars
 import functools
 import importlib
 import inspect
+import os
 import re
 from collections.abc import Iterator, Mapping
 from importlib import resources
@@ -22,8 +23,8 @@ _PART_PACKAGES = (
     *("gymnasium.wrappers", "gymnasium.envs"),
 )
 """Every class in these only computes, whatever settings it is given."""
-_PART_FUNCTIONS = ("rl_lab.learners.distillation.no_critic",)
-"""Those that no packaged file names."""
+_OTHER_PARTS = ("rl_lab.learners.distillation.no_critic", "rl_lab.envs.robots.RobotEnv")
+"""Parts that no packaged file names."""
 _ENV_MODULES = ("", "gymnasium", "pybullet_envs_gymnasium")
 SHOWN = 3
 
@@ -61,17 +62,29 @@ def foreign_names(node: Any, key: str = "") -> list[str]:
     return [f"{key}={node}"] if is_foreign or "${" in node else []
 
 
+def outside_links(folder: Path) -> list[str]:
+    """Through one of these, a run could upload or write over any file of the user's."""
+    links, inside = [], folder.resolve()
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in folders + files):
+            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(inside):
+                links.append(f"the link {path.relative_to(folder)}")
+        folders[:] = [name for name in folders if name != "wandb"]  # W&B links its own logs from there.
+    return links
+
+
 def refusal(folder: Path, names: list[str]) -> UserError:
     shown = ", ".join(names[:SHOWN]) + (", …" if len(names) > SHOWN else "")
     return UserError(
-        f"{folder} is not marked as yours, and would run its own code or read your variables: {shown}\n"
+        f"{folder} is not marked as yours, and would run its own code or reach your variables or files: "
+        f"{shown}\n"
         "If you trust it, add --trust (in Python, trust=True). That is needed once. For your own runs from "
         f"another machine, copy {key_file()} from there instead."
     )
 
 
 def _is_part(name: str) -> bool:
-    if name in _packaged_names() or name in _PART_FUNCTIONS:
+    if name in _packaged_names() or name in _OTHER_PARTS:
         return True
     module, _, attribute = name.rpartition(".")
     if not _holds_parts(module) or not re.fullmatch(r"[\w.]+", name):

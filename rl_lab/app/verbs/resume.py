@@ -43,7 +43,8 @@ def main(argv: list[str]) -> int:
         _refuse_others(overrides, *searching, "hydra/launcher", "hydra.launcher.")
         _resume_search(folder, record, arguments.overrides, trusted)
     elif record:
-        _refuse_others(overrides, key := _budget_key(runs), "hydra/launcher", "hydra.launcher.")
+        key = _budget_key(runs)
+        _refuse_others(overrides, key, "hydra/launcher", "hydra.launcher.")
         sweep = Sweep(folder, _changed(Launcher(record["launcher"], record["callbacks"]), overrides))
         with sweep.underway():
             _set_steps(
@@ -52,7 +53,8 @@ def main(argv: list[str]) -> int:
             sweep.save()
             sweep.finish([run.folder for run in runs])
     elif runs and runs[0].folder == folder:
-        _refuse_others(overrides, key := _budget_key(runs))
+        key = _budget_key(runs)
+        _refuse_others(overrides, key)
         _set_steps(runs, key, overrides, lambda jobs: list(map(check_extension, jobs)))
         from rl_lab.app.runs.execute import execute_here  # A sweep's jobs import PyTorch for themselves.
 
@@ -79,15 +81,15 @@ def _budget_key(runs: list[Run]) -> str:
 
 
 def _is_offline(run: Run) -> bool:
-    with contextlib.suppress(UserError):  # That run's own failure.
+    with contextlib.suppress(UserError):  # A run whose config cannot be read fails when it is started.
         return run.config().get("steps") == 0
     return False
 
 
 def _with_budget(config: dict[str, Any], key: str, total: int) -> dict[str, Any]:
-    return config | (
-        {key: total} if key == "steps" else {"data": config.get("data", {}) | {"updates": total}}
-    )
+    if key == "steps":
+        return config | {"steps": total}
+    return config | {"data": config.get("data", {}) | {"updates": total}}
 
 
 def _set_steps(

@@ -20,7 +20,6 @@ from rl_lab.app.runs.stored import outermost_runs
 from rl_lab.app.sweeps import grid
 from rl_lab.app.verbs import VERBS
 from rl_lab.core.errors import UserError, import_extra, suggest
-from rl_lab.runtime.upgrade.format_1_to_2.config import current_spelling
 
 
 def main(argv: list[str]) -> int:
@@ -82,7 +81,7 @@ def _train_one(composer: Composer, composed: DictConfig) -> Path:
 
 def _way_to_add(composer: Composer, overrides: Sequence[str], key: str) -> str:
     """Hydra's `+`, but only if the key would then be taken."""
-    added = [f"+{line}" if current_spelling(line).startswith(f"{key}=") else line for line in overrides]
+    added = [f"+{line}" if line.startswith(f"{key}=") else line for line in overrides]
     with contextlib.suppress(UserError):
         job = Job.of(composer, composer.compose_first(added), "hydra.run.dir", AssetStore())
         check(job, schema_only=True)

@@ -1,38 +1,97 @@
 """From what an earlier release stored to what this one reads. Nothing else knows an old name.
 
-Format 2: Dyna's keys are flat, and a run keeps its robot and the user's code.
-Format 3: A run keeps all its inputs and a record of its env's meaning, and bears its owner's mark.
+Each format has a package with its step to the next. A stored thing takes every step from its own format on.
 """
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from rl_lab.runtime.upgrade.format_1_to_2 import config as configs
-from rl_lab.runtime.upgrade.format_2_to_3 import config as format2_learning
-from rl_lab.runtime.upgrade.format_2_to_3 import logs as format2_logs
-from rl_lab.runtime.upgrade.format_2_to_3 import physics as format2_physics
-from rl_lab.runtime.upgrade.format_2_to_3 import robots as format2_robots
-from rl_lab.runtime.upgrade.format_2_to_3 import records as origins
-from rl_lab.runtime.upgrade.format_1_to_2 import robots
+from rl_lab.runtime.upgrade.common import Node, StoredRun
+from rl_lab.runtime.upgrade.format_1_to_2 import checkpoint as checkpoint_1
+from rl_lab.runtime.upgrade.format_1_to_2 import config as config_1
+from rl_lab.runtime.upgrade.format_2_to_3 import checkpoint as checkpoint_2
+from rl_lab.runtime.upgrade.format_2_to_3 import config as config_2
+from rl_lab.runtime.upgrade.format_2_to_3 import imports as imports_2
+from rl_lab.runtime.upgrade.format_2_to_3 import records as records_2
+from rl_lab.runtime.upgrade.format_2_to_3 import robots as robots_2
 
 FORMAT = 3
 
 
-def upgrade_config(
-    config: dict[str, Any], stored: int, run: Path, origin: dict[str, Any], notes: list[str]
-) -> dict[str, Any]:
-    """`stored` is its format, and `origin` what origin.json holds.
+@dataclass(frozen=True)
+class Step:
+    """From one format to the next. Configs, checkpoints and records are changed in place.
 
-    notes: Gains what someone who simulates the run again should be told.
+    checkpoint: Is also given a function that reads the run's config, in today's format.
+    origin: Is also given the config as it is stored, and the run's folder.
+    records: For the other JSON files, by name.
+    urdf: Gives the file to read in place of a kept one.
+    imports: Lets the run's own code import what it did.
     """
-    config = configs.with_current_targets(config)
-    if stored < 2:
-        config = configs.with_found_urdf(configs.with_flat_learner(config), run, str(origin.get("cwd", "")))
-        config = robots.with_explicit_robot(config, notes)
-    if stored < 3:
-        config = format2_robots.upgrade_config(config, run, notes)
-        config = format2_physics.upgrade_config(config, run, notes)
-        config = format2_learning.upgrade_config(config, notes)
-        config = format2_logs.upgrade_config(config, run)
-        config, _ = origins.without_variables(config, origin.get("overrides", ()))
-    return config
+
+    config: Callable[[Node, StoredRun], None]
+    checkpoint: Callable[[Node, Callable[[], Node]], None]
+    origin: Callable[[Node, Node, Path], None] | None = None
+    records: Mapping[str, Callable[[Node], None]] = field(default_factory=dict)
+    urdf: Callable[[Path], Path] | None = None
+    imports: Callable[[], None] | None = None
+
+
+STEPS = {
+    1: Step(config=config_1.upgrade, checkpoint=checkpoint_1.upgrade),
+    2: Step(
+        config=config_2.upgrade,
+        checkpoint=checkpoint_2.upgrade,
+        origin=records_2.upgrade_origin,
+        records={"result.json": records_2.upgrade_result, "sweep.json": records_2.upgrade_sweep},
+        urdf=robots_2.readable_urdf,
+        imports=imports_2.allow_old_imports,
+    ),
+}
+"""By the format that each starts from."""
+
+
+def _steps_from(stored: int) -> list[Step]:
+    return [step for start, step in STEPS.items() if start >= stored]
+
+
+def upgrade_config(config: Node, stored: int, run: StoredRun) -> None:
+    for step in _steps_from(stored):
+        step.config(config, run)
+
+
+def upgrade_checkpoint(state: Node, read_config: Callable[[], Node]) -> None:
+    """Any of a run's three checkpoints, still packed."""
+    for step in _steps_from(state["format"]):
+        step.checkpoint(state, read_config)
+    state["format"] = FORMAT
+
+
+def upgrade_origin(origin: Node, stored_config: Node, run: Path) -> None:
+    """`format` stays as it is stored, because a config with no format of its own is read in that one."""
+    origin.setdefault("first_format", origin["format"])
+    for step in _steps_from(origin["format"]):
+        if step.origin:
+            step.origin(origin, stored_config, run)
+
+
+def upgrade_record(name: str, record: Node) -> None:
+    for step in _steps_from(record["format"]):
+        if name in step.records:
+            step.records[name](record)
+
+
+def readable_urdf(kept: Path, first_format: int) -> Path:
+    """A kept file is never rewritten, so this goes by the format that the run began in."""
+    for step in _steps_from(first_format):
+        if step.urdf:
+            kept = step.urdf(kept)
+    return kept
+
+
+def allow_old_imports(first_format: int) -> None:
+    """A run's code is never rewritten either. The old paths then stay for the rest of the process."""
+    for step in _steps_from(first_format):
+        if step.imports:
+            step.imports()

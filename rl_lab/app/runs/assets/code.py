@@ -3,14 +3,13 @@
 import functools
 import importlib.util
 import logging
-import re
 import sys
 import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from rl_lab.core.settings import flatten
+from rl_lab.results.code import dotted_names, reached_files
 from rl_lab.runtime.digests import read_code, read_source
 from rl_lab.runtime.folder import KEPT_CODE
 
@@ -25,7 +24,8 @@ _stand_ins: list[tempfile.TemporaryDirectory[str]] = []
 
 def imported_code(config: Mapping[str, Any], project: Collection[Path]) -> Code:
     """Call it once the run's objects are built, so that what they need has been imported."""
-    named, roots = _named_modules(config), {*project, *(Path(each.name) for each in _stand_ins)}
+    named = {name.partition(".")[0] for name in dotted_names(config)}
+    roots = {*project, *(Path(each.name) for each in _stand_ins)}
     found = {}
     for name, module in list(sys.modules.items()):
         top, source = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
@@ -76,28 +76,10 @@ def use_code(run: Path, config: Mapping[str, Any]) -> None:
         sys.path.append(folder.name)
 
 
-def _named_modules(config: Mapping[str, Any]) -> set[str]:
-    return {name.partition(".")[0] for name in _dotted_names(config)}
-
-
-def _dotted_names(config: Mapping[str, Any]) -> list[str]:
-    """Lists are searched too, as `env.wrappers` may be one."""
-    values = " ".join(str(value) for value in flatten(config).values())
-    return [name.replace(":", ".") for name in re.findall(r"(?<![\w./-])\w+(?:[.:]\w+)+", values)]
-
-
 def _reachable(code: Code, config: Mapping[str, Any]) -> Code:
-    """The modules that the config names, those that their sources mention, and so on.
-
-    The others were imported by the caller, as in a notebook, or by a library.
-    """
-    words = {"__init__", *(word for name in _dotted_names(config) for word in name.split("."))}
-    reached: Code = {}
-    while new := [file for file in code if file not in reached and {*file.with_suffix("").parts} <= words]:
-        for file in new:
-            reached[file] = code[file]
-            words |= set(re.findall(r"\w+", code[file].decode(errors="replace")))
-    return reached
+    """The other modules were imported by the caller, as in a notebook, or by a library."""
+    sources = {file.as_posix(): source for file, source in code.items()}
+    return {Path(file): sources[file] for file in reached_files(config, sources)}
 
 
 def _places(file: Path) -> list[Path]:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from rl_lab.app.hydra.composer import LEARNED_ENV
 from rl_lab.core.errors import UserError
 from rl_lab.runtime.digests import file_digest, files_in, folder_digest
 from rl_lab.runtime.folder import KEPT, WHOLE_STATES, read_origin
+from rl_lab.runtime.upgrade import FORMAT, readable_urdf
 
-LEARNED_ENV = "rl_lab.app.runs.load.learned_env"
 OTHER_RUNS = ("teacher", "init", "model")
 Key = tuple[str, ...]
 
@@ -24,6 +25,7 @@ class Asset:
     key: Where the config names it.
     digest: Empty if an earlier release recorded none.
     original: The user's own file, if it was read just now. Checks use that, so that an error names it.
+    first_format: That of the run which first kept it.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Asset:
     folder: Path
     digest: str
     original: Path | None = None
+    first_format: int = FORMAT
 
     @property
     def dotted_key(self) -> str:
@@ -38,9 +41,12 @@ class Asset:
 
     def path(self) -> Path:
         """What the config's key is set to."""
-        if self.original or self.name in OTHER_RUNS:
-            return self.original or self.folder
-        return next((file for file in sorted(self.folder.glob("[!.]*")) if file.is_file()), self.folder)
+        if self.original:
+            return self.original
+        files = sorted(file for file in self.folder.glob("[!.]*") if file.is_file())
+        if self.name in OTHER_RUNS or not files:
+            return self.folder
+        return files[0] if self.name == "log" else readable_urdf(files[0], self.first_format)
 
     def require_unchanged(self) -> None:
         if self.digest and (now := digest_of(self.name, self.folder)) != self.digest:
@@ -67,9 +73,10 @@ def inputs_of(config: Mapping[str, Any]) -> dict[str, Key]:
 
 def kept_assets(run: Path, config: Mapping[str, Any]) -> dict[str, Asset]:
     """Earlier releases kept fewer inputs than `config` names."""
-    digests, kept = read_origin(run).get("kept", {}), run.absolute() / KEPT
+    origin, kept = read_origin(run), run.absolute() / KEPT
+    digests, first_format = origin.get("kept", {}), origin.get("first_format", FORMAT)
     return {
-        name: Asset(name, key, kept / name, digests.get(name, ""))
+        name: Asset(name, key, kept / name, digests.get(name, ""), first_format=first_format)
         for name, key in inputs_of(config).items()
         if name in digests or (kept / name).is_dir()
     }

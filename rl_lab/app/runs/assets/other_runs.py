@@ -33,14 +33,13 @@ def copy_for_upload(run: Path, copy: Path, code: bool) -> None:
     """A folder that `load_policy`, `eval` and `export` take for a run's. It has no log and no variables."""
     copy.mkdir(parents=True, exist_ok=True)
     Checkpoints(copy).save_latest(_policy(Checkpoints(run).load("latest")))
-    if (run / BEST).exists():
-        shutil.copyfile(run / BEST, copy / BEST)
+    _copy_files(run, BEST, copy)
     for asset in kept_assets(run, read_config(run)).values():
         if asset.name == "model":
-            _copy_files(asset.folder / "checkpoints", copy / KEPT / "model/checkpoints")
+            _copy_files(run, f"{KEPT}/model/checkpoints", copy)
             _copy_records(asset.folder, copy / KEPT / "model", code, private=False)
         elif asset.key[0] == "env":
-            _copy_files(asset.folder, copy / KEPT / asset.name)
+            _copy_files(run, f"{KEPT}/{asset.name}", copy)
     _copy_records(run, copy, code, private=False)
 
 
@@ -52,13 +51,18 @@ def _copy_records(run: Path, copy: Path, code: bool, private: bool) -> None:
     origin = Origin.read(run)
     write_config(copy, read_config(run))
     if code:
-        _copy_files(run / KEPT_CODE, copy / KEPT_CODE)
-    (origin if private else dataclasses.replace(origin, values={}, environment={})).write(copy)
+        _copy_files(run, KEPT_CODE, copy)
+    if private:
+        origin.write(copy)
+    else:
+        dataclasses.replace(origin, values={}, environment={}).write(copy)
     if origin.trusted:
         Origin.read(copy).mark()
 
 
-def _copy_files(folder: Path, copy: Path) -> None:
-    for file in files_in(folder):
+def _copy_files(run: Path, name: str, copy: Path) -> None:
+    """The file or the folder `name`."""
+    files = [Path(name)] if (run / name).is_file() else [name / file for file in files_in(run / name)]
+    for file in files:
         (copy / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / file, copy / file)
+        shutil.copyfile(run / file, copy / file)

@@ -1,60 +1,59 @@
-"""Released spellings in configs and overrides, which users' own files and scripts go on using."""
+"""Format 1's configs, and the names in them that have changed."""
 
 import re
 from pathlib import Path
-from typing import Any
 
+from rl_lab.runtime.upgrade.common import TARGET, Node, StoredRun, child, nodes_with_target
 from rl_lab.runtime.upgrade.format_1_to_2 import robots
 
-MOVED: dict[str, str] = robots.MOVED
-"""The present name of each released class or module that has moved. The old one can still be imported."""
-
-NESTED_LEARNER = re.compile(r"(^[+~]*|\$\{)algorithm\.learner(?=[.=])")
-OFF_POLICY_AGENT = "rl_lab.agents.off_policy.OffPolicyAgent"
-AGENT_KEYS = (
+MOVED_MODULES = {"rl_lab.envs.bullet.env": "rl_lab.envs.robots"} | {
+    f"rl_lab.envs.bullet.{name}": f"rl_lab.robots.{name}"
+    for name in ("minitaur", "motors", "randomisers", "robot", "sensors", "state", "tasks", "terms")
+}
+_NESTED_LEARNER = re.compile(r"(^[+~]*|\$\{)algorithm\.learner(?=[.=])")
+_OFF_POLICY_AGENT = "rl_lab.agents.off_policy.OffPolicyAgent"
+_TAKEN_FROM_LEARNER = (
     *("gamma", "batch_size", "warmup_steps", "updates_per_step", "update_every", "n_step"),
-    *("final_lr_fraction", "replay_capacity", "prioritized", "exploration"),
+    *("final_lr_fraction", "replay_capacity", "prioritized", "exploration", TARGET),
 )
 """Of a key at both levels, format 1 took these from `algorithm.learner`, and the others from `algorithm`."""
 
 
+def upgrade(config: Node, run: StoredRun) -> None:
+    for node in nodes_with_target(config):
+        node[TARGET] = current_spelling(node[TARGET])
+    _flatten_learner(config)
+    _find_urdf(child(config, "env"), run)
+    robots.upgrade(config, run)
+
+
 def current_spelling(text: str) -> str:
-    """Of an override, a dotted key or an interpolation."""
-    return NESTED_LEARNER.sub(r"\1algorithm", text)
+    """Of an override, a dotted key or a class's name."""
+    for old, new in MOVED_MODULES.items():
+        text = text.replace(f"{old}.", f"{new}.")
+    return _NESTED_LEARNER.sub(r"\1algorithm", text)
 
 
-def with_flat_learner(config: dict[str, Any]) -> dict[str, Any]:
-    """With `algorithm.learner.KEY` at `algorithm.KEY`, where every other algorithm has it."""
-    algorithm = config.get("algorithm")
-    if not isinstance(algorithm, dict) or not isinstance(algorithm.get("learner"), dict):
-        return config
-    outer = dict(algorithm)
-    inner = {key: value for key, value in outer.pop("learner").items() if value != f"${{algorithm.{key}}}"}
-    if (agent := inner.pop("agent", OFF_POLICY_AGENT)) != OFF_POLICY_AGENT:
-        outer["learner"] = {"agent": agent}  # For the schema, which checks that it can be wrapped.
-    used = {key: inner[key] for key in (*AGENT_KEYS, "_target_") if key in inner}
-    return config | {"algorithm": inner | outer | used}
+def _flatten_learner(config: Node) -> None:
+    """Move `algorithm.learner.KEY` to `algorithm.KEY`, where every other algorithm has it."""
+    algorithm = child(config, "algorithm")
+    if not child(algorithm, "learner"):
+        return
+    learner = algorithm.pop("learner")
+    if (agent := learner.pop("agent", _OFF_POLICY_AGENT)) != _OFF_POLICY_AGENT:
+        algorithm["learner"] = {"agent": agent}  # For the schema, which checks that it can be wrapped.
+    taken = {key: learner[key] for key in _TAKEN_FROM_LEARNER if key in learner}
+    config["algorithm"] = learner | algorithm | taken
 
 
-def with_current_targets(value: Any) -> Any:
-    if isinstance(value, list):
-        return [with_current_targets(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    node = {key: with_current_targets(item) for key, item in value.items()}
-    if isinstance(target := node.get("_target_"), str):
-        module, dot, name = target.rpartition(".")
-        node["_target_"] = MOVED.get(target) or MOVED.get(module, module) + dot + name
-    return node
-
-
-def with_found_urdf(config: dict[str, Any], run: Path, home: str) -> dict[str, Any]:
+def _find_urdf(env: Node, run: StoredRun) -> None:
     """Format 1 kept only the URDF's path, which goes stale when the project's folder moves."""
-    env = config.get("env")
-    if isinstance(env, dict) and isinstance(env.get("urdf"), str):
-        file = Path(env["urdf"])
-        if home and file.is_relative_to(home) and not file.exists():
-            for folder in (*run.resolve().parents, Path.cwd()):
-                if (moved := folder / file.relative_to(home)).is_file():
-                    return config | {"env": env | {"urdf": str(moved)}}
-    return config
+    home = str(run.origin.get("cwd", ""))
+    if not home or not isinstance(env.get("urdf"), str):
+        return
+    file = Path(env["urdf"])
+    if file.is_relative_to(home) and not file.exists():
+        for folder in (*run.folder.resolve().parents, Path.cwd()):
+            if (moved := folder / file.relative_to(home)).is_file():
+                env["urdf"] = str(moved)
+                return

@@ -1,23 +1,27 @@
 """A format-1 robot keeps its spaces, action map, gains, inertia and drag, which become ordinary keys."""
 
-import copy
 from math import pi
 from pathlib import Path
-from typing import Any
-
-import pybullet_data
 
 from rl_lab.core.errors import UserError
+from rl_lab.runtime.upgrade.common import (
+    MINITAUR,
+    MODELS,
+    PD_MOTOR,
+    ROBOT,
+    TARGET,
+    Node,
+    StoredRun,
+    child,
+    has_packaged_robot,
+    nodes_with_target,
+)
 
-TARGET = "_target_"
-_ENV = "rl_lab.envs.robots.RobotEnv"
-ROBOT, _MINITAUR = "rl_lab.robots.robot.Robot", "rl_lab.robots.minitaur.Minitaur"
-PD_MOTOR, _REACH = "rl_lab.robots.motors.PdMotor", "rl_lab.robots.tasks.Reach"
+ROBOT_ENV = "rl_lab.envs.robots.RobotEnv"
+_REACH = "rl_lab.robots.tasks.Reach"
 _ENGINE = {TARGET: "rl_lab.physics.bullet.BulletEngine", "drag": 0.04, "always_brake": True}
-MODELS = Path(pybullet_data.getDataPath())
-PACKAGED = ("a1/a1.urdf", "quadruped/minitaur.urdf")
 _LEGS = ("front_left", "back_left", "front_right", "back_right")
-_LINKAGE = {
+_MINITAUR_LINKAGE = {
     "joints": [f"motor_{leg}{side}_joint" for leg in _LEGS for side in "LR"],
     "pose": {
         "motor_*left?_joint": -pi / 2,
@@ -27,94 +31,93 @@ _LINKAGE = {
     },
 }
 
-MOVED = {"rl_lab.envs.bullet.env.RobotEnv": _ENV} | {
-    f"rl_lab.envs.bullet.{module}": f"rl_lab.robots.{module}"
-    for module in ("minitaur", "motors", "randomisers", "robot", "sensors", "tasks", "terms")
-}
 
-
-def with_explicit_robot(config: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    """For a format-1 config with today's targets. `notes` gains what to say before it simulates again."""
-    if not isinstance(config.get("env"), dict) or config["env"].get(TARGET) != _ENV:
-        return config
-    env = copy.deepcopy(config["env"])
+def upgrade(config: Node, run: StoredRun) -> None:
+    env = child(config, "env")
+    if env.get(TARGET) != ROBOT_ENV:
+        return
     env["engine"] = dict(_ENGINE)
     robot = env.setdefault("robot", {TARGET: ROBOT})
-    if robot.get(TARGET) != _MINITAUR:  # Whose default is still the old one, and whose base has one centre.
+    if robot.get(TARGET) != MINITAUR:  # The Minitaur's defaults for these two have not changed.
         robot.setdefault("inertia_from_file", False)
         robot["base_frame"] = "centre_of_mass"
+    urdf = Path(env["urdf"]) if env.get("urdf") else MODELS / str(robot.get("model"))
     try:
-        notes += _keep_guesses(env, robot)
+        _fill_in_guesses(env, urdf)
+        run.note_corrected_physics(_corrections(env, urdf))
     except UserError as error:
-        notes.append(
+        run.notes.append(
             "This run's robot cannot be read, so the gains and other keys that it left null cannot be worked "
             f"out as they were in training. Put the file back as it was. {error}"
         )
-    return config | {"env": env}
 
 
-def _keep_guesses(env: dict[str, Any], robot: dict[str, Any]) -> list[str]:
+def _fill_in_guesses(env: Node, urdf: Path) -> None:
     # Imported here, so that reading other runs needs no simulator.
-    from rl_lab.runtime.upgrade.format_2_to_3 import robot_guesses as format2_reading
     from rl_lab.runtime.upgrade.format_1_to_2 import robot_guesses
+    from rl_lab.runtime.upgrade.format_2_to_3.robot_guesses import limits_as_read
 
-    urdf = Path(env["urdf"]) if env.get("urdf") else MODELS / str(robot.get("model"))
-    packaged = not env.get("urdf") and robot.get("model") in PACKAGED
-    linkage = robot.get(TARGET) == _MINITAUR
-    if not packaged and (limits := format2_reading.limits(urdf)):
+    robot, packaged = env["robot"], has_packaged_robot(env)
+    is_minitaur = robot.get(TARGET) == MINITAUR
+    if not packaged and (limits := limits_as_read(urdf)):
         robot["limits"] = limits
-    motor = robot.get("motor") or {TARGET: PD_MOTOR}
-    keys = ["travel", "max_speed", "height", *(() if linkage else ("pose", "feet"))]
-    if not packaged and not linkage:
+    keys = ["travel", "max_speed", "height"]
+    if not is_minitaur:
+        keys += ["pose", "feet"]
+    if not packaged and not is_minitaur:
         keys += ["joints", "fixed_base", "size"]
         robot |= {"wheels": [], "rpy": [0.0, 0.0, 0.0]}
-    elif any(_depends_on_size(node[TARGET]) for node in _nodes(env)):
+    elif any(_may_read_size(node[TARGET]) for node in nodes_with_target(env)):
         keys.append("size")
-    open_keys = [(robot, key) for key in keys if _is_open(robot, key, packaged)]
+
+    guessed = [(robot, key) for key in keys if _was_guessed(robot, key, packaged)]
+    motor = _motor(robot)
     if motor[TARGET] == PD_MOTOR:
-        open_keys += [(motor, key) for key in ("kp", "kd", "max_torque") if _is_open(motor, key, False)]
-    open_keys += [(node, "link") for node in _nodes(env) if node[TARGET] == _REACH and not node.get("link")]
-    if open_keys:
-        time_step = (env.get("physics") or {}).get("time_step", 0.005)
-        values = robot_guesses.resolved(urdf, robot | _LINKAGE if linkage else robot, time_step)
-        for node, key in open_keys:
+        guessed += [(motor, key) for key in ("kp", "kd", "max_torque") if _was_guessed(motor, key, False)]
+    for node in nodes_with_target(env):
+        if node[TARGET] == _REACH and not node.get("link"):
+            guessed.append((node, "link"))
+    if guessed:
+        time_step = child(env, "physics").get("time_step", 0.005)
+        values = robot_guesses.resolved(urdf, robot | _MINITAUR_LINKAGE if is_minitaur else robot, time_step)
+        for node, key in guessed:
             node[key] = values[key]
         robot["motor"] = motor
-    by_velocity = env.get("action", {}).get("mode") == "velocity"
-    return _corrections(urdf, robot, motor[TARGET] == PD_MOTOR and (by_velocity or not packaged))
 
 
-def _is_open(node: dict[str, Any], key: str, packaged: bool) -> bool:
-    """Whether the value leaves something to a guess, or is a pattern, which now passes over mimic joints."""
+def _motor(robot: Node) -> Node:
+    return robot.get("motor") or {TARGET: PD_MOTOR}
+
+
+def _was_guessed(node: Node, key: str, packaged: bool) -> bool:
+    """`joints` always counts, because a pattern in it now passes over mimic joints."""
     value = node.get(key)
-    return value is None or key == "joints" or (isinstance(value, dict) and key != "pose" and not packaged)
+    if value is None or key == "joints":
+        return True
+    # A mapping may leave some joints to the guess.
+    return isinstance(value, dict) and key != "pose" and not packaged
 
 
-def _depends_on_size(target: str) -> bool:
+def _may_read_size(target: str) -> bool:
     return target.endswith(".FootPosition") or not target.startswith("rl_lab.")
 
 
-def _corrections(urdf: Path, robot: dict[str, Any], servos_differ: bool) -> list[str]:
+def _corrections(env: Node, urdf: Path) -> list[str]:
     from rl_lab.robots.model.urdf.reader import read_urdf
 
+    robot = env["robot"]
     joints = read_urdf(urdf, inertia_from_file=False, visuals=False, limits=robot.get("limits")).movable
     actuated = robot.get("joints") or []
-    changes = {
-        "the URDF's speed limits hold (see env.robot.speed_limit)": any(j.velocity < 100 for j in joints),
-        "its joint friction acts (see env.robot.joint_friction)": any(j.friction for j in joints),
-        "its joint damping is integrated stably": any(j.damping for j in joints),
-        "its unactuated mimic joints follow their leaders": any(
-            j.mimic and j.name not in actuated for j in joints
-        ),
-        "its motors' damping is integrated more exactly": servos_differ,
-    }
-    said = "; ".join(change for change, applies in changes.items() if applies)
-    return [f"Physics was corrected after this run began, so its returns may differ: {said}."] if said else []
-
-
-def _nodes(tree: Any) -> list[dict[str, Any]]:
-    """Every mapping with a `_target_`."""
-    if not isinstance(tree, dict):
-        return []
-    below = [node for branch in tree.values() for node in _nodes(branch)]
-    return [tree, *below] if TARGET in tree else below
+    changes = []
+    if any(joint.velocity < 100 for joint in joints):
+        changes.append("the URDF's speed limits hold (see env.robot.speed_limit)")
+    if any(joint.friction for joint in joints):
+        changes.append("its joint friction acts (see env.robot.joint_friction)")
+    if any(joint.damping for joint in joints):
+        changes.append("its joint damping is integrated stably")
+    if any(joint.mimic and joint.name not in actuated for joint in joints):
+        changes.append("its unactuated mimic joints follow their leaders")
+    by_velocity = child(env, "action").get("mode") == "velocity"
+    if _motor(robot)[TARGET] == PD_MOTOR and (by_velocity or not has_packaged_robot(env)):
+        changes.append("its motors' damping is integrated more exactly")
+    return changes

@@ -1,44 +1,36 @@
-"""Format 2's agents, learners and models."""
+"""Format 2's configs."""
 
-from collections.abc import Callable
-from typing import Any
+from rl_lab.runtime.upgrade.common import TARGET, Node, StoredRun, child, nodes_with_target
+from rl_lab.runtime.upgrade.format_1_to_2.robots import ROBOT_ENV
+from rl_lab.runtime.upgrade.format_2_to_3 import logs, physics, robots
+from rl_lab.runtime.upgrade.format_2_to_3.records import hide_variables
 
-import numpy as np
-
-
-def upgrade_config(config: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    algorithm, env = config.get("algorithm"), config.get("env")
-    if not isinstance(algorithm, dict) or not isinstance(env, dict):
-        return config
-    hindsight = algorithm.get("hindsight")
-    if isinstance(hindsight, dict) and hindsight.get("enabled") and env.get("repeat") not in (None, 1):
-        notes.append("Under env.repeat its hindsight replay gave wrong rewards, so that is now off.")
-        return config | {"algorithm": algorithm | {"hindsight": hindsight | {"enabled": False}}}
-    return config
+MOVED = {ROBOT_ENV: physics.ROBOT_VECTOR_ENV}
+"""Today's `_target_` for each that has changed. A RobotEnv was always swapped for a batch in training."""
 
 
-def upgrade_checkpoint(state: dict[str, Any], config: Callable[[], dict[str, Any]]) -> None:
-    # Not at the top: reports read configs, and do without PyTorch.
-    from rl_lab.core.state import pack, unpack
-
-    training = state.get("training", {})
-    if rollout := training.get("agent", {}).get("rollout"):
-        rollout["discarded"] = pack(np.zeros_like(unpack(rollout["truncated"])))
-    if rollout or not training:  # An on-policy run's, or a best policy alone.
-        settings = config()
-        for policy in (state, training.get("best")):
-            if policy:
-                _add_fixed_std(policy, settings)
+def upgrade(config: Node, run: StoredRun) -> None:
+    for node in nodes_with_target(config):
+        node[TARGET] = MOVED.get(node[TARGET], node[TARGET])
+    _add_unset_keys(config)
+    robots.upgrade(child(config, "env"), run)
+    run.note_corrected_physics(physics.corrections(child(config, "env")))
+    _turn_off_hindsight_under_repeat(config, run)
+    logs.upgrade(child(config, "data"), run.folder)
+    hide_variables(config, run.origin.get("overrides", ()))
 
 
-def _add_fixed_std(policy: dict[str, Any], config: dict[str, Any]) -> None:
-    """PPO's falling noise was not saved. It follows from the step at which the last rollout began."""
-    algorithm = config["algorithm"]
-    fraction = algorithm.get("final_std_fraction", 1)
-    if fraction == 1:
-        return
-    envs = config["env"].get("num_envs", 1)
-    rollout = -(-algorithm.get("rollout_steps", 2048) // envs) * envs
-    began = max(policy["step"] - 1, 0) // rollout * rollout
-    std = config["model"]["policy"]["fixed_std"] * (1 - (1 - fraction) * began / config["steps"])
-    policy["actor"]["fixed_std"] = std
+def _add_unset_keys(config: Node) -> None:
+    """Format 2 left these out while they were off."""
+    config.setdefault("init", None)
+    config.setdefault("teacher", None)
+    config.setdefault("data", {"path": None, "share": None, "updates": None})
+    child(config, "env").setdefault("workers", 0)
+    child(config, "env").setdefault("repeat", None)
+
+
+def _turn_off_hindsight_under_repeat(config: Node, run: StoredRun) -> None:
+    hindsight = child(child(config, "algorithm"), "hindsight")
+    if hindsight.get("enabled") and child(config, "env").get("repeat") not in (None, 1):
+        hindsight["enabled"] = False
+        run.notes.append("Under env.repeat its hindsight replay gave wrong rewards, so that is now off.")

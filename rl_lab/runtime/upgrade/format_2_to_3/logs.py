@@ -5,10 +5,10 @@ import itertools
 import re
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from rl_lab.core.errors import UserError
 from rl_lab.data.logs.header import SCALARS, Header, plain
+from rl_lab.runtime.upgrade.common import Node
 
 KNOWN_NAMES = {
     "reward": ("reward", "rewards"),
@@ -20,21 +20,19 @@ KNOWN_NAMES = {
 }
 
 
-def upgrade_config(config: dict[str, Any], run: Path) -> dict[str, Any]:
-    """With the keys under which its log is read as it was."""
-    data = config.get("data")
-    if not isinstance(data, dict) or not isinstance(data.get("path"), str):
-        return config
-    data = data | {"strict": False}
+def upgrade(data: Node, run: Path) -> None:
+    """Add the keys under which its log is read as it was."""
+    if not isinstance(data.get("path"), str):
+        return
+    data["strict"] = False
     # What is wrong with the log is said when the run reads it.
     with contextlib.suppress(OSError, zipfile.BadZipFile, UserError):
         if columns := _columns_as_read(run / "kept/log" / Path(data["path"]).name):
             data["columns"] = columns
-    return config | {"data": data}
 
 
 def _columns_as_read(file: Path) -> dict[str, str | None]:
-    """Only those that are now found otherwise."""
+    """The column that format 2 took for each key, where another would be found today."""
     names, *rows = _first_rows(file)
     spelled = {plain(name): name for name in names}
     then = {

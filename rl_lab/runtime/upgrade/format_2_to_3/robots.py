@@ -1,34 +1,41 @@
 """A format-2 robot keeps the spaces, action map, frame and gains that it was trained with."""
 
+import contextlib
 import copy
 from pathlib import Path
-from typing import Any
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.upgrade.format_1_to_2.robots import MODELS, PACKAGED, ROBOT, TARGET
+from rl_lab.runtime.upgrade.common import MODELS, ROBOT, TARGET, Node, StoredRun, child, has_packaged_robot
 
 
-def upgrade_config(config: dict[str, Any], run: Path, notes: list[str]) -> dict[str, Any]:
-    env = config.get("env")
-    if not isinstance(env, dict) or not isinstance(env.get("robot"), dict):
-        return config
-    robot = copy.deepcopy(env["robot"])
-    if robot.get(TARGET) != ROBOT or (not env.get("urdf") and robot.get("model") in PACKAGED):
-        return config
+def upgrade(env: Node, run: StoredRun) -> None:
+    robot = copy.deepcopy(child(env, "robot"))
+    if robot.get(TARGET) != ROBOT or has_packaged_robot(env):
+        return
     urdf = MODELS / str(robot.get("model"))
     if env.get("urdf"):
-        kept = run / "kept" / "robot" / Path(env["urdf"]).name
-        urdf = kept if kept.is_file() else Path(env["urdf"])
+        kept = run.folder / "kept/robot" / Path(env["urdf"]).name
+        urdf = readable_urdf(kept) if kept.is_file() else Path(env["urdf"])
     # Imported here, so that reading other runs needs no simulator.
-    from rl_lab.runtime.upgrade.format_2_to_3 import robot_guesses as format2_reading
+    from rl_lab.runtime.upgrade.format_2_to_3.robot_guesses import keep_as_trained
 
     try:
-        corrected = format2_reading.keep_as_trained(urdf, robot, env.get("physics") or {})
+        corrected = keep_as_trained(urdf, robot, child(env, "physics"))
     except (UserError, OSError):  # Building the env says what is wrong.
-        return config
+        return
+    env["robot"] = robot
     if corrected:
-        notes.append(
+        run.notes.append(
             "This run's URDF was misread when the run began. Its robot is now simulated as the file says, so "
             f"its returns may differ: {'; '.join(corrected)}."
         )
-    return config | {"env": env | {"robot": robot}}
+
+
+def readable_urdf(urdf: Path) -> Path:
+    """Format 2 passed over `quat_xyzw`. A file that is now refused for one is read without any, as it was."""
+    with contextlib.suppress(UserError, OSError):  # Building the env says what is wrong.
+        if b"quat_xyzw" in (content := urdf.read_bytes()):
+            from rl_lab.runtime.upgrade.format_2_to_3.quaternions import without_refused_quaternions
+
+            return without_refused_quaternions(urdf, content)
+    return urdf

@@ -1,3 +1,0 @@
-# @package _global_
-algorithm:
-  final_lr_fraction: 1.0

@@ -1,7 +1,0 @@
-# @package _global_
-defaults:
-  - override /algorithm: dyna
-  - override /algorithm/learner: dqn
-
-algorithm:
-  real_ratio: 1

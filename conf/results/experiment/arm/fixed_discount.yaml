@@ -1,3 +1,0 @@
-# @package _global_
-algorithm:
-  gamma: 0.99

@@ -1,3 +1,0 @@
-# @package _global_
-algorithm:
-  pessimism: 1.0

@@ -1,3 +1,0 @@
-# @package _global_
-model:
-  policy: {layer_norm: false}

@@ -1,0 +1,69 @@
+"""`rl-lab eval RUN --against LOG`: how well a run's model predicts a log."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from rl_lab.app.console import shorten
+from rl_lab.app.hydra.composer import Composer
+from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.eval_overrides import require_same_layout
+from rl_lab.app.runs.load import TrainedPolicy, load_dynamics
+from rl_lab.app.runs.origin import Origin
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import check
+from rl_lab.data.logs.settings import DataSettings
+from rl_lab.envs.codec.logs import LogCodec
+from rl_lab.results.outputs import OutputFolder
+from rl_lab.runtime.digests import file_digest
+from rl_lab.runtime.folder import read_config, write_record
+from rl_lab.world.validation import against_log
+
+AGAINST = "model_against_log.json"
+
+
+def compare_model(
+    policy: TrainedPolicy, config: dict[str, Any], origin: Origin, options: argparse.Namespace
+) -> None:
+    model, file = load_dynamics(options.run).model, options.against.absolute()
+    output = OutputFolder(options.out or options.run / "eval", "eval", [AGAINST], flag="against")
+    is_own_log = file.is_file() and file_digest(file) == origin.kept.get("log")
+    data = read_config(options.run)["data"] if is_own_log else {}
+    settings = _log_settings(data, options.overrides) | {"path": str(file), "share": 0}
+    with origin.restored(), Player(policy, config).env() as env:
+        require_same_layout(policy.codec, env.codec, {})
+        checked = DataSettings(**check(DataSettings, settings, "data"))
+        log_codec = LogCodec(env.codec, env.vector.reward_scalers)
+        log = log_codec.read(checked, np.random.default_rng(0), key="--against ")
+    found = against_log(model, log, is_own_log and data.get("share") != 0)
+    with output.staged() as staging:
+        write_record(staging / AGAINST, {"log": file.name, "step": policy.step, **found})
+    print(f"The log holds {log.summary()}")
+    _show_errors(found)
+    print(f"Written to {shorten(output.folder / AGAINST)}. `rl-lab report` draws it from RUN/eval.")
+
+
+def _show_errors(found: dict[str, Any]) -> None:
+    print("Root-mean-square error of the model (and of no change):")
+    width = max(map(len, found["channels"]))
+    print(" " * (width + 2), *(f"{horizon} ahead".rjust(22) for horizon in found["ahead"]))
+    for index, name in enumerate(found["channels"]):
+        cells = (
+            f"{each['error'][index]:.3g} ({each['baseline'][index]:.3g})" for each in found["ahead"].values()
+        )
+        print(f"  {name:<{width}}", *(cell.rjust(22) for cell in cells))
+
+
+def _log_settings(data: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
+    """How to read a log: as the run read it, and then as the overrides say."""
+    settings = {"strict": data.get("strict", True), "columns": dict(data.get("columns") or {})}
+    for override in Composer().parse(overrides):
+        key = override.key_or_group
+        if key == "data.strict":
+            settings["strict"] = override.value()
+        elif key.startswith("data.columns."):
+            settings["columns"][key.removeprefix("data.columns.")] = override.value()
+        else:
+            raise UserError(f"{override.input_line}: --against takes only data.columns.KEY and data.strict.")
+    return settings

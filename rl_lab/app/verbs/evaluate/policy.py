@@ -1,0 +1,150 @@
+"""`rl-lab eval RUN`: playing a policy's episodes, and showing and writing their scores."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rl_lab.app.console import shorten
+from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
+from rl_lab.app.runs.load import TrainedPolicy
+from rl_lab.app.runs.origin import Origin
+from rl_lab.core.errors import UserError
+from rl_lab.envs.flat import Episode
+from rl_lab.results.outputs import OutputFolder, check_writable, replacing
+from rl_lab.results.tables import as_cell, as_text, write_csv
+from rl_lab.results.wording import counted
+from rl_lab.robots.state import RobotState
+from rl_lab.runtime.evaluation import STANDING, TRACKING, summarise
+
+Row = dict[str, Any]
+OTHER_VIDEO, OTHER_RECORD = "name another file with --video", "name another file with --record"
+FOOTFALL_SECONDS, FOOTFALL_PANELS = 10.0, 6
+
+
+def evaluate_policy(
+    policy: TrainedPolicy, config: dict[str, Any], origin: Origin, options: argparse.Namespace
+) -> None:
+    conditions = variants(config, origin, options.overrides)
+    columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
+    varying = [key for key, values in columns.items() if len(values) > 1]
+    names = ["episodes.csv", "summary.csv"]
+    if varying:
+        names += ["curve.pdf", "curve.png"]
+    if "robot" in conditions[0].config["env"]:
+        names += ["footfalls.pdf", "footfalls.png"]
+    output = OutputFolder(options.out or options.run / "eval", "eval", names)
+    _check_named_files(options, len(conditions))
+    with origin.restored():
+        summaries, episodes = _evaluate(policy, conditions, options)
+        walks = {}
+        for variant, summary in zip(conditions[:FOOTFALL_PANELS], summaries, strict=False):
+            if "foot_clearance" in summary:
+                label = " ".join(f"{key}={as_text(variant.overrides[key])}" for key in varying)
+                walks[label] = Player(policy, variant.config, options.sample).footfalls(FOOTFALL_SECONDS)
+    _write(output, summaries, episodes, varying, walks)
+
+
+def _check_named_files(options: argparse.Namespace, count: int) -> None:
+    """Before any episode is played."""
+    if options.video:
+        _video_folder([_numbered(options.video, index, count) for index in range(count)])
+    if options.record:
+        check_writable(options.record.parent, OTHER_RECORD)
+        for index in range(count):  # A log may be the only copy of a real robot's data.
+            if (file := _numbered(options.record, index, count)).exists():
+                raise UserError(f"--record {shorten(file)}: that file exists. Remove it, or {OTHER_RECORD}.")
+
+
+def _evaluate(
+    policy: TrainedPolicy, conditions: list[Variant], options: argparse.Namespace
+) -> tuple[list[Row], list[Row]]:
+    """A row for each variant, and one for each episode."""
+    players = [Player(policy, variant.config, options.sample) for variant in conditions]
+    # Check them all first, so that a mistake in the last value does not wait for the others' episodes.
+    for variant, player in zip(conditions, players, strict=True):
+        with player.env() as env:
+            require_same_layout(policy.codec, env.codec, variant.overrides)
+
+    manner = "sampled" if options.sample else "deterministic"
+    print(f"The {options.checkpoint} policy, from step {policy.step:,}, {manner}")
+    summaries, episodes = [], []
+    for index, (variant, player) in enumerate(zip(conditions, players, strict=True)):
+        if options.video:
+            file = _numbered(options.video, index, len(conditions))
+            with _video_folder([file]).staged() as staging:
+                player.film(staging / file.name)
+            print(f"Video: {file}")
+        if options.record:
+            file = _numbered(options.record, index, len(conditions))
+            with replacing(file, OTHER_RECORD) as written:
+                played = player.play(options.window, written)
+            print(f"Log: {file}, {sum(episode.length for episode in played):,} steps")
+        else:
+            played = player.play(options.window, None)
+        given = {key: as_cell(value) for key, value in variant.overrides.items()}
+        about = {"checkpoint": options.checkpoint, "step": policy.step, "sampled": options.sample}
+        means = {name.removeprefix("eval/"): value for name, value in summarise(played).items()}
+        summaries.append(given | about | {"episodes": len(played)} | means)
+        episodes += [
+            given | {"episode": number, "return": e.reward, "length": e.length} | e.totals
+            for number, e in enumerate(played)
+        ]
+        _show(variant, played, each=len(conditions) == 1)
+        _show_locomotion(means)
+    return summaries, episodes
+
+
+def _video_folder(files: list[Path]) -> OutputFolder:
+    return OutputFolder(files[0].parent, "eval", [file.name for file in files], OTHER_VIDEO, flag="video")
+
+
+def _numbered(file: Path, index: int, count: int) -> Path:
+    return file.with_stem(f"{file.stem}-{index}") if count > 1 else file
+
+
+def _show(variant: Variant, played: list[Episode], each: bool) -> None:
+    for number, episode in enumerate(played if each else ()):
+        distance = f"  {episode.totals['distance']:.2f} m" if "distance" in episode.totals else ""
+        print(f"  episode {number:<3} return {episode.reward:9.2f}  {episode.length:>5} steps{distance}")
+    returns = np.array([episode.reward for episode in played])
+    spread = f" ± {returns.std():.2f} (standard deviation)" if len(played) > 1 else ""
+    print(
+        *(f"{key}={as_text(value)} " for key, value in variant.overrides.items() if not each),
+        f"mean return {returns.mean():.2f}{spread}, from {returns.min():.2f} to {returns.max():.2f}",
+        f"over {counted(len(played), 'episode')}",
+    )
+
+
+def _show_locomotion(means: dict[str, float]) -> None:
+    for name, unit in (TRACKING | {"fall_rate": "of episodes", "foot_clearance": "m"}).items():
+        if name in means:
+            standing = means.get(STANDING + name, 0)
+            print(f"  {name:<15}{means[name]:6.3f} {unit:<12} standing still: {standing:.3f}")
+
+
+def _write(
+    output: OutputFolder,
+    summaries: list[Row],
+    episodes: list[Row],
+    varying: list[str],
+    walks: dict[str, list[RobotState]],
+) -> None:
+    with output.staged() as staging:
+        write_csv(staging / "summary.csv", summaries)
+        write_csv(staging / "episodes.csv", episodes)
+        if varying or walks:
+            try:
+                from rl_lab.results.figures import footfalls, robustness, save
+            except UserError as error:
+                print(f"No {'curve' if varying else 'footfall diagram'} was drawn. {error}")
+            else:
+                if varying:
+                    save(partial(robustness, episodes, varying), staging / "curve")
+                if walks:
+                    save(partial(footfalls, walks), staging / "footfalls")
+        written = ", ".join(sorted(file.name for file in staging.iterdir()))
+    print(f"Written to {shorten(output.folder)}: {written}")

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tomllib
 import venv
 from pathlib import Path
@@ -52,7 +51,7 @@ def test_an_installed_copy_is_whole_and_trains(kind, tmp_path, here):
     venv.create(home, symlinks=True)
     (packages,) = home.glob("lib/*/site-packages")
     # The dependencies are borrowed. The checkout is not: only its own .pth file would bring it in.
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     call(home / "bin/python", *PIP[1:], "install", *OFFLINE, "--ignore-installed", requirement)
     shutil.rmtree(source)
 

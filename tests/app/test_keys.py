@@ -29,7 +29,9 @@ def changes(config):
         float: lambda v: v * 0.5 or 0.25,
         type(None): lambda _: 7,
     }
-    return {k: others[type(v)](v) for k, v in flatten(config["algorithm"]).items() if type(v) in others}
+    settings = flatten(config["algorithm"])
+    settings.pop("critic_layer_norm", None)  # It has one valid value.
+    return {key: others[type(value)](value) for key, value in settings.items() if type(value) in others}
 
 
 def arguments(value):

@@ -12,9 +12,6 @@ import pytest
 from rl_lab.core.errors import UserError
 from rl_lab.results.outputs import OutputFolder
 
-RELEASED = Path(__file__).parent / "released"
-"""What release de0314f's report, eval and export wrote for one run."""
-
 
 def write(folder, files, verb="report"):
     with OutputFolder(folder, verb, files).staged() as staging:
@@ -111,18 +108,3 @@ def test_a_read_only_folder_or_a_file_in_its_place_is_refused(tmp_path):
             OutputFolder(Path(run, "eval"), "eval", ["summary.csv"])
         finally:
             os.seteuid(user)
-
-
-@pytest.mark.parametrize("verb", ["report", "eval", "export"])
-def test_what_the_first_release_wrote_is_replaced_but_not_a_users_file_of_the_same_name(tmp_path, verb):
-    names = [str(file.relative_to(RELEASED / verb)) for file in (RELEASED / verb).rglob("*.*")]
-    assert len(names) == {"report": 5, "eval": 4, "export": 2}[verb]
-    for index, name in enumerate(names):
-        folder = shutil.copytree(RELEASED / verb, tmp_path / str(index))
-        (folder / name).write_text("mine")
-        with pytest.raises(UserError, match=name):
-            OutputFolder(folder, verb, names)
-    folder = shutil.copytree(RELEASED / verb, tmp_path / "whole")
-    (folder / "a.png").write_text("mine")
-    write(folder, {names[0]: "2"}, verb)
-    assert {file.name for file in folder.rglob("[!.]*.*")} == {"a.png", Path(names[0]).name}

@@ -93,4 +93,6 @@ def main(run, exported=None):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]) if len(sys.argv) in (2, 3) else sys.exit(__doc__))
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:]))

@@ -33,7 +33,7 @@ class Pilot:
         readings = measured | {"command": command, "last_action": self.action}
         if clock := self.side["sensors"].get("clock"):
             angle = 2 * np.pi * clock["frequency"] * self.steps * self.controller.period
-            readings["clock"] = np.array([np.sin(angle), np.cos(angle)]) * np.any(command)
+            readings["clock"] = np.array([np.sin(angle), np.cos(angle)]) if np.any(command) else np.zeros(2)
         for name, sensor in self.side["sensors"].items():
             if name not in readings:
                 raise ValueError(f"The policy needs the sensor {name}. Add it to what the robot measures.")
@@ -122,4 +122,6 @@ def main(folder, urdf):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) == 3 else sys.exit(__doc__)
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

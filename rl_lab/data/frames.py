@@ -65,7 +65,7 @@ class FrameStorage(Storage):
         """`other` is the storage of the observations, where this is that of the next ones."""
         vectors = [(part.dtype, part.size) for part in parts if not part.picture]
         super().__init__(capacity, vectors or [("float32", 0)], device)
-        self.side = int(other is not None)
+        self.side = 0 if other is None else 1
         self.frames: list[Frames] = (
             other.frames if other else [Frames(capacity, part.picture) for part in parts if part.picture]
         )

@@ -65,9 +65,10 @@ class Hindsight(Stateful):
         return torch.cat([observation, self._aimed(observation.clone(), observation[:, self.goals.achieved])])
 
     def mixed_into(self, shares: list[tuple[BatchSource, int]]) -> list[tuple[BatchSource, int]]:
-        """With its share of the rows that the replay has among `shares`."""
+        """`shares`, with its own share of the replay's rows moved to this source."""
         taken = round(self.share * sum(rows for source, rows in shares if source is self.replay))
-        return [*((source, rows - taken * (source is self.replay)) for source, rows in shares), (self, taken)]
+        others = [(source, rows - taken if source is self.replay else rows) for source, rows in shares]
+        return [*others, (self, taken)]
 
     def sample(self, shape: tuple[int, ...], gamma: float) -> tuple[Batch, np.ndarray]:
         replay, count = self.replay, math.prod(shape)
@@ -122,7 +123,8 @@ class Hindsight(Stateful):
             total[rows] += discount[rows] * (replay.reward[slots] - real_reward + reward)
             terminated = success | ((replay.done[slots] == TERMINATED) & ~real_success)
             discount[rows] *= gamma * ~terminated
-            if not len(rows := rows[~terminated & (last[rows] < reached[rows])]):
+            rows = rows[~terminated & (last[rows] < reached[rows])]
+            if not len(rows):
                 break
         return total, discount, last
 

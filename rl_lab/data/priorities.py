@@ -1,5 +1,6 @@
 """Sampling in proportion to priority (Schaul et al., 2016)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,9 +32,9 @@ class SumTree:
     """Sums are always recomputed from their children, so rounding errors cannot build up."""
 
     def __init__(self, capacity: int) -> None:
-        self.levels: list[np.ndarray] = [np.zeros((-(-capacity // FAN_OUT), FAN_OUT), np.float32)]
+        self.levels: list[np.ndarray] = [np.zeros((math.ceil(capacity / FAN_OUT), FAN_OUT), np.float32)]
         while len(self.levels[-1]) > 1:
-            self.levels.append(np.zeros((-(-len(self.levels[-1]) // FAN_OUT), FAN_OUT)))
+            self.levels.append(np.zeros((math.ceil(len(self.levels[-1]) / FAN_OUT), FAN_OUT)))
         self.leaves = self.levels[0].reshape(-1)
 
     def set(self, index: np.ndarray, priority: np.ndarray | float) -> None:

@@ -1,5 +1,6 @@
 """The replay buffer: uniform or prioritized, with n-step returns."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Replay(Stateful):
         key: str = "algorithm.replay_capacity",
         shares_frames: bool = False,
     ) -> None:
-        self.capacity = capacity = -(-capacity // num_envs) * num_envs
+        self.capacity = capacity = math.ceil(capacity / num_envs) * num_envs
         self.device = device = device or torch.device("cpu")
         self.prioritization = prioritization or Prioritization()
         parts = [(part.dtype, part.size) for part in spec.parts]

@@ -29,4 +29,6 @@ class Mixture:
         """Give each source the errors of its own rows of batch `index`."""
         start = 0
         for source, _, slots in self._drawn:
-            source.reprioritize(slots[index], td_error[start : (start := start + slots.shape[1])])
+            stop = start + slots.shape[1]
+            source.reprioritize(slots[index], td_error[start:stop])
+            start = stop

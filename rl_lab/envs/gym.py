@@ -61,7 +61,8 @@ def _make(spec: gymnasium.envs.registration.EnvSpec, kwargs: dict[str, Any]) -> 
         )
         if creator is not None:
             names, takes_any = _parameters(creator)
-            for name in kwargs.keys() - names if not takes_any else ():
+            if not takes_any and (unknown := kwargs.keys() - names):
+                name = min(unknown)
                 raise UserError(f"env.kwargs.{name}: {spec.id} has no such argument. {suggest(name, names)}")
         if "mujoco" in sys.modules:
             _mend_joint_types(sys.modules["mujoco"].mjtJoint)

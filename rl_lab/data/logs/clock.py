@@ -6,16 +6,18 @@ import numpy as np
 
 from rl_lab.core.errors import UserError
 from rl_lab.data.logs.header import plain, time_unit
-from rl_lab.data.logs.table import NANOSECONDS, NEXT_OBSERVATIONS, STEP, TIME, Table, printable
+from rl_lab.data.logs.table import Key, Table, printable
 
 GAP = 1.5
 """Rows further apart than so many of the usual intervals have lost a step between them."""
+ONE_LOST_STEP = 2.5
+"""Longer intervals than so many of the usual are pauses, and do not count towards the rate."""
 RATE_TOLERANCE = 1.1
 """A real control loop may run this many times slower or faster than it is meant to."""
 SMALL_UNITS = {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
 
 
-class _Reading(NamedTuple):
+class _Timing(NamedTuple):
     """The rows after which a step is missing, and two estimates of the time from row to row.
 
     Dropped rows raise the mean, and rounded stamps move the median, so the truth lies between them.
@@ -37,36 +39,38 @@ def find_gaps(table: Table, running: np.ndarray, final: np.ndarray, period: floa
     final: The rows with only an episode's last observation.
     """
     gaps = np.zeros(len(table), bool)
-    for key in (STEP, TIME):
+    for key in (Key.STEP, Key.TIME):
         if key not in table.arrays:
             continue
         name = printable(table.names[key])
-        unit = time_unit(name) if key == TIME else None
+        unit = time_unit(name) if key == Key.TIME else None
         stamps = table.arrays.pop(key).astype(float) * (unit or 1)
-        if key == TIME and NANOSECONDS in table.arrays:
-            stamps += 1e-9 * table.arrays.pop(NANOSECONDS).astype(float)
+        if key == Key.TIME and Key.NANOSECONDS in table.arrays:
+            stamps += 1e-9 * table.arrays.pop(Key.NANOSECONDS).astype(float)
         intervals = _intervals(stamps, final)
         known = intervals[running & np.isfinite(intervals)]
         if not len(known):
             continue
         usual = float(np.median(known))
         if usual < 0 or known.max() <= 0:
-            if NEXT_OBSERVATIONS in table.arrays:  # They show the gaps.
+            if Key.NEXT_OBSERVATIONS in table.arrays:  # Those show the gaps without a clock.
                 continue
             raise UserError(
                 f"{name} does not rise from row to row. Sort the log by it, or set +data.columns.{key}=null."
             )
         if usual == 0:
             tick = min(float(known[known > 0].min()), 1.0)
-            reading = _read_coarse_clock(intervals, running, tick)
+            timing = _read_coarse_clock(intervals, running, tick)
             table.notes.append(f"Many rows share each value of {name}, so it shows only the longer gaps.")
         else:
             leaps = running & ((intervals <= 0) | (intervals > GAP * usual))
-            reading = _Reading(leaps, usual, float(known[(known >= 0) & (known < 2.5 * usual)].mean()))
-        gaps |= reading.gaps
-        counts_steps = key == STEP or (plain(name) == "t" and usual == 1)
-        if period and not counts_steps and not np.isnan(reading.median):
-            _check_rate(table, reading, period, name, unit is not None)
+            timing = _Timing(
+                leaps, usual, float(known[(known >= 0) & (known < ONE_LOST_STEP * usual)].mean())
+            )
+        gaps |= timing.gaps
+        counts_steps = key == Key.STEP or (plain(name) == "t" and usual == 1)
+        if period and not counts_steps and not np.isnan(timing.median):
+            _check_rate(table, timing, period, name, unit is not None)
     return gaps
 
 
@@ -79,32 +83,32 @@ def _intervals(stamps: np.ndarray, final: np.ndarray) -> np.ndarray:
     return np.diff(stamps, append=np.nan)
 
 
-def _read_coarse_clock(intervals: np.ndarray, running: np.ndarray, tick: float) -> _Reading:
+def _read_coarse_clock(intervals: np.ndarray, running: np.ndarray, tick: float) -> _Timing:
     """A clock that stands still over several rows, such as one of whole seconds."""
     gaps = running & ((intervals < 0) | (intervals > GAP * tick))
     [ends] = np.nonzero((intervals != 0) | ~running)  # The last row of each stamp.
     ticked = running[ends] & ~gaps[ends] & np.isfinite(intervals[ends])
     whole = ticked[:-1] & ticked[1:]
     if not whole.any():
-        return _Reading(gaps)
+        return _Timing(gaps)
     starts, counts = ends[:-1][whole], np.diff(ends)[whole]
     usual = float(np.median(counts))
     for start, count in zip(starts, counts, strict=True):
         if count + 1 < usual / RATE_TOLERANCE:  # Steps are missing, and it cannot be told where.
             gaps[start : start + count + 1] = True
-    return _Reading(gaps, tick / usual, tick / float(counts.mean()))
+    return _Timing(gaps, tick / usual, tick / float(counts.mean()))
 
 
-def _check_rate(table: Table, reading: _Reading, period: float, name: str, unit_is_stated: bool) -> None:
-    if reading.fits(period):
+def _check_rate(table: Table, timing: _Timing, period: float, name: str, unit_is_stated: bool) -> None:
+    if timing.fits(period):
         return
     for unit, seconds in SMALL_UNITS.items():
-        if not unit_is_stated and reading.fits(period / seconds):
+        if not unit_is_stated and timing.fits(period / seconds):
             table.notes.append(f"{name} is taken to count {unit}, which fits the env's rate.")
             return
     taken = "" if unit_is_stated else ", in seconds"
     table.doubts.append(
-        f"by {name}{taken}, it has {1 / reading.median:.4g} Hz, and this env acts at {1 / period:.4g} Hz. "
+        f"by {name}{taken}, it has {1 / timing.median:.4g} Hz, and this env acts at {1 / period:.4g} Hz. "
         "Log a row for each action, or give the env the log's rate. If that is not the robot's own clock, "
         "set +data.columns.time=null."
     )

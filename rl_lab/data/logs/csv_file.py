@@ -17,20 +17,8 @@ import pandas as pd
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.machine import require_memory
-from rl_lab.data.logs.header import SCALARS, Header, flattened, plain
-from rl_lab.data.logs.table import (
-    ACTIONS,
-    EPISODE,
-    NANOSECONDS,
-    NEXT_OBSERVATIONS,
-    OBSERVATIONS,
-    STEP,
-    TIME,
-    LogLayout,
-    Table,
-    listed,
-    printable,
-)
+from rl_lab.data.logs.header import SCALARS, Header, given_names, plain
+from rl_lab.data.logs.table import Key, LogLayout, Table, listed, printable
 
 DELIMITERS = ",;\t|"
 HEADER_LINES = 50
@@ -52,17 +40,17 @@ def read_csv(file: Path, layout: LogLayout, given: Mapping[str, Any] | None) -> 
 
 
 def _read(stream: TextIO, layout: LogLayout, given: Mapping[str, Any] | None) -> Table:
-    names = _column_names(layout)
     head = list(itertools.islice(stream, HEADER_LINES))
-    expected = [*names[OBSERVATIONS], *names[ACTIONS], *filter(None, flattened(given or {}).values())]
+    expected = [*layout[Key.OBSERVATIONS].names, *layout[Key.ACTIONS].names]
+    expected += filter(None, given_names(given).values())
     header_line, delimiter, cells = _find_header(head, expected)
     header = Header(cells, "column", given)
-    places = _take_channels(header, names)
+    places = _take_channels(header, _column_names(layout))
     scalars = header.take_scalars()
     places |= {key: [index] for key, index in scalars.items()}
 
-    numeric = [index for key in places.keys() - {EPISODE, TIME} for index in places[key]]
-    body = _survey(stream, header_line, delimiter, len(cells), numeric)
+    numeric = [index for key in places.keys() - {Key.EPISODE, Key.TIME} for index in places[key]]
+    body = _scan(stream, header_line, delimiter, len(cells), numeric)
     arrays = _parse(stream, body, cells, places)
     table = Table(arrays, np.array(body.lines), {key: cells[index] for key, index in scalars.items()})
     if "".join(head[: header_line - 1]).strip():
@@ -71,12 +59,6 @@ def _read(stream: TextIO, layout: LogLayout, given: Mapping[str, Any] | None) ->
         table.notes.append("Commas in numbers are read as decimal marks.")
     header.account_for_unused(table)
     return table
-
-
-def _column_names(layout: LogLayout) -> dict[str, list[str]]:
-    observed = list(layout.observation.names)
-    following = [f"next_{name}" for name in observed]
-    return {OBSERVATIONS: observed, ACTIONS: list(layout.action.names), NEXT_OBSERVATIONS: following}
 
 
 def _find_header(lines: list[str], expected: list[str]) -> tuple[int, str, list[str]]:
@@ -99,13 +81,18 @@ def _find_header(lines: list[str], expected: list[str]) -> tuple[int, str, list[
     return index + 1, delimiter, cells
 
 
-def _take_channels(header: Header, names: dict[str, list[str]]) -> dict[str, list[int]]:
+def _column_names(layout: LogLayout) -> dict[Key, list[str]]:
+    names = {key: list(columns.names) for key, columns in layout.items()}
+    return names | {Key.NEXT_OBSERVATIONS: [f"next_{name}" for name in names[Key.OBSERVATIONS]]}
+
+
+def _take_channels(header: Header, names: dict[Key, list[str]]) -> dict[Key, list[int]]:
     """The file's columns that make up the observations and the actions."""
-    places: dict[str, Any] = {key: [header.take(name) for name in wanted] for key, wanted in names.items()}
-    if places[ACTIONS] == [None]:
-        places[ACTIONS] = [header.take("action")]
-    if set(places[NEXT_OBSERVATIONS]) == {None}:
-        del places[NEXT_OBSERVATIONS]
+    places: dict[Key, Any] = {key: [header.take(name) for name in wanted] for key, wanted in names.items()}
+    if places[Key.ACTIONS] == [None]:
+        places[Key.ACTIONS] = [header.take("action")]
+    if set(places[Key.NEXT_OBSERVATIONS]) == {None}:
+        del places[Key.NEXT_OBSERVATIONS]
     pairs = (pair for key in places for pair in zip(names[key], places[key], strict=True))
     if missing := [name for name, index in pairs if index is None]:
         raise UserError(
@@ -132,7 +119,7 @@ class _Body:
     skipped: set[int] = field(default_factory=set)
 
 
-def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeric: list[int]) -> _Body:
+def _scan(stream: TextIO, header_line: int, delimiter: str, width: int, numeric: list[int]) -> _Body:
     """Checks each record's length: pandas would pad a short one, with its values in the wrong columns."""
     body, ragged = _Body(delimiter), None
     body.skipped.update(range(header_line + 1))
@@ -144,9 +131,10 @@ def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeri
         for cells in reader:
             first_line, line = line + 1, header_line + reader.line_num  # A quoted cell may span lines.
             text = "".join(cells).strip()
-            hashed = bool(text) and cells[0].startswith("#")
-            # A step that was commented out, or begins with a spreadsheet's #N/A, is no mere comment.
-            if not text or (hashed and not (len(cells) >= width and any(map(NUMBER.fullmatch, cells[1:])))):
+            hashed = text != "" and cells[0].startswith("#")
+            # A step that was commented out, or begins with a spreadsheet's #N/A, is a hole in the log.
+            was_a_step = hashed and len(cells) >= width and any(map(NUMBER.fullmatch, cells[1:]))
+            if not text or (hashed and not was_a_step):
                 body.skipped.update(range(first_line, line + 1))
                 continue
             if not hashed and "".join(cells[width:]).strip():
@@ -156,7 +144,9 @@ def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeri
                     f"line {ragged[0]:,} has {ragged[1]} cells, and the header has {width}. "
                     "Mend or remove that line."
                 )
-            if len(cells) < width:  # Allowed in the last line, within which a logger may be stopped.
+            if (
+                len(cells) < width
+            ):  # Refused at the next record: a logger may be stopped within its last line.
                 ragged = (line, len(cells))
             if hashed or ragged:
                 body.skipped.update(range(first_line, line + 1))
@@ -166,17 +156,17 @@ def _survey(stream: TextIO, header_line: int, delimiter: str, width: int, numeri
             body.lines.append(line)
     except csv.Error as error:
         raise UserError(f"line {line + 1:,} is not CSV ({error}). Check its quotes.") from None
-    if len(body.lines) == len(body.holes) > 1:
+    if len(body.lines) > 1 and len(body.holes) == len(body.lines):
         raise UserError("every row begins with #, which marks a comment. Put another column first.")
     return body
 
 
-def _parse(stream: TextIO, body: _Body, header: list[str], places: dict[str, list[int]]) -> dict[str, Any]:
+def _parse(stream: TextIO, body: _Body, header: list[str], places: dict[Key, list[int]]) -> dict[Key, Any]:
     count, used = len(body.lines), sorted({index for indices in places.values() for index in indices})
     require_memory(4 * count * len(used), f"its {count:,} lines")
     arrays = {}
     for key, indices in places.items():
-        dtype = np.float64 if key in (TIME, NANOSECONDS, STEP, EPISODE) else np.float32
+        dtype = np.float64 if key in (Key.TIME, Key.NANOSECONDS, Key.STEP, Key.EPISODE) else np.float32
         arrays[key] = np.full((count, len(indices)), np.nan, dtype)
     for rows, text in _chunks(stream, body, CHUNK_CELLS // len(header) + 100):
         frame = pd.read_csv(
@@ -185,7 +175,7 @@ def _parse(stream: TextIO, body: _Body, header: list[str], places: dict[str, lis
             decimal=body.decimal,
             header=None,
             usecols=used,
-            dtype=dict.fromkeys(places.get(EPISODE, []), str),
+            dtype=dict.fromkeys(places.get(Key.EPISODE, []), str),
             skipinitialspace=True,
             low_memory=False,
         )
@@ -210,16 +200,16 @@ def _chunks(stream: TextIO, body: _Body, size: int) -> Iterator[tuple[np.ndarray
         yield rows, text.replace("\0", "\N{REPLACEMENT CHARACTER}")  # pandas would end a number at a NUL.
 
 
-def _values(cells: pd.Series, key: str, name: str, decimal: str) -> np.ndarray:
+def _values(cells: pd.Series, key: Key, name: str, decimal: str) -> np.ndarray:
     """`cells` is indexed by line. What pandas did not read as numbers may be words, dates or labels."""
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(float)
     text = cells.fillna("").astype(str).str.strip()
     given = ~text.str.lower().isin(MISSING)
-    if key == EPISODE:
+    if key == Key.EPISODE:
         labels = text.str.split().str.join(" ")  # Whatever kind of space they were typed with.
         return np.where(given, pd.util.hash_array(labels.to_numpy(object)), np.nan)
-    if key == TIME:
+    if key == Key.TIME:
         values = _seconds(text[given].str.replace(",", ".")).reindex(text.index)
         wanted = "a number or a date, or set +data.columns.time=null"
     else:
@@ -250,7 +240,7 @@ def _seconds(text: pd.Series) -> pd.Series:
 
 
 def write_csv(file: Path, table: Table, layout: LogLayout) -> None:
-    names = _column_names(layout) | {key: usual[:1] for key, usual in SCALARS.items()}
+    names = _column_names(layout) | {key: [usual[0]] for key, usual in SCALARS.items()}
     with file.open("w", encoding="utf-8", newline="") as stream:
         csv.writer(stream, lineterminator="\n").writerow(name for key in table.arrays for name in names[key])
         # Nine digits bring every float32 back exactly.

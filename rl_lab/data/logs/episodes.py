@@ -6,25 +6,7 @@ import numpy as np
 
 from rl_lab.core.errors import UserError
 from rl_lab.data.logs.clock import find_gaps
-from rl_lab.data.logs.table import (
-    ACTIONS,
-    EPISODE,
-    NEXT_OBSERVATIONS,
-    OBSERVATIONS,
-    REWARDS,
-    STARTS,
-    STEP,
-    TERMINATIONS,
-    TIME,
-    TRUNCATIONS,
-    Table,
-    chunks,
-    counted,
-    printable,
-)
-
-MARKS = {NEXT_OBSERVATIONS, TERMINATIONS, TRUNCATIONS, STARTS, EPISODE, TIME, STEP}
-"""What can show where an episode ends."""
+from rl_lab.data.logs.table import BOUNDARIES, Key, Table, chunks, counted, printable
 
 
 class Episodes(NamedTuple):
@@ -41,35 +23,37 @@ def find_episodes(table: Table, period: float | None) -> Episodes:
     period: The env's seconds from one action to the next.
     """
     arrays = table.arrays
-    for key in (REWARDS, EPISODE, TIME, STEP):
+    for key in (Key.REWARDS, Key.EPISODE, Key.TIME, Key.STEP):
         if key in arrays and np.isnan(arrays[key]).all():
             del arrays[key]
-    if not MARKS & arrays.keys():
+    if Key.TERMINATIONS not in arrays and not BOUNDARIES & arrays.keys():
         table.notes.append(
             "Nothing marks episodes, so it is read as one. If it is several, add `episode`, or name the "
             "column that tells them apart: +data.columns.episode=NAME."
         )
-    terminated, truncated = _flags(table, TERMINATIONS), _flags(table, TRUNCATIONS)
-    observed, acted = _finite(arrays[OBSERVATIONS]), _finite(arrays[ACTIONS])
+    terminated, truncated = _flags(table, Key.TERMINATIONS), _flags(table, Key.TRUNCATIONS)
+    observed, acted = _finite(arrays[Key.OBSERVATIONS]), _finite(arrays[Key.ACTIONS])
     kept = observed & acted
-    if REWARDS in arrays:
-        kept &= np.isfinite(arrays[REWARDS])
-    before_start = _below(_flags(table, STARTS) | _starts_by_label(table, acted))
+    if Key.REWARDS in arrays:
+        kept &= np.isfinite(arrays[Key.REWARDS])
+    before_start = _next_row(_flags(table, Key.STARTS) | _starts_by_label(table, acted))
     before_start[-1:] = True
     ended = terminated | truncated | before_start
 
-    if NEXT_OBSERVATIONS in arrays:
-        kept &= _finite(arrays[NEXT_OBSERVATIONS])
+    if Key.NEXT_OBSERVATIONS in arrays:
+        kept &= _finite(arrays[Key.NEXT_OBSERVATIONS])
         broken = ~kept
-        running = kept & _below(kept) & ~ended
-        gaps = running & _jumps(arrays[OBSERVATIONS], arrays[NEXT_OBSERVATIONS])
+        running = kept & _next_row(kept) & ~ended
+        gaps = running & _jumps(arrays[Key.OBSERVATIONS], arrays[Key.NEXT_OBSERVATIONS])
         find_gaps(table, running & ~gaps, broken, period)  # Only for its rate: each row is whole.
     else:
-        final = observed & ~acted & (ended | np.roll(ended & ~before_start, 1))  # Only an observation.
-        broken, closed = ~kept & ~final, _below(final) & ~before_start
-        terminated |= closed & _below(terminated)
+        # A final row holds only an episode's last observation. Its marks are in it, or in the row before.
+        final = observed & ~acted & (ended | np.roll(ended & ~before_start, 1))
+        broken = ~kept & ~final
+        before_final = _next_row(final) & ~before_start
+        terminated |= before_final & _next_row(terminated)
         gaps = find_gaps(table, ~ended & ~final, final, period)
-        whole = kept & _below(observed) & ~gaps & (closed | ~ended)
+        whole = kept & _next_row(observed) & ~gaps & (before_final | ~ended)
         _end_a_step_early(table, terminated & kept & ~whole, whole, terminated)
         if lost := np.count_nonzero(kept & ~whole):
             table.notes.append(f"Left out, for want of a next observation: {counted(lost, 'row')}.")
@@ -87,20 +71,20 @@ def find_episodes(table: Table, period: float | None) -> Episodes:
         )
     if not kept.any():
         raise UserError(" ".join(["it holds no whole transition.", *table.notes, "Give a longer log."]))
-    return Episodes(kept, terminated, ended | gaps | ~_below(kept))
+    return Episodes(kept, terminated, ended | gaps | ~_next_row(kept))
 
 
 def _starts_by_label(table: Table, acted: np.ndarray) -> np.ndarray:
     """A log labels every row, or only the first of each episode."""
     starts = np.zeros(len(table), bool)
-    if EPISODE not in table.arrays:
+    if Key.EPISODE not in table.arrays:
         return starts
-    labels = table.arrays.pop(EPISODE)
+    labels = table.arrays.pop(Key.EPISODE)
     [labelled] = np.nonzero(~np.isnan(labels))
     if 2 * len(labelled) <= np.count_nonzero(acted):
         if labelled[0] > acted.argmax():
             table.doubts.append(
-                f"{printable(table.names[EPISODE])} is mostly empty, and first given in "
+                f"{printable(table.names[Key.EPISODE])} is mostly empty, and first given in "
                 f"{table.place(labelled[0])}. Label every row, or the first row of each episode."
             )
         starts[labelled] = True
@@ -115,10 +99,10 @@ def _starts_by_label(table: Table, acted: np.ndarray) -> np.ndarray:
 
 def _end_a_step_early(table: Table, unseen: np.ndarray, whole: np.ndarray, terminated: np.ndarray) -> None:
     """Dropping the terminations whose outcome is `unseen` would teach that the task never ends."""
-    [rows] = np.nonzero(_below(unseen) & whole)
+    [rows] = np.nonzero(_next_row(unseen) & whole)
     terminated[rows] = True
-    if REWARDS in table.arrays:
-        table.arrays[REWARDS][rows] += table.arrays[REWARDS][rows + 1]
+    if Key.REWARDS in table.arrays:
+        table.arrays[Key.REWARDS][rows] += table.arrays[Key.REWARDS][rows + 1]
     if len(rows):
         table.notes.append(
             f"Moved to the step before, with its reward, as no final observation follows: "
@@ -126,7 +110,7 @@ def _end_a_step_early(table: Table, unseen: np.ndarray, whole: np.ndarray, termi
         )
 
 
-def _below(marks: np.ndarray) -> np.ndarray:
+def _next_row(marks: np.ndarray) -> np.ndarray:
     """Whether the next row is marked."""
     return np.append(marks[1:], False)[: len(marks)]
 
@@ -138,7 +122,7 @@ def _finite(rows: np.ndarray) -> np.ndarray:
     return finite
 
 
-def _flags(table: Table, key: str) -> np.ndarray:
+def _flags(table: Table, key: Key) -> np.ndarray:
     """An empty cell is no mark."""
     values = table.arrays.get(key, np.zeros(len(table), bool))
     if (odd := (values != 0) & (values != 1) & ~np.isnan(values)).any():

@@ -5,29 +5,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rl_lab.core.errors import UserError, suggest
-from rl_lab.data.logs.table import (
-    EPISODE,
-    NANOSECONDS,
-    NEXT_OBSERVATIONS,
-    REWARDS,
-    STARTS,
-    STEP,
-    TERMINATIONS,
-    TIME,
-    TRUNCATIONS,
-    Table,
-    listed,
-)
+from rl_lab.core.settings import flatten
+from rl_lab.data.logs.table import BOUNDARIES, Key, Table, listed
 
 SCALARS = {
-    REWARDS: ("reward", "rewards"),
-    TERMINATIONS: ("terminated", "termination", "terminations", "terminal", "terminals"),
-    TRUNCATIONS: ("truncated", "truncation", "truncations", "timeout", "timeouts", "is_last"),
-    STARTS: ("episode_start", "episode_starts", "is_first"),
-    EPISODE: ("episode", "episodes", "episode_id", "ep", "trajectory_id", "traj_id"),
-    TIME: ("time", "timestamp", "time_s", "t", "timestamps", "time_stamp", "stamp", "datetime", "date_time"),
-    NANOSECONDS: ("nanoseconds",),
-    STEP: ("step", "frame_index"),
+    Key.REWARDS: ("reward", "rewards"),
+    Key.TERMINATIONS: ("terminated", "termination", "terminations", "terminal", "terminals"),
+    Key.TRUNCATIONS: ("truncated", "truncation", "truncations", "timeout", "timeouts", "is_last"),
+    Key.STARTS: ("episode_start", "episode_starts", "is_first"),
+    Key.EPISODE: ("episode", "episodes", "episode_id", "ep", "trajectory_id", "traj_id"),
+    Key.TIME: (
+        "time",
+        "timestamp",
+        "time_s",
+        "t",
+        "timestamps",
+        "time_stamp",
+        "stamp",
+        "datetime",
+        "date_time",
+    ),
+    Key.NANOSECONDS: ("nanoseconds",),
+    Key.STEP: ("step", "frame_index"),
 }
 """Each with its usual names, the best first. The first is also its key under `data.columns`."""
 FILLERS = {"is", "id", "idx", "index", "number", "num", "header", "field", "sim", "elapsed", "unix", "utc"}
@@ -55,32 +54,26 @@ def plain(name: str) -> str:
     return " ".join(words(name))
 
 
-def _split(name: str) -> list[str]:
+def _camel_words(name: str) -> list[str]:
     """Its words, those of camelCase too."""
     return words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def time_unit(name: str) -> float | None:
     """In seconds, if the name states one."""
-    return next((SECONDS_PER_UNIT[word] for word in _split(name) if word in SECONDS_PER_UNIT), None)
+    return next((SECONDS_PER_UNIT[word] for word in _camel_words(name) if word in SECONDS_PER_UNIT), None)
 
 
-def flattened(node: Mapping[str, Any], prefix: str = "") -> dict[str, str | None]:
-    """Hydra nests a key that has dots in it, such as `imu.roll`."""
-    flat: dict[str, str | None] = {}
-    for key, value in node.items():
-        if isinstance(value, Mapping):
-            flat |= flattened(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = None if value is None else str(value)
-    return flat
+def given_names(columns: Mapping[str, Any] | None) -> dict[str, str | None]:
+    """`data.columns` by dotted key: Hydra nests a key that has dots in it, such as `imu.roll`."""
+    return {key: None if name is None else str(name) for key, name in flatten(columns or {}).items()}
 
 
 class Header:
     """Hands out each of a file's names once. `kind` is column or array, and `given` is `data.columns`."""
 
     def __init__(self, names: Sequence[str], kind: str, given: Mapping[str, Any] | None) -> None:
-        self.names, self._kind, self._given = list(names), kind, flattened(given or {})
+        self.names, self._kind, self._given = list(names), kind, given_names(given)
         self._free = {index for index, name in enumerate(names) if name.strip()}
         self._asked: set[str] = set()
         self._indices: dict[str, list[int]] = {}
@@ -107,22 +100,24 @@ class Header:
                 raise UserError(f"more than one {self._kind} is named {name}. Keep one.")
         return alike[0] if alike else None
 
-    def take_scalars(self) -> dict[str, int]:
+    def take_scalars(self) -> dict[Key, int]:
         """Call it last, so that no channel is taken for one of these."""
-        given = {key: self.take(names[0]) for key, names in SCALARS.items() if names[0] in self._given}
-        found = {key: self._take_usual(key) for key in SCALARS if key not in (*given, NANOSECONDS)} | given
-        if (seconds := found[TIME]) is not None and NANOSECONDS not in given:
-            found[NANOSECONDS] = self._take_nanoseconds(self.names[seconds])
+        found = {key: self.take(names[0]) for key, names in SCALARS.items() if names[0] in self._given}
+        for key in SCALARS:
+            if key not in found and key != Key.NANOSECONDS:
+                found[key] = self._take_usual(key)
+        if (seconds := found[Key.TIME]) is not None and Key.NANOSECONDS not in found:
+            found[Key.NANOSECONDS] = self._take_nanoseconds(self.names[seconds])
         if unknown := self._given.keys() - self._asked:
             valid = [*self._asked, *(names[0] for names in SCALARS.values())]
             raise UserError(f"data.columns.{min(unknown)}: unknown key. {suggest(min(unknown), valid)}")
-        return {key: index for key, index in found.items() if index is not None}
+        return {key: index for key in SCALARS if (index := found.get(key)) is not None}
 
-    def _take_usual(self, key: str) -> int | None:
+    def _take_usual(self, key: Key) -> int | None:
         """A usual name exactly, or else one with fillers or a unit of time around it."""
-        extra = FILLERS | SECONDS_PER_UNIT.keys() if key == TIME else FILLERS
+        extra = FILLERS | SECONDS_PER_UNIT.keys() if key == Key.TIME else FILLERS
         matches = [self._find(usual) for usual in SCALARS[key]]
-        spelled = {index: _split(self.names[index]) for index in sorted(self._free)}
+        spelled = {index: _camel_words(self.names[index]) for index in sorted(self._free)}
         for usual in map(words, SCALARS[key]):
             for index, own in spelled.items():
                 if set(usual) <= set(own) <= extra.union(usual):
@@ -145,21 +140,22 @@ class Header:
         if unused:
             kind = self._kind if len(unused) == 1 else f"{self._kind}s"
             table.notes.append(f"Not used: the {kind} {listed(unused)}.")
-        ends = [name for name in unused if AMBIGUOUS_ENDS.intersection(_split(name))]
-        if ends and TERMINATIONS not in table.arrays:
+        ends = [name for name in unused if AMBIGUOUS_ENDS.intersection(_camel_words(name))]
+        if ends and Key.TERMINATIONS not in table.arrays:
             table.doubts.append(
-                f"the {self._kind} {listed(ends[:1])} may mark terminations or time limits. If the task "
-                f"ended there, set {_naming('terminated', ends[0])}; if not, {_naming('truncated', ends[0])}."
+                f"the {self._kind} {listed(ends[:1])} may mark terminations or time limits. "
+                f"If the task ended there, set {_override('terminated', ends[0])}; "
+                f"if not, {_override('truncated', ends[0])}."
             )
-        marks = [name for name in unused if BOUNDARY_WORDS.search(" ".join(_split(name)))]
-        if marks and not {NEXT_OBSERVATIONS, TRUNCATIONS, STARTS, EPISODE, TIME, STEP} & table.arrays.keys():
+        marks = [name for name in unused if BOUNDARY_WORDS.search(" ".join(_camel_words(name)))]
+        if marks and not BOUNDARIES & table.arrays.keys():
             table.doubts.append(
                 f"its episodes would be joined, and {listed(marks)} may tell them apart. Say what it is, as "
-                f"in {_naming('episode', marks[0])}, or as its time, step, terminated or truncated."
+                f"in {_override('episode', marks[0])}, or as its time, step, terminated or truncated."
             )
 
 
-def _naming(ours: str, theirs: str) -> str:
+def _override(ours: str, theirs: str) -> str:
     """The override, quoted for Hydra and the shell where it needs that."""
     name = listed([theirs])
     if re.fullmatch(r"[\w./]+", name, re.ASCII):

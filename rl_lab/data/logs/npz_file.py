@@ -14,14 +14,7 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.core.meaning import Meaning
 from rl_lab.data.logs.header import SCALARS, Header
-from rl_lab.data.logs.table import (
-    ACTIONS,
-    NEXT_OBSERVATIONS,
-    Columns,
-    LogLayout,
-    Table,
-    listed,
-)
+from rl_lab.data.logs.table import Columns, Key, LogLayout, Table, listed
 
 MEANING = "meaning"
 """The array in which a recorded log has its env's `Meaning` and its columns' names, as JSON."""
@@ -36,7 +29,7 @@ def read_npz(file: Path, layout: LogLayout, given: Mapping[str, Any] | None) -> 
             table = _read(archive, layout, Header(archive.files, "array", given))
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise UserError(f"this file is damaged ({error}). Write it again with numpy.savez.") from None
-    if NEXT_OBSERVATIONS not in table.arrays and len(table) == len(table.arrays[ACTIONS]) + 1:
+    if Key.NEXT_OBSERVATIONS not in table.arrays and len(table) == len(table.arrays[Key.ACTIONS]) + 1:
         _pad_last_row(table)
     _require_equal_lengths(table.arrays)
     return table
@@ -47,23 +40,13 @@ def _read(archive: Any, layout: LogLayout, header: Header) -> Table:
     recorded: dict[str, tuple[str, ...]] = {}
     if header.take(MEANING) is not None:
         table.meaning, recorded = _read_meaning(archive)
-    for key, columns in layout.wide().items():
+    for key, columns in layout.items():
         if (index := header.take(key)) is not None:
             array = _numbers(archive, header.names[index])
-            table.arrays[key] = _narrowed(_whole(array, key, columns, recorded.get(key), table))
-            continue
-        shapes = {f"{key}.{part}": shape for part, shape in columns.parts.items()}
-        found = {name: index for name in shapes if (index := header.take(name)) is not None}
-        if found:
-            if missing := [name for name in shapes if name not in found]:
-                raise UserError(f"it lacks {listed(missing)}. Add that, or leave the sensor out of the env.")
-            parts = {
-                name: _narrowed(_rows(_numbers(archive, header.names[index]), name, shapes[name]))
-                for name, index in found.items()
-            }
-            _require_equal_lengths(parts)
-            table.arrays[key] = np.concatenate(list(parts.values()), 1)
-        elif key != NEXT_OBSERVATIONS:
+            table.arrays[key] = _narrowed(_in_env_order(array, key, columns, recorded.get(key), table))
+        elif parts := _read_parts(archive, header, key, columns):
+            table.arrays[key] = np.concatenate(parts, 1)
+        elif key != Key.NEXT_OBSERVATIONS:
             raise UserError(
                 f"it has no array {key}, only {listed(archive.files) or 'nothing'}. "
                 f"Add it, or say which it is: +data.columns.{key}=NAME."
@@ -78,6 +61,19 @@ def _read(archive: Any, layout: LogLayout, header: Header) -> Table:
     return table
 
 
+def _read_parts(archive: Any, header: Header, key: Key, columns: Columns) -> list[np.ndarray]:
+    """An array for each part of a Dict space, such as `observations.imu`, or none at all."""
+    shapes = {f"{key}.{part}": shape for part, shape in columns.parts.items()}
+    found = {name: header.names[index] for name in shapes if (index := header.take(name)) is not None}
+    if not found:
+        return []
+    if missing := [name for name in shapes if name not in found]:
+        raise UserError(f"it lacks {listed(missing)}. Add that, or leave the sensor out of the env.")
+    parts = {name: _narrowed(_rows(_numbers(archive, found[name]), name, shapes[name])) for name in shapes}
+    _require_equal_lengths(parts)
+    return list(parts.values())
+
+
 def _read_meaning(archive: Any) -> tuple[Meaning, dict[str, tuple[str, ...]]]:
     try:
         record = json.loads(archive[MEANING].item())
@@ -89,8 +85,8 @@ def _read_meaning(archive: Any) -> tuple[Meaning, dict[str, tuple[str, ...]]]:
         ) from None
 
 
-def _whole(
-    array: np.ndarray, key: str, columns: Columns, recorded: tuple[str, ...] | None, table: Table
+def _in_env_order(
+    array: np.ndarray, key: Key, columns: Columns, recorded: tuple[str, ...] | None, table: Table
 ) -> np.ndarray:
     """An array that holds all of `columns`, in the env's order if it was `recorded` in another."""
     if recorded and recorded != columns.names and math.prod(array.shape[1:]) == len(recorded):
@@ -100,7 +96,7 @@ def _whole(
                 f"its {key} were recorded without {listed(missing)}. Choose the env that it came from."
             )
         else:
-            if key != NEXT_OBSERVATIONS:
+            if key != Key.NEXT_OBSERVATIONS:
                 table.notes.append(f"Its {key} are matched to the env's by name.")
             return array.reshape(len(array), len(recorded))[:, [places[name] for name in columns.names]]
     shape = next(iter(columns.parts.values())) if len(columns.parts) == 1 else (len(columns.names),)
@@ -127,9 +123,10 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
 
 
 def _rows(array: np.ndarray, name: str, shape: tuple[int, ...], channels: str = "") -> np.ndarray:
-    """Shaped (rows, columns). Any other arrangement of as many numbers may be a transposition."""
+    """As (rows, columns). Another shape of the same size is refused, since it may be transposed."""
     size = math.prod(shape)
-    if [n for n in array.shape[1:] if n != 1] not in ([n for n in shape if n != 1], [size]):
+    given, expected = ([length for length in each if length != 1] for each in (array.shape[1:], shape))
+    if given not in (expected, [size]):
         wanted = ", ".join(map(str, ("steps", *shape)))
         raise UserError(
             f"{name} has the shape {array.shape}, and this env needs ({wanted}){channels}. "
@@ -145,7 +142,7 @@ def _pad_last_row(table: Table) -> None:
             table.arrays[key] = np.concatenate([array, np.full((1, *array.shape[1:]), np.nan, np.float32)])
 
 
-def _require_equal_lengths(arrays: dict[str, np.ndarray]) -> None:
+def _require_equal_lengths(arrays: Mapping[Any, np.ndarray]) -> None:
     (first, rows), *others = ((name, len(array)) for name, array in arrays.items())
     for name, count in others:
         if count != rows:
@@ -153,12 +150,12 @@ def _require_equal_lengths(arrays: dict[str, np.ndarray]) -> None:
 
 
 def write_npz(file: Path, table: Table, layout: LogLayout) -> None:
-    arrays: dict[str, Any] = dict(table.arrays)
-    for key, columns in layout.wide().items():
+    arrays: dict[str, Any] = {str(key): array for key, array in table.arrays.items()}
+    for key, columns in layout.items():
         if len(columns.parts) == 1:
             arrays[key] = arrays[key].reshape(len(table), *next(iter(columns.parts.values())))
     record = dataclasses.replace(table.meaning, layout=None).record()
-    record["columns"] = {key: columns.names for key, columns in layout.wide().items()}
+    record["columns"] = {key: columns.names for key, columns in layout.items()}
     arrays[MEANING] = json.dumps(record)
     with file.open("wb") as stream:  # Given a name that ends in .NPZ, NumPy would add to it.
         np.savez(stream, **arrays)

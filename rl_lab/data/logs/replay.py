@@ -10,7 +10,7 @@ from torch import Tensor
 from rl_lab.core.specs import Spec
 from rl_lab.data.logs.episodes import Episodes
 from rl_lab.data.logs.settings import DEFAULT_SHARE, DataSettings
-from rl_lab.data.logs.table import ACTIONS, NEXT_OBSERVATIONS, OBSERVATIONS, REWARDS, Table, chunks, counted
+from rl_lab.data.logs.table import Key, Table, chunks, counted
 from rl_lab.data.replay import RUNNING, TERMINATED, Replay
 
 SAVED_STARTS = 1000
@@ -29,12 +29,13 @@ class Log(Replay):
         spec: Spec,
         table: Table,
         episodes: Episodes,
-        encoders: tuple[Encode, Encode],
+        encode_observations: Encode,
+        encode_actions: Encode,
         rng: np.random.Generator,
         settings: DataSettings,
         device: torch.device | None = None,
     ) -> None:
-        """`encoders` make the table's observations and actions flat. It is used up, to spare memory."""
+        """It empties `table` as it goes, to spare memory."""
         kept, arrays = episodes.kept, table.arrays
         super().__init__(spec, int(kept.sum()), rng, device=device, key="transitions")
         self.offline = settings.updates is not None
@@ -42,16 +43,17 @@ class Log(Replay):
         if self.offline:
             self.share = 1.0
         self.added = self.capacity
-        self.reward[:] = arrays.pop(REWARDS)[kept] if REWARDS in arrays else np.nan
+        self.reward[:] = arrays.pop(Key.REWARDS)[kept] if Key.REWARDS in arrays else np.nan
         self.done[:] = episodes.last[kept]
         self.done[episodes.terminated[kept]] = TERMINATED
-        for key in arrays.keys() - {OBSERVATIONS, ACTIONS, NEXT_OBSERVATIONS}:
+        for key in arrays.keys() - {Key.OBSERVATIONS, Key.ACTIONS, Key.NEXT_OBSERVATIONS}:
             del arrays[key]
-        self._fill("action", arrays.pop(ACTIONS), kept, encoders[1])
-        self._fill(
-            "next_observation", arrays.pop(NEXT_OBSERVATIONS, arrays[OBSERVATIONS][1:]), kept, encoders[0]
-        )
-        self._fill("observation", arrays.pop(OBSERVATIONS), kept, encoders[0])
+        self._fill("action", arrays.pop(Key.ACTIONS), kept, encode_actions)
+        observations = arrays.pop(Key.OBSERVATIONS)
+        following = arrays.pop(Key.NEXT_OBSERVATIONS, observations[1:])
+        self._fill("next_observation", following, kept, encode_observations)
+        del following
+        self._fill("observation", observations, kept, encode_observations)
         self.notes = table.notes
 
     def _fill(self, name: str, rows: np.ndarray, kept: np.ndarray, encode: Encode) -> None:
@@ -94,7 +96,7 @@ class Log(Replay):
 
 
 def apportioned(replay: Replay, log: Log | None, rows: int) -> list[tuple[Replay, int]]:
-    """How many of so many real rows each of the two gives, if any."""
+    """Share a batch's real rows between the replay and the log. One that gets none is left out."""
     if log is None:
         return [(replay, rows)]
     logged = round(rows * log.share)

@@ -2,16 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 
 import numpy as np
 
 from rl_lab.core.meaning import Meaning
 
-OBSERVATIONS, NEXT_OBSERVATIONS, ACTIONS, REWARDS = "observations", "next_observations", "actions", "rewards"
-TERMINATIONS, TRUNCATIONS, STARTS, EPISODE = "terminations", "truncations", "starts", "episode"
-TIME, NANOSECONDS, STEP = "time", "nanoseconds", "step"
 CHUNK_NUMBERS = 2**16
 LISTED_NAMES = 6
+
+
+class Key(StrEnum):
+    """What a log may hold. The first three have a column a channel, and the others one number a row."""
+
+    OBSERVATIONS = auto()
+    NEXT_OBSERVATIONS = auto()
+    ACTIONS = auto()
+    REWARDS = auto()
+    TERMINATIONS = auto()
+    TRUNCATIONS = auto()
+    STARTS = auto()
+    EPISODE = auto()
+    TIME = auto()
+    NANOSECONDS = auto()
+    STEP = auto()
+
+
+BOUNDARIES = {Key.NEXT_OBSERVATIONS, Key.TRUNCATIONS, Key.STARTS, Key.EPISODE, Key.TIME, Key.STEP}
+"""What can show where an episode ends without a termination."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +41,8 @@ class Columns:
     """The shape of each array that they are made of, in their order."""
 
 
-@dataclass(frozen=True)
-class LogLayout:
-    observation: Columns
-    action: Columns
-
-    def wide(self) -> dict[str, Columns]:
-        return {OBSERVATIONS: self.observation, ACTIONS: self.action, NEXT_OBSERVATIONS: self.observation}
+LogLayout = dict[Key, Columns]
+"""Those of the observations, the actions and the next observations."""
 
 
 @dataclass
@@ -43,22 +56,22 @@ class Table:
     doubts: Signs that it would be misread. Each refuses the log, unless `data.strict` is false.
     """
 
-    arrays: dict[str, np.ndarray]
+    arrays: dict[Key, np.ndarray]
     lines: np.ndarray | None = None
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[Key, str] = field(default_factory=dict)
     meaning: Meaning = field(default_factory=Meaning)
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.arrays[OBSERVATIONS])
+        return len(self.arrays[Key.OBSERVATIONS])
 
     def place(self, row: int) -> str:
         return f"row {row:,}" if self.lines is None else f"line {self.lines[row]:,}"
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
-    """Few enough rows at a time that what is worked out from them takes little memory."""
+    """Slices of a few rows each, so that temporary arrays stay small."""
     size = max(CHUNK_NUMBERS // width, 1)
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 

@@ -75,7 +75,8 @@ class ActionCodec:
         low, high, huge = _joined_bounds(list(boxes.values()), bounds)
         start = 0
         for path, box in boxes.items():
-            where = slice(start, start := start + box.low.size)
+            where = slice(start, start + box.low.size)
+            start = where.stop
             self.parts[path] = where, Range.within(low[where], high[where], box, dtype)
         self.bounded = not huge.any()
         finite_low, finite_high = np.where(huge, -1, low), np.where(huge, 1, high)

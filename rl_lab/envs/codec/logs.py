@@ -13,20 +13,7 @@ from rl_lab.data.logs.episodes import find_episodes
 from rl_lab.data.logs.npz_file import read_npz, write_npz
 from rl_lab.data.logs.replay import Log
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.data.logs.table import (
-    ACTIONS,
-    NEXT_OBSERVATIONS,
-    OBSERVATIONS,
-    REWARDS,
-    TERMINATIONS,
-    TIME,
-    TRUNCATIONS,
-    Columns,
-    LogLayout,
-    Table,
-    chunks,
-    counted,
-)
+from rl_lab.data.logs.table import Columns, Key, Table, chunks, counted
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.observations import Part
 from rl_lab.envs.codec.spaces import dotted, pick
@@ -47,10 +34,11 @@ class LogCodec:
         layout, actions = codec.observations, codec.actions
         observed = [name for part in layout.parts for name in self._names(part)]
         acted = [f"action.{channel.name.removeprefix('action.')}" for channel in self.meaning.actions or ()]
-        self.layout = LogLayout(
-            Columns(tuple(observed), {part.name: part.space.shape for part in layout.parts}),
-            Columns(tuple(acted), {dotted(path): held.shape for path, (_, held) in actions.parts.items()}),
+        observation = Columns(tuple(observed), {part.name: part.space.shape for part in layout.parts})
+        action = Columns(
+            tuple(acted), {dotted(path): held.shape for path, (_, held) in actions.parts.items()}
         )
+        self.layout = {Key.OBSERVATIONS: observation, Key.ACTIONS: action, Key.NEXT_OBSERVATIONS: observation}
 
     def _names(self, part: Part) -> list[str]:
         if not part.categories:
@@ -74,7 +62,7 @@ class LogCodec:
             self._check_actions(table, episodes.kept)
             self._check_observations(table, episodes.kept)
             _settle_doubts(table, settings)
-            return Log(self.spec, table, episodes, (self._observations, self._actions), rng, settings, device)
+            return Log(self.spec, table, episodes, self._observations, self._actions, rng, settings, device)
         except OSError as error:
             raise UserError(f"{key}{file}: it cannot be read: {error.strerror or error}.") from None
         except UserError as error:
@@ -112,7 +100,7 @@ class LogCodec:
             )
 
     def _check_reward_scale(self, table: Table, settings: DataSettings) -> None:
-        rewarded = REWARDS in table.arrays and not np.isnan(table.arrays[REWARDS]).all()
+        rewarded = Key.REWARDS in table.arrays and not np.isnan(table.arrays[Key.REWARDS]).all()
         if self.reward_scalers and rewarded and settings.share != 0:
             table.doubts.append(
                 f"a log holds the env's own rewards, and {self.reward_scalers[0]} rescales only those of "
@@ -120,7 +108,7 @@ class LogCodec:
             )
 
     def _check_actions(self, table: Table, kept: np.ndarray) -> None:
-        rows, spec, actions = table.arrays[ACTIONS], self.spec, self.codec.actions
+        rows, spec, actions = table.arrays[Key.ACTIONS], self.spec, self.codec.actions
         for chunk in chunks(*rows.shape):
             flat = actions.scaled(rows[chunk])
             wrong = (flat < spec.action_low - ROUNDING) | (flat > spec.action_high + ROUNDING)
@@ -131,15 +119,20 @@ class LogCodec:
                 row, column = np.argwhere(wrong)[0] + (chunk.start, 0)
                 low, high = (actions.centre + actions.scale * [spec.action_low, spec.action_high])[:, column]
                 whole = "whole numbers from " if spec.categories else ""
+                name = self.layout[Key.ACTIONS].names[column]
                 raise UserError(
-                    f"{self.layout.action.names[column]} is {rows[row, column]:g} in {table.place(row)}, and "
+                    f"{name} is {rows[row, column]:g} in {table.place(row)}, and "
                     f"this env takes {whole}{low:g} to {high:g}. "
                     "Log actions in the env's units, after any clipping."
                 )
 
     def _check_observations(self, table: Table, kept: np.ndarray) -> None:
         """Real sensors overshoot. A channel that is often, or far, outside its range is in another unit."""
-        rows, low, high = table.arrays[OBSERVATIONS], self.spec.observation_low, self.spec.observation_high
+        rows, low, high = (
+            table.arrays[Key.OBSERVATIONS],
+            self.spec.observation_low,
+            self.spec.observation_high,
+        )
         span = high.astype(float) - low
         slack = OVERSHOOT * np.where(np.isfinite(span), span, 1)
         outside, far_outside = np.zeros((2, len(low)), int)
@@ -168,15 +161,15 @@ class LogCodec:
             np.reshape(pick(decoded, path), (len(steps.action), -1)) for path in self.codec.actions.parts
         ]
         arrays = {
-            OBSERVATIONS: self._own(steps.observation),
-            ACTIONS: np.concatenate(actions, 1),
-            REWARDS: steps.reward,
-            NEXT_OBSERVATIONS: self._own(steps.next_observation),
-            TERMINATIONS: steps.terminated,
-            TRUNCATIONS: steps.truncated,
+            Key.OBSERVATIONS: self._in_env_units(steps.observation),
+            Key.ACTIONS: np.concatenate(actions, 1),
+            Key.REWARDS: steps.reward,
+            Key.NEXT_OBSERVATIONS: self._in_env_units(steps.next_observation),
+            Key.TERMINATIONS: steps.terminated,
+            Key.TRUNCATIONS: steps.truncated,
         }
         if period := self.meaning.control_period:
-            arrays[TIME] = period * _ages(steps.terminated | steps.truncated)
+            arrays[Key.TIME] = period * _ages(steps.terminated | steps.truncated)
         table = Table(arrays, meaning=self.meaning)
         if file.suffix.lower() == ".npz":
             write_npz(file, table, self.layout)
@@ -185,7 +178,7 @@ class LogCodec:
 
             write_csv(file, table, self.layout)
 
-    def _own(self, flat: np.ndarray) -> np.ndarray:
+    def _in_env_units(self, flat: np.ndarray) -> np.ndarray:
         parts = self.codec.observations.parts
         return np.concatenate([part.read(flat).reshape(len(flat), -1) for part in parts], 1)
 

@@ -1,7 +1,6 @@
 """The layout of an observation as one flat float32 row."""
 
 import itertools
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -142,8 +141,7 @@ def _channels_of(part: Part, declared: Any) -> list[Channel]:
     except (LookupError, TypeError):
         named = []
     if len(named) != size:
-        return [
-            Channel(f"{part.name}.{index:0{int(math.log10(max(size - 1, 1))) + 1}}") for index in range(size)
-        ]
+        digits = len(str(size - 1))
+        return [Channel(f"{part.name}.{index:0{digits}}") for index in range(size)]
     prefix = f"{part.name}." if part.path else ""
     return [Channel(c.name if c.name.startswith(prefix) else prefix + c.name, c.unit) for c in named]

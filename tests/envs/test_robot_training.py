@@ -29,12 +29,6 @@ def test_a_short_run_logs_the_tasks_figures(here, env, more, figure):
     assert 0 < last["eval/seconds"] <= 17 * 0.05 + 1e-9
 
 
-def test_a_robot_learns_to_walk(here):
-    """Standing still covers no distance, and earns at most the 25 that staying alive for 5 s pays."""
-    task = ["env=a1", "env/engine=mujoco", "env/randomisers=[]", "env.max_episode_steps=100"]
-    learner = ["algorithm=ppo"]
-
-
 def test_the_gymnasium_env_trains_as_the_batch_does(here):
     short = tiny("env/engine=mujoco", "env.num_envs=2", "steps=64", algorithm="ppo", env="a1")
     batched = rows(rl_lab.train(short))[-1]

@@ -44,12 +44,19 @@ def describe(*parts):
         return read_urdf(path)
 
 
+def place(engine, position, rotation, joint_positions, env_ids=None):
+    """Put the robot down, motionless. The objects go back to where they were last set."""
+    state = engine._start[slice(None) if env_ids is None else env_ids]
+    state.position[:, 0], state.rotation[:, 0], state.joint_positions[:] = position, rotation, joint_positions
+    engine.set_state(state, env_ids)
+
+
 def start(engine, *parts, fixed_base=True, height=1.0, pose=0.0, copies=1, physics=None, **settings):
     description = describe(*parts)
     rest = np.zeros(len(description.movable)) + pose
     body = Body(description=description, fixed_base=fixed_base, rest=rest, **settings)
     built = engine(body, physics or Physics(), copies)
-    built.reset((0, 0, height), UPRIGHT, rest)
+    place(built, (0, 0, height), UPRIGHT, rest)
     return built
 
 
@@ -103,5 +110,5 @@ def minitaur():
 def stand(engine, copies=None):
     body = engine.body
     height = 0.002 - lowest_points(body.description, body.rest).min()
-    engine.reset((0, 0, height), UPRIGHT, body.rest, copies)
+    place(engine, (0, 0, height), UPRIGHT, body.rest, copies)
     return engine

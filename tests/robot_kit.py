@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from physics_kit import place
 from scipy.spatial.transform import Rotation
 
 from rl_lab.app.gym import make, make_vector
@@ -32,7 +33,7 @@ def robots(count, name, *overrides):
 def launch(env, velocity=(0, 0, 0), turn=(0, 0, 0)):
     """Reset, then turn the robot about its starting point and set it moving."""
     env.reset(seed=0)
-    env.engine.reset(env.robot.start, Rotation.from_euler("xyz", turn).as_matrix(), env.robot.pose)
+    place(env.engine, env.robot.start, Rotation.from_euler("xyz", turn).as_matrix(), env.robot.pose)
     env.engine.push(velocity)
 
 

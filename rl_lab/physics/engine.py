@@ -75,7 +75,7 @@ class Loop(NamedTuple):
 class Body:
     """A robot as an engine builds it. To override what the file says, replace it in `description`.
 
-    rest: (joints,) The pose that the robot is usually near. It places nothing: `Engine.reset` does.
+    rest: (joints,) The pose that the robot is usually near. It places nothing: `Engine.set_state` does.
     self_collision: Whether links collide with one another. Those that at most one movable joint separates
         never do.
     num_motors: How many joints are actuated, which sizes the motors' `Parameters`.
@@ -162,7 +162,7 @@ class LinkState(NamedTuple):
 
 
 class Engine(ABC):
-    """One robot in each of `num_envs` worlds. Call `set_state` or `reset` before anything is read or stepped.
+    """One robot in each of `num_envs` worlds. Call `set_state` before anything is read or stepped.
 
     The engine applies the description's masses, inertias, armatures, stops, speed limits, damping, friction
     and mimics. Effort limits reach it as `max_torque`. Any contact's friction is the product of the two
@@ -184,7 +184,7 @@ class Engine(ABC):
         self._kp, self._kd = np.zeros(per_joint), np.zeros(per_joint)
         self._max_torque = np.full(per_joint, np.inf)
         self.parameters = self._nominal_parameters()
-        self._start = State.at_origin(num_envs, per_joint[1], len(scene.objects))
+        self._start = State.at_origin(num_envs, 1 + len(scene.objects), per_joint[1])
         """The poses of the last `set_state`, without its velocities."""
         self._torque = np.zeros(per_joint)
         self._contacts = ContactLog(num_envs, len(body.description.links), len(scene.objects))
@@ -207,42 +207,24 @@ class Engine(ABC):
 
     def get_state(self, env_ids: EnvIds = None) -> State:
         base, joints, objects = self.links([0], env_ids), self.joints(env_ids), self.objects(env_ids)
-        return State(
-            position=base.position[:, 0],
-            rotation=base.rotation[:, 0],
-            velocity=base.velocity[:, 0],
-            angular_velocity=base.angular_velocity[:, 0],
-            joint_positions=joints.position,
-            joint_velocities=joints.velocity,
-            object_position=objects.position,
-            object_rotation=objects.rotation,
-            object_velocity=objects.velocity,
-            object_angular_velocity=objects.angular_velocity,
-        )
+        bodies = (np.concatenate(pair, axis=1) for pair in zip(base, objects, strict=True))
+        position, rotation, velocity, spin = bodies
+        return State(position, rotation, velocity, spin, joints.position, joints.velocity)
 
     def set_state(self, state: State, env_ids: EnvIds = None) -> None:
         """Apply these envs' `parameters`, and put them in this state, with no trace of what came before."""
-        rows, with_mimics = self._rows(env_ids), self.body.description.with_mimics
-        offsets = with_mimics(np.zeros_like(state.joint_velocities))
-        state = replace(
-            state,
-            joint_positions=with_mimics(state.joint_positions),
-            joint_velocities=with_mimics(state.joint_velocities) - offsets,
-        )
-        self._start[rows] = state.motionless()
+        rows, description = self._rows(env_ids), self.body.description
+        if any(joint.mimic for joint in description.movable):
+            offsets = description.with_mimics(np.zeros(len(description.movable)))
+            positions = description.with_mimics(state.joint_positions)
+            velocities = description.with_mimics(state.joint_velocities) - offsets
+            state = replace(state, joint_positions=positions, joint_velocities=velocities)
+        self._start[rows] = State.at_rest(state.position, state.rotation, state.joint_positions)
         self._torque[rows] = 0.0
         self._contacts.clear(rows)
         self._changed[rows] = True
         self._apply_changes()
         self._restart(state, self._all[rows])
-
-    def reset(
-        self, position: ArrayLike, rotation: ArrayLike, joint_positions: ArrayLike, env_ids: EnvIds = None
-    ) -> None:
-        """`set_state` for a motionless robot. The objects go back to where they were last set."""
-        state = self._start[self._rows(env_ids)]
-        state.position[:], state.rotation[:], state.joint_positions[:] = position, rotation, joint_positions
-        self.set_state(state, env_ids)
 
     def step(
         self,
@@ -379,17 +361,6 @@ class Engine(ABC):
                 f"each power of ten). Lower the motors' gains or torque, or set env.physics.time_step="
                 f"{self.physics.time_step / 2:g} and double env.action.repeat."
             )
-
-
-def base_of(state: State) -> LinkState:
-    """The base link's frame, with no axis over links."""
-    return LinkState(state.position, state.rotation, state.velocity, state.angular_velocity)
-
-
-def object_of(state: State, number: int) -> LinkState:
-    """Likewise for one of the objects."""
-    parts = state.object_position, state.object_rotation, state.object_velocity, state.object_angular_velocity
-    return LinkState(*(part[:, number] for part in parts))
 
 
 def clip(values: np.ndarray, limit: np.ndarray | float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Uneven ground: square tiles, any one of which repeats without end under an env of the robot.
+"""Uneven ground: square tiles, any one of which repeats without end under an env's robot.
 
 An engine holds only two by two repeats of a tile, and moves them by whole repeats to stay under the robot.
 """

@@ -3,7 +3,7 @@
 Each field is an array whose first axis runs over envs. The conventions are those of `engine`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,19 +11,8 @@ import numpy as np
 Rows = np.ndarray | slice
 
 
-class Record:
-    """`record[env_ids]` reads those envs' rows of every field, and assigning to it writes them."""
-
-    def __getitem__(self, rows: Rows) -> Self:
-        return type(self)(**{name: array[rows].copy() for name, array in vars(self).items()})
-
-    def __setitem__(self, rows: Rows, other: Self) -> None:
-        for name, array in vars(self).items():
-            array[rows] = getattr(other, name)
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Parameters(Record):
+class Parameters:
     """How each env differs from the nominal robot. Write into the arrays; an env's next reset applies them.
 
     The engine applies these:
@@ -79,17 +68,18 @@ class Parameters(Record):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class State(Record):
-    """Where the robot and the objects are, and how they move, in the world's frame.
+@dataclass(frozen=True, eq=False)
+class State:
+    """Where everything is and how it moves, in the world's frame. Indexing reads or writes some envs' rows.
 
-    position: (n, 3) The base link's origin. A fixed base is bolted there, and its velocities are not read.
-    rotation: (n, 3, 3) The base link's.
-    velocity: (n, 3) Of that origin.
-    angular_velocity: (n, 3)
+    `bodies` are the robot's base link, then each object's. A fixed one's velocities are not read.
+
+    position: (n, bodies, 3) The link's origin.
+    rotation: (n, bodies, 3, 3)
+    velocity: (n, bodies, 3) Of that origin.
+    angular_velocity: (n, bodies, 3)
     joint_positions: (n, joints) A mimic's entry is not read: it follows its leader's.
     joint_velocities: (n, joints) Likewise.
-    object_position: (n, objects, 3) This and the next three are for each object's base link, as above.
     """
 
     position: np.ndarray
@@ -98,33 +88,20 @@ class State(Record):
     angular_velocity: np.ndarray
     joint_positions: np.ndarray
     joint_velocities: np.ndarray
-    object_position: np.ndarray
-    object_rotation: np.ndarray
-    object_velocity: np.ndarray
-    object_angular_velocity: np.ndarray
 
     @classmethod
-    def at_origin(cls, num_envs: int, joints: int, objects: int) -> Self:
-        """Upright and motionless."""
-        return cls(
-            position=np.zeros((num_envs, 3)),
-            rotation=np.tile(np.eye(3), (num_envs, 1, 1)),
-            velocity=np.zeros((num_envs, 3)),
-            angular_velocity=np.zeros((num_envs, 3)),
-            joint_positions=np.zeros((num_envs, joints)),
-            joint_velocities=np.zeros((num_envs, joints)),
-            object_position=np.zeros((num_envs, objects, 3)),
-            object_rotation=np.tile(np.eye(3), (num_envs, objects, 1, 1)),
-            object_velocity=np.zeros((num_envs, objects, 3)),
-            object_angular_velocity=np.zeros((num_envs, objects, 3)),
-        )
+    def at_rest(cls, position: np.ndarray, rotation: np.ndarray, joint_positions: np.ndarray) -> Self:
+        velocity, spin = np.zeros((2, *position.shape))
+        return cls(position, rotation, velocity, spin, joint_positions, np.zeros(joint_positions.shape))
 
-    def motionless(self) -> Self:
-        moving = (
-            "velocity",
-            "angular_velocity",
-            "joint_velocities",
-            "object_velocity",
-            "object_angular_velocity",
-        )
-        return replace(self, **{name: np.zeros_like(getattr(self, name)) for name in moving})
+    @classmethod
+    def at_origin(cls, num_envs: int, bodies: int, joints: int) -> Self:
+        upright = np.tile(np.eye(3), (num_envs, bodies, 1, 1))
+        return cls.at_rest(np.zeros((num_envs, bodies, 3)), upright, np.zeros((num_envs, joints)))
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return type(self)(*(array[rows].copy() for array in vars(self).values()))
+
+    def __setitem__(self, rows: Rows, other: Self) -> None:
+        for name, array in vars(self).items():
+            array[rows] = getattr(other, name)

@@ -69,10 +69,9 @@ class Renderer:
         """Pose the scene. Returns the view's focus, distance, yaw and pitch."""
         robot, camera = self._robot, self._camera
         state = self._engine.get_state(np.zeros(1, int))
-        position, ground = state.position[0], self._engine.ground[0] if self._engine.ground else None
+        position, ground = state.position[0, 0], self._engine.ground[0] if self._engine.ground else None
         markers = [(goal, GOAL_RADIUS * robot.size) for goal in goals]
-        objects = state.object_position, state.object_rotation
-        self._viewer.show(position, state.rotation[0], state.joint_positions[0], markers, ground, *objects)
+        self._viewer.show(state.position[0], state.rotation[0], state.joint_positions[0], markers, ground)
         # The focus follows the ground, so that the picture does not bob with the gait.
         height = max(0.7 * robot.start[2], 0.4 * robot.size if robot.fixed_base else 0.0)
         if ground:
@@ -138,8 +137,13 @@ class CameraSensor(Sensor):
     def _picture(self, state: RobotState) -> np.ndarray:
         goals = [state.position + state.rotation @ state.commanded(*GOAL)] if self.shows_goal else []
         markers = [(goal, GOAL_RADIUS * state.robot.size) for goal in goals]
-        base, objects = (state.links.position[0], state.links.rotation[0]), state.objects or ()
-        self._viewer.show(*base, state.joint_positions, markers, state.ground, *objects[:2])
+        positions, rotations = state.links.position[:1], state.links.rotation[:1]
+        if objects := state.objects:
+            positions, rotations = (
+                np.vstack((positions, objects.position)),
+                np.vstack((rotations, objects.rotation)),
+            )
+        self._viewer.show(positions, rotations, state.joint_positions, markers, state.ground)
         row = state.tracked.index(self._link)
         frame = state.links.rotation[row] @ self._mount
         frame[:, 3] += state.links.position[row]

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from rl_lab.core.errors import UserError
-from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Loop, Physics
-from rl_lab.robots.model.guesses import Guesses
+from rl_lab.robots.model.draft import Draft
 from rl_lab.robots.model.names import PerJoint
 from rl_lab.robots.robot import Robot
 
@@ -29,7 +28,7 @@ class Minitaur(Robot):
     inertia_from_file: False, since every tensor in its URDF is a placeholder of 1 kg m².
     """
 
-    foot_tip = np.array(RIGHT_ANCHOR)
+    foot_tip, motor_directions = np.array(RIGHT_ANCHOR), DIRECTIONS
 
     def __init__(
         self, physics: Physics, urdf: Path | None, /, *, inertia_from_file: bool = False, **settings: Any
@@ -52,22 +51,13 @@ class Minitaur(Robot):
         names = [f"{leg}_{motion}" for motion in ("swing", "extension") for leg in LEGS]
         return names, np.full(len(MOTORS), 5 * np.pi / 8), matrix
 
-    def _directions(self, actuated: list[str]) -> np.ndarray:
-        return DIRECTIONS
-
-    def _choose_pose(
-        self,
-        description: Description,
-        actuated: list[str],
-        fixed_base: bool,
-        given: PerJoint,
-        guessed: Guesses,
-    ) -> np.ndarray:
+    def _choose_pose(self, draft: Draft, given: PerJoint) -> np.ndarray:
+        description = draft.description
         pose = np.zeros(len(description.movable))
         pose[[description.joint_index[motor] for motor in MOTORS]] = DIRECTIONS * REST_MOTOR
         pose[[description.joint_index[knee] for knee in KNEES]] = DIRECTIONS * REST_KNEE
         return pose
 
-    def _choose_feet(self, patterns: list[str] | None, guessed: Guesses) -> dict[str, list[int]]:
+    def _choose_feet(self, draft: Draft, patterns: list[str] | None) -> dict[str, list[int]]:
         carried = {joint.name: self.links[joint.child] for joint in self.description.joints}
         return {leg: [carried[f"knee_{leg}{side}_link"] for side in "RL"] for leg in LEGS}

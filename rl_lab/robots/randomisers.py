@@ -226,9 +226,9 @@ class StartingState(_Amount):
         for env_id, (roll, pitch), pose in zip(env_ids, self.tilt * leans, joints, strict=True):
             turn = Frame(rpy=(roll, pitch, 0.0)).matrix
             lowest = mechanics.lowest_point(description, turn @ description.forward_kinematics(pose))
-            start.position[env_id, 2] += usual_lowest - lowest
-            start.rotation[env_id] = turn[:3, :3]
-        start.velocity[env_ids, :2] = self.speed * speeds
+            start.position[env_id, 0, 2] += usual_lowest - lowest
+            start.rotation[env_id, 0] = turn[:3, :3]
+        start.velocity[env_ids, 0, :2] = self.speed * speeds
 
 
 @dataclass(kw_only=True)

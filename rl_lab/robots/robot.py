@@ -14,10 +14,10 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Body, Loop, Physics, Scene
-from rl_lab.robots.model import choose, guesses
+from rl_lab.robots.model import guesses
 from rl_lab.robots.model.articulation import Articulation
-from rl_lab.robots.model.choose import KEY
-from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
+from rl_lab.robots.model.draft import KEY, Draft
+from rl_lab.robots.model.guesses import Guess, frame, rolling
 from rl_lab.robots.model.legs import Legs, measure_legs
 from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint
 from rl_lab.robots.model.settings import Vector
@@ -69,6 +69,8 @@ class Robot(Articulation):
 
     foot_tip = np.zeros(3)
     """Where a foot is, in its link's frame."""
+    motor_directions: np.ndarray | float = 1.0
+    """-1 for a motor that turns against its joint in the file."""
     scene = FLAT
     """The ground and the objects. See `with_scene`."""
 
@@ -103,59 +105,46 @@ class Robot(Articulation):
             raise UserError("env.urdf: give the path of your robot's URDF, as in env.urdf=my_robot.urdf.")
         self.path, self._limits = urdf or MODELS / str(model), limits
         self._packaged = urdf is None and model in PACKAGED_MODELS
-        guessed = Guesses()
         description = read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=False, limits=limits)
-        if rpy is None:
-            guess = guesses.guess_rpy(description, fixed_base)
-            rpy = guessed.adopt(f"{KEY}.rpy", guess) if any(guess.value) else guess.value
-        self._rpy, description = rpy, frame.turned(description, rpy)
+        draft = Draft(description, fixed_base, rpy)
+        draft.choose_joints(joints, self._free_joints(draft.description))
+        draft.override_joints("velocity", speed_limit, "speed_limit")
+        draft.override_joints("damping", joint_damping, "joint_damping")
+        draft.override_joints("friction", joint_friction, "joint_friction")
+        draft.override_joints("armature", armature, "armature")
+        self.max_speed = draft.choose_max_speed(max_speed)
+        draft.choose_base(fixed_base, base_frame)
+        draft.choose_wheels(wheels)
+        self._rpy, self._moved_origin, self.base_origin = draft.rpy, draft.moved_origin, draft.base_origin
 
-        description, names = choose.joints(description, joints, self._free_joints(description), guessed)
-        for field, key, given in (
-            ("velocity", "speed_limit", speed_limit),
-            ("damping", "joint_damping", joint_damping),
-            ("friction", "joint_friction", joint_friction),
-            ("armature", "armature", armature),
-        ):
-            values = choose.by_name(description, names, given, f"{KEY}.{key}")
-            description = choose.with_joint_values(description, field, values)
-        description, self.max_speed = choose.max_speed(description, names, max_speed)
-        if fixed_base is None:
-            fixed_base = guessed.adopt(f"{KEY}.fixed_base", guesses.guess_fixed_base(description))
-        description, self._moved_origin, self.base_origin = choose.base_frame(
-            description, fixed_base, base_frame, guessed
-        )
-        is_wheel = choose.wheels(description, names, fixed_base, wheels, guessed)
-        rest = description.with_mimics(self._choose_pose(description, names, fixed_base, pose, guessed))
-
-        self.size = size or choose.size(description, rest, bool(self._moved_origin.any()))
+        rest = draft.description.with_mimics(self._choose_pose(draft, pose))
+        self.size = size or draft.measure(rest)
         self.footprint = self.size / 3
         """How far around the base the ground counts as local."""
-        standing = choose.standing_height(description, rest, fixed_base, self.size) + self.base_origin[2]
+        standing = draft.standing_height(rest, self.size) + self.base_origin[2]
         self.start = (0.0, 0.0, float(standing) if height is None else height)
-        rolls = bool(is_wheel.any()) and not fixed_base
-        description, self.supports = choose.supports(description, rest, self.size, rolls, supports, guessed)
-        super().__init__(physics, description, fixed_base, rest, names, self._directions(names), is_wheel)
+        self.supports = draft.choose_supports(supports, rest, self.size)
+        super().__init__(physics, draft, rest, np.ones(len(draft.actuated)) * self.motor_directions)
 
-        self.feet = self._choose_feet(feet, guessed)
+        self.feet = self._choose_feet(draft, feet)
         self.foot_links = np.array(list(self.feet.values()), int).T if self.feet else np.empty((1, 0), int)
         """(links of a foot, feet)"""
-        self.is_foot = guesses.parts_of_feet(description, rest, self.foot_links.ravel().tolist())
+        self.is_foot = guesses.parts_of_feet(self.description, rest, self.foot_links.ravel().tolist())
         """(links,) Whether each may touch the ground: the feet, their parts and the supports."""
         self.is_foot[[self.links[name] for name in self.supports]] = True
         half_range = np.where(self.limited, (self.upper - self.lower) / 2, np.where(self.slides, 1.0, np.pi))
-        usual_travel = half_range if fixed_base else np.minimum(half_range / 2, 0.5)
-        self.travel = per_joint(travel, names, usual_travel, f"{KEY}.travel")
+        usual_travel = half_range if self.fixed_base else np.minimum(half_range / 2, 0.5)
+        self.travel = per_joint(travel, self.joint_names, usual_travel, f"{KEY}.travel")
         self.body = Body(
-            description=description,
-            fixed_base=fixed_base,
+            description=self.description,
+            fixed_base=self.fixed_base,
             rest=rest,
             self_collision=self_collision,
             loops=self.loops(),
-            num_motors=len(names),
+            num_motors=len(self.joints),
         )
         self.motor = motor(self)
-        self.guesses: Mapping[str, Guess[Any]] = {**guessed, **self.motor.guesses}
+        self.guesses: Mapping[str, Guess[Any]] = {**draft.guessed, **self.motor.guesses}
         """What stands in for each key that was left null."""
         self.motor.freeze()
         self.freeze()
@@ -216,21 +205,11 @@ class Robot(Articulation):
     def _free_joints(self, description: Description) -> list[str]:
         return rolling.free_joints(description)
 
-    def _directions(self, actuated: list[str]) -> np.ndarray:
-        return np.ones(len(actuated))
+    def _choose_pose(self, draft: Draft, given: PerJoint) -> np.ndarray:
+        return draft.choose_pose(given)
 
-    def _choose_pose(
-        self,
-        description: Description,
-        actuated: list[str],
-        fixed_base: bool,
-        given: PerJoint,
-        guessed: Guesses,
-    ) -> np.ndarray:
-        return choose.pose(description, actuated, fixed_base, given, guessed)
-
-    def _choose_feet(self, patterns: list[str] | None, guessed: Guesses) -> dict[str, list[int]]:
-        return choose.feet(self.description, self.pose, self.fixed_base, patterns, guessed)
+    def _choose_feet(self, draft: Draft, patterns: list[str] | None) -> dict[str, list[int]]:
+        return draft.choose_feet(patterns, self.pose)
 
 
 def _brief(value: Any) -> str:

@@ -262,7 +262,7 @@ class RobotState:
     @cached_property
     def told_to_move(self) -> np.ndarray:
         """False where there is a velocity command and all of it is zero."""
-        if VELOCITY[0] not in self.command_names:
+        if not set(VELOCITY).issubset(self.command_names):
             return np.ones(np.shape(self.time), bool)
         return np.asarray(self.commanded(*VELOCITY).any(axis=-1))
 

@@ -20,7 +20,9 @@ CROUCH = f"""
 _target_: rl_lab.robots.tasks.Walk
 commands:
   height: {{_target_: {COMMANDS}.UniformCommand, ranges: {{height: [0.15, 0.25]}}, every: 0.1}}
-  velocity: {{_target_: {COMMANDS}.VelocityCommand, forward: [0.4, 0.4], sideways: [0, 0], yaw_rate: [0, 0]}}
+  velocity:
+    _target_: {COMMANDS}.UniformCommand
+    ranges: {{forward: [0.4, 0.4], sideways: [0, 0], yaw_rate: [0, 0]}}
 rewards:
   height: {{_target_: {__name__}.HeightError, weight: -10}}
   velocity: {{_target_: rl_lab.robots.terms.TrackVelocity, width: 0.4}}
@@ -116,7 +118,7 @@ def test_a_users_command_is_seeded_by_its_episode_and_resumed_by_replay():
     ("override", "message"),
     [
         (
-            f"+env.task.commands.more._target_={COMMANDS}.VelocityCommand",
+            f"+env.task.commands.more={{_target_:{COMMANDS}.UniformCommand,ranges:{{forward:[0,1]}}}}",
             "two commands have the channel 'forward'",
         ),
         (

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from lab_kit import assert_same_run, rows, tiny
+from physics_kit import place
 from robot_kit import ARM, ENGINES, QUADRUPED, launch, on_each_engine, robot, robots
 
 import rl_lab
@@ -122,7 +123,7 @@ def test_a_gait_term_needs_feet():
 def test_gravity_ignores_the_heading_and_the_clock_turns(engine):
     env = robot("a1", engine, *JOYSTICK, "env/sensors=[projected_gravity,clock]", "env.physics.gravity=0")
     launch(env, velocity=(0, 0, 0), turn=(0, 0.3, 2.0))
-    env.engine.reset((0, 0, 2), env.engine.links([0]).rotation[0, 0], env.robot.pose)
+    place(env.engine, (0, 0, 2), env.engine.links([0]).rotation[0, 0], env.robot.pose)
     seen = env.step(STILL)[0]
     np.testing.assert_allclose(seen["projected_gravity"], (math.sin(0.3), 0, -math.cos(0.3)), atol=1e-4)
     np.testing.assert_allclose(seen["clock"], (math.sqrt(0.5),) * 2, atol=1e-6)  # An eighth of a cycle.

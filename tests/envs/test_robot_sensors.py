@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
+from physics_kit import place
 from robot_kit import ARM, ENGINES, EVERY_RANDOMISER, play, random_actions, robot
 from scipy.spatial.transform import Rotation
 
@@ -40,7 +41,7 @@ def test_a_standing_a1(a1):
 def test_an_a1_in_flight_reads_in_its_own_frame(a1):
     a1.reset(seed=0)
     facing_y_nose_down = Rotation.from_euler("xyz", (0, 0.3, np.pi / 2)).as_matrix()
-    a1.engine.reset((0, 0, 5), facing_y_nose_down, a1.robot.pose)
+    place(a1.engine, (0, 0, 5), facing_y_nose_down, a1.robot.pose)
     a1.engine.push((0, 1, 0))
     a1.step(np.zeros(12))
     seen = a1.step(np.zeros(12))[0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from physics_kit import place
 from robot_kit import ARM, on_each_engine, robots
 
 from rl_lab.app.hydra.composer import Composer
@@ -123,7 +124,7 @@ def test_feet_by_a_step_are_measured_from_the_ground_under_each():
         "env.task.standing=0",
     )
     env.engine.set_ground(0, (0.183 + 0.05 - 0.6, -2.4, 0))
-    env.engine.reset(env.robot.start, np.eye(3), env.robot.pose)
+    place(env.engine, env.robot.start, np.eye(3), env.robot.pose)
     for _ in range(6):
         seen = env.step(np.zeros((1, 12)))[0]["height_scan"].reshape(4, 3)
     front, state = np.array([name.startswith("F") for name in env.robot.feet]), env._state

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from physics_kit import ENGINES, STEP, UPRIGHT, G, a1, joint, link, minitaur, stand, start, vary
+from physics_kit import ENGINES, STEP, UPRIGHT, G, a1, joint, link, minitaur, place, stand, start, vary
 from pytest import approx
 
 from rl_lab.physics.description import rotation_about
@@ -35,7 +35,7 @@ def test_quaternions_and_matrices_agree():
 @pytest.mark.parametrize("fixed_base", [True, False])
 def test_frames_are_the_links_and_not_their_centres_of_mass(engine, fixed_base):
     rig, quarter = start(engine, *CROOKED, fixed_base=fixed_base), rotation_about((0, 0, 1), np.pi / 2)
-    rig.reset((1, 2, 3), quarter, (np.pi / 2, 0.3))
+    place(rig, (1, 2, 3), quarter, (np.pi / 2, 0.3))
     # The arm's frame faces -x and then pitches down, so the slider hangs 0.5 below it and the tip juts to -x.
     tip, base = rig.links([3, 0]).position[0]
     assert base == approx((1, 2, 3)) and tip == approx((0.9, 2.3, 2.5))
@@ -83,7 +83,7 @@ def test_a_shape_rests_on_the_ground_with_its_weight(engine, shape, height, tmp_
     shape = shape.replace("FILE", str(tmp_path / "pyramid.obj"))
     parts = link("top", 1.0), link("foot", 2.0, shapes=[shape]), joint("top", "foot", "fixed")
     rig = start(engine, *parts, fixed_base=False)
-    rig.reset((1, 2, height + 0.01), UPRIGHT, 0.0)
+    place(rig, (1, 2, height + 0.01), UPRIGHT, 0.0)
     assert not rig.contacts().force.any()
     rig.step(100)
     rig.clear_contacts()
@@ -93,7 +93,7 @@ def test_a_shape_rests_on_the_ground_with_its_weight(engine, shape, height, tmp_
     assert rig.links([0]).position[0, 0] == approx((1, 2, height), abs=2e-3)
     assert force[0] == approx(np.array([[0, 0, 0], [0, 0, 3 * G]]), abs=0.1)
     assert point[0] == approx(np.array([[0, 0, 0], [1, 2, 0]]), abs=5e-3)
-    rig.reset((1, 2, height), UPRIGHT, 0.0)
+    place(rig, (1, 2, height), UPRIGHT, 0.0)
     assert not any(part.any() for part in rig.contacts())
 
 
@@ -135,7 +135,7 @@ def test_friction_is_the_grounds_times_the_links(engine, contact, coefficient, h
 def test_a_cylinder_rolls_on_at_two_thirds_of_its_speed(engine):
     wheel = link("wheel", 1.0, (0.004, 0.004, 0.005), shapes=['<cylinder radius="0.1" length="0.15"/>'])
     rig = start(engine, wheel, fixed_base=False)
-    rig.reset((0, 0, 0.1), rotation_about((1, 0, 0), np.pi / 2), 0.0)
+    place(rig, (0, 0, 0.1), rotation_about((1, 0, 0), np.pi / 2), 0.0)
     rig.step(10)
     rig.push((3.0, 0, 0))  # Much slower, and PyBullet's stale contact points push it on: see docs/engines.md.
     rig.step(400)
@@ -170,7 +170,7 @@ def test_links_collide_when_asked_but_never_neighbours(engine, self_collision, f
     rig = start(engine, *parts, *joints, fixed_base=fixed_base, height=99, self_collision=self_collision)
     rig.set_gains(100.0, 10.0, 5.0)
     for _ in range(2):
-        rig.reset((0, 0, 99), UPRIGHT, 0.0)
+        place(rig, (0, 0, 99), UPRIGHT, 0.0)
         rig.step(500, position=(0.225, -0.225))
         a, b = rig.joints().position[0]
         assert 0.45 + b - a == approx(0.2 if self_collision else 0.0, abs=2e-3)

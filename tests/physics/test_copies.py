@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from physics_kit import UPRIGHT, a1, describe, joint, link, minitaur, spinner, stand
+from physics_kit import UPRIGHT, a1, describe, joint, link, minitaur, place, spinner, stand
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics.bullet import BulletEngine, Viewer
@@ -137,7 +137,7 @@ def test_pybullet_refuses_more_joints_than_it_can_report():
     with pytest.raises(UserError, match=r"120 movable joints.*env/engine=mujoco"):
         BulletEngine(body, Physics(), 1)
     rig = MujocoEngine(body, Physics(), 1)
-    rig.reset((0, 0, 1), UPRIGHT, 0.0)
+    place(rig, (0, 0, 1), UPRIGHT, 0.0)
     rig.step(1, torque=1.0)
     assert rig.joints().velocity == pytest.approx(0.005 / 0.01)
 
@@ -159,7 +159,7 @@ def test_the_viewer_draws_the_pose_and_the_markers(capfd):
     ball = link("ball", extra=paint("1 0 1 1", '<sphere radius="0.1"/>'))
     slide = joint("base", "ball", "prismatic", "1 0 0", extra='<limit lower="-1" upper="1"/>')
     viewer = Viewer(describe(base, ball, slide))
-    viewer.show(np.array((5.0, 0, 1)), UPRIGHT, np.array([0.5]), [((5, 0, 1.5), 0.1)])
+    viewer.show(np.array([(5.0, 0, 1)]), UPRIGHT[None], np.array([0.5]), [((5, 0, 1.5), 0.1)])
     red, green, blue = np.moveaxis(viewer.photograph((5, 0, 1), 3.0, 0, 0, 160, 120).astype(int), 2, 0)
     viewer.close()
     half_a_metre = 0.5 / (3.0 * np.tan(np.pi / 8)) * 60

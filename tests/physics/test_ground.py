@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from physics_kit import UPRIGHT, G, describe, link
+from physics_kit import UPRIGHT, G, describe, link, place
 
 from rl_lab.physics.engine import Body, Physics, Scene
 from rl_lab.physics.ground import CELLS, Ground, Placement, Tile
@@ -47,9 +47,9 @@ def test_a_ball_comes_to_rest_on_the_ground_that_is_read(engine, tile):
     """It cannot roll. The places are a third of the way into a cell's two triangles, and of many repeats."""
     ball, rng = on(engine, tile), np.random.default_rng(1)
     for part in [(1 / 3, 1 / 3), (2 / 3, 2 / 3), (1 / 3, 2 / 3), (2 / 3, 1 / 3)] * 3:
-        place = CORNER + np.append((rng.integers(-999, 999, 2) + part) * 0.1, 0)
-        place[2] = under(tile).heights(place[None, None])[0, 0] + 1.5 * RADIUS
-        ball.reset(place, UPRIGHT, [])
+        spot = CORNER + np.append((rng.integers(-999, 999, 2) + part) * 0.1, 0)
+        spot[2] = under(tile).heights(spot[None, None])[0, 0] + 1.5 * RADIUS
+        place(ball, spot, UPRIGHT, [])
         ball.step(40)
         ball.clear_contacts()
         ball.step(1)
@@ -61,7 +61,7 @@ def test_a_ball_comes_to_rest_on_the_ground_that_is_read(engine, tile):
 
 def test_the_ground_goes_on_under_a_ball_that_slides_far(engine):
     ball = on(engine, 0, friction=0.0)
-    ball.reset(CORNER + np.array([0, 0, 0.1 + RADIUS * 1.09**0.5]), UPRIGHT, [])
+    place(ball, CORNER + np.array([0, 0, 0.1 + RADIUS * 1.09**0.5]), UPRIGHT, [])
     ball.push((0, 10, 0))
     for _ in range(40):
         ball.step(10)
@@ -71,7 +71,7 @@ def test_the_ground_goes_on_under_a_ball_that_slides_far(engine):
 
 def test_a_step_has_an_upright_side(engine):
     ball = on(engine, 1, friction=0.0)
-    ball.reset(CORNER + np.array([0.3, 2.4, RADIUS]), UPRIGHT, [])
+    place(ball, CORNER + np.array([0.3, 2.4, RADIUS]), UPRIGHT, [])
     ball.push((1, 0, 0))
     ball.step(80)
     assert ball.links([0]).position[0, 0] - CORNER == pytest.approx((0.57, 2.4, RADIUS), abs=0.02)
@@ -85,6 +85,6 @@ def test_a_block_slides_down_a_slope_that_is_steeper_than_its_friction(engine, f
         (0.2873, 0.9578),
     )
     start = CORNER + np.array([1.2 - 0.02 * sin, 1.0, 0.46 + 0.02 * cos])
-    block.reset(start, [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]], [])
+    place(block, start, [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]], [])
     block.step(100)
     assert np.linalg.norm(block.links([0]).position[0, 0] - start) == pytest.approx(slid, abs=0.015)

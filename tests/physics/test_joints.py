@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from physics_kit import STEP, UPRIGHT, G, joint, link, spinner, start, trace, vary
+from physics_kit import STEP, UPRIGHT, G, joint, link, place, spinner, start, trace, vary
 from pytest import approx
 
 from rl_lab.physics.engine import Physics
@@ -28,7 +28,7 @@ def with_armature(rig, armature, gravity=G):
     built = type(rig)(
         replace(rig.body, description=replace(description, joints=joints)), Physics(gravity=gravity), 1
     )
-    built.reset((0, 0, 1000), UPRIGHT, 0.0)
+    place(built, (0, 0, 1000), UPRIGHT, 0.0)
     return built
 
 
@@ -124,7 +124,7 @@ def test_a_saturated_motor_moves_the_link_and_its_armature_alone(engine, fixed_b
     wheel = with_armature(spinner(engine, inertia, limit(), kind, fixed_base), armature, gravity=0.0)
     for kd in (0.0, 1e-9, 0.1, 4.0, 1000.0):
         wheel.set_gains(100.0, kd, 0.05)
-        wheel.reset((0, 0, 1000), UPRIGHT, 0.0)
+        place(wheel, (0, 0, 1000), UPRIGHT, 0.0)
         wheel.step(10, position=10.0)
         assert wheel.joints().velocity == approx(0.05 * 10 * STEP / (inertia + armature), rel=1e-3)
         assert wheel.joints().torque == approx(0.05)

@@ -12,7 +12,7 @@ from rl_lab.core.settings import NonNegative
 from rl_lab.physics.bullet.client import MAX_CLIENTS
 from rl_lab.physics.bullet.loading import inertial_poses, urdf_file, without_frames
 from rl_lab.physics.bullet.servos import Motion, Servos
-from rl_lab.physics.bullet.world import TOUCH_SIZE, BaseState, World
+from rl_lab.physics.bullet.world import TOUCH_SIZE, World
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import (
     FLAT,
@@ -27,9 +27,7 @@ from rl_lab.physics.engine import (
     Physics,
     Scene,
     Targets,
-    base_of,
     clip,
-    object_of,
 )
 from rl_lab.physics.records import Rows, State
 from rl_lab.physics.rotations import cross, to_matrices
@@ -182,15 +180,14 @@ class BulletEngine(Engine):
             world.rotors.fit(rotors[row], self._joint_velocity[env_id].tolist())
 
     def _restart(self, state: State, env_ids: np.ndarray) -> None:
-        bases = _base_states(base_of(state), self._inertial[env_ids, 0])
-        objects = [
-            _base_states(object_of(state, number), inertial[None])
-            for number, inertial in enumerate(self._object_inertial)
-        ]
         positions, velocities = state.joint_positions, state.joint_velocities
-        for row, world in enumerate(self._picked(env_ids)):
-            world.place(bases[row], positions[row].tolist(), velocities[row].tolist())
-            world.place_objects([each[row] for each in objects])
+        for row, env_id in enumerate(env_ids):
+            inertial = np.concatenate((self._inertial[env_id, :1], self._object_inertial))
+            poses = inertial_poses(state.position[row], state.rotation[row], inertial)
+            spin, arm = state.angular_velocity[row], (state.rotation[row] @ inertial[:, :3, 3:])[..., 0]
+            centre_velocity = state.velocity[row] + cross(spin, arm)
+            bases = list(zip(*poses, centre_velocity.tolist(), spin.tolist(), strict=True))
+            self._worlds[env_id].place(bases, positions[row].tolist(), velocities[row].tolist())
         self._bring_ground(env_ids, anew=True)
         self._motion[:, env_ids] = Motion(positions, velocities, velocities, np.zeros_like(positions))
         self._joint_velocity[env_ids] = velocities
@@ -257,14 +254,6 @@ def _link_frames(values: np.ndarray, inertial: np.ndarray) -> LinkState:
     rotation = to_matrices(values[..., [6, 3, 4, 5]]) @ inertial[..., :3, :3].swapaxes(-2, -1)
     arm, spin = (rotation @ inertial[..., :3, 3:])[..., 0], values[..., 10:]
     return LinkState(values[..., :3] - arm, rotation, values[..., 7:10] - cross(spin, arm), spin)
-
-
-def _base_states(frames: LinkState, inertial: np.ndarray) -> list[BaseState]:
-    """The inverse of `_link_frames`, for one base link in each env."""
-    arm = (frames.rotation @ inertial[:, :3, 3:])[..., 0]
-    velocity = frames.velocity + cross(frames.angular_velocity, arm)
-    poses = inertial_poses(frames.position, frames.rotation, inertial)
-    return list(map(BaseState, *poses, velocity.tolist(), frames.angular_velocity.tolist()))
 
 
 def _carriers(description: Description, kept: list[int]) -> tuple[list[int], np.ndarray]:

@@ -107,24 +107,14 @@ class Servos:
         # A leading rotor takes its motor's whole torque, and its gear applies the limit.
         motor_leads = geared_kd * bare > 1 + geared_damping * bare
         self._max_torque[rows] = np.where(motor_leads, np.inf, max_torque)
-        link_inertia = step / bare - armature
-        return list(
-            map(self._rotors, geared_kd, geared_damping, armature, link_inertia, max_torque, motor_leads)
-        )
+        flywheel = armature + step * geared_damping
+        is_heavy = flywheel > step / bare - armature  # Than the link that it is geared to.
+        return list(map(self._rotors, geared_kd, geared_damping, flywheel, is_heavy, max_torque, motor_leads))
 
-    def _rotors(
-        self,
-        kd: np.ndarray,
-        damping: np.ndarray,
-        armature: np.ndarray,
-        link_inertia: np.ndarray,
-        max_torque: np.ndarray,
-        motor_leads: np.ndarray,
-    ) -> list[Rotor]:
+    def _rotors(self, *per_joint: np.ndarray) -> list[Rotor]:
+        kd, damping, flywheel, is_heavy, max_torque, motor_leads = per_joint
         step, rotors = self._time_step, []
-        flywheel = armature + step * damping
         for joint in np.flatnonzero(flywheel + kd).tolist():
-            heavy_flywheel = flywheel[joint] > link_inertia[joint]
             if flywheel[joint]:
                 rotors.append(
                     Rotor(
@@ -134,7 +124,7 @@ class Servos:
                         damping=float(damping[joint]),
                         max_torque=np.inf,
                         geared_to=None,
-                        leads=heavy_flywheel and not motor_leads[joint],
+                        leads=is_heavy[joint] and not motor_leads[joint],
                     )
                 )
             if kd[joint]:
@@ -145,7 +135,7 @@ class Servos:
                         inertia=float(step * kd[joint]),
                         damping=float(kd[joint]),
                         max_torque=float(max_torque[joint]),
-                        geared_to=len(rotors) - 1 if heavy_flywheel else None,
+                        geared_to=len(rotors) - 1 if is_heavy[joint] else None,
                         leads=motor_leads[joint],
                     )
                 )

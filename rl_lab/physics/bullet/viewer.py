@@ -44,22 +44,17 @@ class Viewer:
 
     def show(
         self,
-        position: np.ndarray,
-        rotation: np.ndarray,
+        positions: np.ndarray,
+        rotations: np.ndarray,
         joint_positions: np.ndarray,
         markers: Sequence[tuple[ArrayLike, float]] = (),
         ground: Placement | None = None,
-        object_positions: ArrayLike = (),
-        object_rotations: ArrayLike = (),
     ) -> None:
-        """Place the robot's base link, all movable joints, and a ball for each marker's centre and radius."""
+        """Place bodies and joints as in one env's `State`, and a ball for each marker's centre and radius."""
         client = self._client
         if ground:
-            self._lay(ground, position)
-        positions = np.append(position, object_positions).reshape(-1, 3)
-        poses = inertial_poses(
-            positions, np.append(rotation, object_rotations).reshape(-1, 3, 3), self._inertial
-        )
+            self._lay(ground, positions[0])
+        poses = inertial_poses(positions, rotations, self._inertial)
         for body, *pose in zip(self._bodies, *poses, strict=True):
             client.resetBasePositionAndOrientation(body, *pose)
         for joint, value in zip(self._joints, joint_positions, strict=True):

@@ -1,7 +1,6 @@
 """One env of the robot, in its scene, in a PyBullet client of its own."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +20,6 @@ _QUARTER_TURN = (0.0, 0.0, 0.5**0.5, 0.5**0.5)
 _MAX_PARTS = 16
 """Of one of PyBullet's shapes."""
 TOUCH_SIZE = 17
-
-
-class BaseState(NamedTuple):
-    position: list[float]
-    orientation: list[float]
-    velocity: list[float]
-    angular_velocity: list[float]
 
 
 class World:
@@ -102,21 +94,29 @@ class World:
         self._mass_factors = factors
         self._weigh(self.robot, self._body.description, self._body.fixed_base, factors)
 
-    def place(self, base: BaseState, joint_positions: list[float], joint_velocities: list[float]) -> None:
-        """Set the robot's state, with no trace of the last episode."""
-        self._place_base(self.robot, base, self._body.fixed_base)
-        for joint, position, velocity in zip(self._joints, joint_positions, joint_velocities, strict=True):
-            self.client.resetJointState(self.robot, joint, position, velocity)
-        self.rotors.spin(joint_velocities)
-        mask = _GROUND_GROUP | _OBJECT_GROUP
-        if self._body.self_collision:
-            mask |= _ROBOT_GROUP
-        self._filter(self.robot, self._body.description, _ROBOT_GROUP, mask)
+    def place(
+        self, bases: list[tuple[list[float], ...]], positions: list[float], velocities: list[float]
+    ) -> None:
+        """Set the state, with no trace of the last episode.
 
-    def place_objects(self, bases: list[BaseState]) -> None:
-        for (body, prop), base in zip(self.objects.items(), bases, strict=True):
-            self._place_base(body, base, prop.fixed)
-            self._filter(body, prop.description, _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP)
+        `bases` has the position, orientation and two velocities of the robot and then of each object.
+        """
+        client = self.client
+        fixed = {self.robot: self._body.fixed_base} | {
+            body: prop.fixed for body, prop in self.objects.items()
+        }
+        for body, (position, orientation, velocity, spin) in zip(fixed, bases, strict=True):
+            client.resetBasePositionAndOrientation(body, position, orientation)  # This stops it too.
+            if not fixed[body]:
+                client.resetBaseVelocity(body, velocity, spin)
+        for joint, angle, speed in zip(self._joints, positions, velocities, strict=True):
+            client.resetJointState(self.robot, joint, angle, speed)
+        self.rotors.spin(velocities)
+        others, everything = _GROUND_GROUP | _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP
+        mask = everything if self._body.self_collision else others
+        self._filter(self.robot, self._body.description, _ROBOT_GROUP, mask)
+        for body, prop in self.objects.items():
+            self._filter(body, prop.description, _OBJECT_GROUP, everything)
 
     def step(
         self, torques: list[float], brakes: list[float], velocities: list[float], drives: list[float]
@@ -167,13 +167,6 @@ class World:
     def set_velocity(self, place: int, position: float, velocity: float) -> None:
         self.client.resetJointState(self.robot, self._joints[place], position, velocity)
         self.rotors.limit_speed(place, abs(velocity))
-
-    def _place_base(self, body: int, base: BaseState, fixed: bool) -> None:
-        self.client.resetBasePositionAndOrientation(
-            body, base.position, base.orientation
-        )  # This stops it too.
-        if not fixed:
-            self.client.resetBaseVelocity(body, base.velocity, base.angular_velocity)
 
     def _weigh(self, body: int, description: Description, fixed: bool, factors: list[float]) -> None:
         for index, (link, factor) in enumerate(zip(description.links, factors, strict=True), BASE):

@@ -21,9 +21,7 @@ from rl_lab.physics.engine import (
     Physics,
     Scene,
     Targets,
-    base_of,
     clip,
-    object_of,
 )
 from rl_lab.physics.mujoco.model import CLOCK_SPEED, TILE_SPACING, build_model, mujoco
 from rl_lab.physics.records import Rows, State
@@ -113,19 +111,6 @@ class MujocoEngine(Engine):
             position, rotation.reshape(*position.shape, 3), motion[..., 3:] + cross(spin, arm), spin
         )
 
-    def _place(self, body: int, env_ids: np.ndarray, frame: LinkState) -> None:
-        """Set the frame of a base link. `frame` has no axis over links."""
-        model, bind, orientation = self._model, self._batch.bind, to_quaternions(frame.rotation)
-        if (bolt := model.body_mocapid[body]) >= 0:
-            bind("mocap_pos")[env_ids, bolt], bind("mocap_quat")[env_ids, bolt] = frame.position, orientation
-            return
-        joint = model.body_jntadr[body]
-        position, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
-        bind("qpos")[env_ids, position : position + 7] = np.hstack((frame.position, orientation))
-        # A free joint's angular velocity is about the body's own axes.
-        own_spin = (frame.angular_velocity[:, None] @ frame.rotation)[:, 0]
-        self._qvel[env_ids, dof : dof + 6] = np.hstack((frame.velocity, own_spin))
-
     def _saved(self) -> dict[str, np.ndarray]:
         start = self._start
         saved = {
@@ -133,12 +118,12 @@ class MujocoEngine(Engine):
             "kd": self._kd,
             "max_torque": self._max_torque,
             "torque": self._torque,
-            "start_position": start.position,
-            "start_rotation": start.rotation,
+            "start_position": start.position[:, 0],
+            "start_rotation": start.rotation[:, 0],
             "start_joints": start.joint_positions,
         }
         if self._objects:
-            saved |= {"object_position": start.object_position, "object_rotation": start.object_rotation}
+            saved |= {"object_position": start.position[:, 1:], "object_rotation": start.rotation[:, 1:]}
         if self.ground:
             saved |= {"tile": self.ground.tile, "corner": self.ground.corner}
         return saved
@@ -190,9 +175,21 @@ class MujocoEngine(Engine):
 
     def _restart(self, state: State, env_ids: np.ndarray) -> None:
         self._batch.reset(env_ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        self._place(1, env_ids, base_of(state))
-        for number, body in enumerate(self._objects):
-            self._place(body, env_ids, object_of(state, number))
+        model, bind = self._model, self._batch.bind
+        for column, body in enumerate([1, *self._objects]):
+            position, rotation = state.position[:, column], state.rotation[:, column]
+            orientation = to_quaternions(rotation)
+            if (bolt := model.body_mocapid[body]) >= 0:
+                bind("mocap_pos")[env_ids, bolt], bind("mocap_quat")[env_ids, bolt] = position, orientation
+                continue
+            joint = model.body_jntadr[body]
+            first, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+            bind("qpos")[env_ids, first : first + 7] = np.hstack((position, orientation))
+            self._qvel[env_ids, dof : dof + 3] = state.velocity[:, column]
+            # A free joint's angular velocity is about the body's own axes.
+            self._qvel[env_ids, dof + 3 : dof + 6] = (state.angular_velocity[:, column, None] @ rotation)[
+                :, 0
+            ]
         self._position[env_ids], self._velocity[env_ids] = state.joint_positions, state.joint_velocities
         self._bring_ground(env_ids)
         self._batch.forward(env_ids, mujoco.mjtStage.mjSTAGE_VEL)

@@ -3,34 +3,26 @@
 import numpy as np
 
 from rl_lab.core.channels import Channel
-from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Physics
+from rl_lab.robots.model.draft import Draft
 from rl_lab.robots.model.immutable import Immutable
 
 
 class Articulation(Immutable):
     """`pose` has all the movable joints, as an engine takes them. The other arrays have the actuated ones."""
 
-    def __init__(
-        self,
-        physics: Physics,
-        description: Description,
-        fixed_base: bool,
-        pose: np.ndarray,
-        joint_names: list[str],
-        directions: np.ndarray,
-        wheels: np.ndarray,
-    ) -> None:
-        self.physics, self.description, self.fixed_base = physics, description, fixed_base
+    def __init__(self, physics: Physics, draft: Draft, pose: np.ndarray, directions: np.ndarray) -> None:
+        self.description = description = draft.description
+        self.physics, self.fixed_base = physics, draft.fixed_base
         self.links, self.mass = description.link_index, description.mass
-        self.joint_names, self.directions = joint_names, directions
-        self.indices = np.array([description.joint_index[name] for name in joint_names])
+        self.joint_names, self.directions = draft.actuated, directions
+        self.indices = np.array([description.joint_index[name] for name in self.joint_names])
         self.joints = [description.movable[index] for index in self.indices]
         self.slides = np.array([joint.slides for joint in self.joints])
         self.lower = np.array([joint.lower for joint in self.joints])
         self.upper = np.array([joint.upper for joint in self.joints])
         self.limited = np.array([joint.limited for joint in self.joints])
-        self.wheels, self.has_wheels = wheels, bool(wheels.any())
+        self.wheels, self.has_wheels = draft.wheels, bool(draft.wheels.any())
         self.pose, self.rest = pose, self.actuated(pose)
 
     def actuated(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Motors at work in an engine. A driver holds what changes, so that the robot's `Motor` does not."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,14 +14,15 @@ from rl_lab.robots.model.articulation import Articulation
 Mode = Literal["position", "velocity", "torque"]
 
 
+@dataclass(eq=False)
 class Driver(Stateful, ABC):
     """All the motors of every env. Arrays are (envs, actuated joints)."""
 
-    def __init__(
-        self, robot: Articulation, engine: Engine, mode: Mode, kp: np.ndarray, kd: np.ndarray
-    ) -> None:
-        self._robot, self._engine, self._mode = robot, engine, mode
-        self._kp, self._kd, self._parameters = kp, kd, engine.parameters
+    robot: Articulation
+    engine: Engine
+    mode: Mode
+    kp: np.ndarray
+    kd: np.ndarray
 
     @abstractmethod
     def reset(self, env_ids: np.ndarray) -> None:
@@ -32,43 +34,36 @@ class Driver(Stateful, ABC):
 
     def torques(self, joints: JointState, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The torques of the last physics step: as delivered, and as the driver reports them."""
-        delivered = self._robot.actuated(joints.torque)
+        delivered = self.robot.actuated(joints.torque)
         return delivered, delivered
 
     def _gains(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        return self._kp * self._parameters.kp_factors[rows], self._kd * self._parameters.kd_factors[rows]
+        parameters = self.engine.parameters
+        return self.kp * parameters.kp_factors[rows], self.kd * parameters.kd_factors[rows]
 
 
+@dataclass(eq=False)
 class PdDriver(Driver):
     """Hands the gains to the engine's own servos."""
 
-    def __init__(
-        self,
-        robot: Articulation,
-        engine: Engine,
-        mode: Mode,
-        kp: np.ndarray,
-        kd: np.ndarray,
-        max_torque: np.ndarray,
-    ) -> None:
-        super().__init__(robot, engine, mode, kp, kd)
-        self._max_torque = max_torque
+    max_torque: np.ndarray
 
     def reset(self, env_ids: np.ndarray) -> None:
-        gains, strength = (*self._gains(env_ids), self._max_torque), self._parameters.strength[env_ids]
-        kp, kd, limit = (np.abs(self._robot.spread(gain * strength)) for gain in gains)
-        self._engine.set_gains(kp, kd, limit, env_ids)
+        gains, strength = (*self._gains(env_ids), self.max_torque), self.engine.parameters.strength[env_ids]
+        kp, kd, limit = (np.abs(self.robot.spread(gain * strength)) for gain in gains)
+        self.engine.set_gains(kp, kd, limit, env_ids)
 
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
-        robot, step = self._robot, self._engine.step
-        if self._mode == "torque":
-            return step(steps, torque=robot.spread(targets * self._parameters.strength))
-        if self._mode == "velocity":
+        robot, step = self.robot, self.engine.step
+        if self.mode == "torque":
+            return step(steps, torque=robot.spread(targets * self.engine.parameters.strength))
+        if self.mode == "velocity":
             return step(steps, velocity=robot.spread(targets))
         velocities = robot.spread(np.where(robot.wheels, targets, 0.0)) if robot.has_wheels else 0.0
         return step(steps, position=robot.spread(targets), velocity=velocities)
 
 
+@dataclass(eq=False)
 class DcDriver(Driver):
     """Works out the torque before each physics step. The constants are those of PyBullet's Minitaur."""
 
@@ -80,34 +75,27 @@ class DcDriver(Driver):
     CURRENTS = np.arange(-60.0, 61.0, 10.0)
     TORQUES = np.array([-3.5, -3.25, -3, -2.45, -1.9, -1, 0, 1, 1.9, 2.45, 3, 3.25, 3.5])
 
-    def __init__(
-        self,
-        robot: Articulation,
-        engine: Engine,
-        mode: Mode,
-        kp: np.ndarray,
-        kd: np.ndarray,
-        voltage: float,
-        damping: float,
-        overheat: bool,
-    ) -> None:
-        super().__init__(robot, engine, mode, kp, kd)
-        self._voltage, self._back_emf = voltage, self.TORQUE_CONSTANT + damping
-        self._hot_limit = round(self.HOT_SECONDS / robot.physics.time_step) if overheat else np.inf
-        self._duty, self._hot_steps, self._working = np.zeros((3, engine.num_envs, len(kp)))
+    voltage: float
+    damping: float
+    overheat: bool
+
+    def __post_init__(self) -> None:
+        self._back_emf = self.TORQUE_CONSTANT + self.damping
+        self._hot_limit = round(self.HOT_SECONDS / self.robot.physics.time_step) if self.overheat else np.inf
+        self._duty, self._hot_steps, self._working = np.zeros((3, self.engine.num_envs, len(self.kp)))
 
     def reset(self, env_ids: np.ndarray) -> None:
         self._duty[env_ids], self._hot_steps[env_ids], self._working[env_ids] = 0, 0, 1
 
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
-        robot, gains = self._robot, self._gains(slice(None))
+        robot, gains = self.robot, self._gains(slice(None))
 
         def law(positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
             return robot.spread(
                 self.advance(targets, robot.actuated(positions), robot.actuated(velocities), *gains)
             )
 
-        return self._engine.step(steps, law=law)
+        return self.engine.step(steps, law=law)
 
     def advance(
         self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray, kp: np.ndarray, kd: np.ndarray
@@ -115,25 +103,25 @@ class DcDriver(Driver):
         """The torques for one physics step, which also heats the motors."""
         self._duty = clip(self._wanted_duty(targets, angles, velocities, kp, kd), 1.0)
         # The torque curve is flat beyond 60 A, or 11 V, so the driver's limit of 50 V never shows.
-        current = (self._voltage * self._duty - self._back_emf * velocities) / self.RESISTANCE
+        current = (self.voltage * self._duty - self._back_emf * velocities) / self.RESISTANCE
         torques = np.interp(current, self.CURRENTS, self.TORQUES)
         self._hot_steps = np.where(np.abs(torques) > self.HOT_TORQUE, self._hot_steps + 1, 0.0)
         self._working[self._hot_steps > self._hot_limit] = 0.0
-        return torques * self._working * self._parameters.strength
+        return torques * self._working * self.engine.parameters.strength
 
     def torques(self, joints: JointState, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         # The driver knows its duty cycle but not the back EMF.
-        reported = self.TORQUE_CONSTANT * self._voltage / self.RESISTANCE * self._duty[rows]
-        return self._robot.actuated(joints.torque), clip(reported, self.MAX_REPORTED)
+        reported = self.TORQUE_CONSTANT * self.voltage / self.RESISTANCE * self._duty[rows]
+        return self.robot.actuated(joints.torque), clip(reported, self.MAX_REPORTED)
 
     def _wanted_duty(
         self, targets: np.ndarray, angles: np.ndarray, velocities: np.ndarray, kp: np.ndarray, kd: np.ndarray
     ) -> np.ndarray:
-        if self._mode == "torque":
+        if self.mode == "torque":
             current = np.interp(targets, self.TORQUES, self.CURRENTS)
-            return (current * self.RESISTANCE + self.TORQUE_CONSTANT * velocities) / self._voltage
+            return (current * self.RESISTANCE + self.TORQUE_CONSTANT * velocities) / self.voltage
         holding = kp * (targets - angles) - kd * velocities
-        if self._mode == "position" and not self._robot.has_wheels:
+        if self.mode == "position" and not self.robot.has_wheels:
             return holding
-        turning = kd * (targets - velocities) + self.TORQUE_CONSTANT * targets / self._voltage
-        return np.where(self._robot.wheels | (self._mode == "velocity"), turning, holding)
+        turning = kd * (targets - velocities) + self.TORQUE_CONSTANT * targets / self.voltage
+        return np.where(self.robot.wheels | (self.mode == "velocity"), turning, holding)

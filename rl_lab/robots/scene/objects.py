@@ -106,8 +106,8 @@ class ObjectSampler(Randomiser):
 
     def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         drawn = streams.uniform(env_ids, self._low, self._high, *self._low.shape)
-        simulation.start.object_position[env_ids] = drawn[..., :3]
-        simulation.start.object_rotation[env_ids] = rotation_about((0, 0, 1), drawn[..., 3])
+        simulation.start.position[env_ids, 1:] = drawn[..., :3]
+        simulation.start.rotation[env_ids, 1:] = rotation_about((0, 0, 1), drawn[..., 3])
 
 
 def _read(path: Path, inertia_from_file: bool, key: str) -> Description:

@@ -107,27 +107,28 @@ class TerrainSampler(Randomiser):
         }
 
     def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
-        robot, start = simulation.robot, simulation.start[env_ids]
+        robot, start = simulation.robot, simulation.start
+        position, rotation = start.position[env_ids, 0], start.rotation[env_ids, 0]
         self.kind[env_ids] = kind = np.searchsorted(self._odds, streams.uniform(env_ids, 0, self._odds[-1]))
         tiles = np.repeat(kind * self._level_count + self.levels[env_ids, kind], PLACES)
         corners = streams.uniform(env_ids, 0, self.ground.size, PLACES, 3).reshape(-1, 3) * (1, 1, 0)
         offered = Placement(self.ground, tiles, corners)
-        uneven = offered.unevenness(np.repeat(start.position, PLACES, axis=0), robot.footprint)
+        uneven = offered.unevenness(np.repeat(position, PLACES, axis=0), robot.footprint)
         chosen = np.maximum(uneven, EVEN * robot.size).reshape(-1, PLACES).argmin(axis=1)
         placement = offered[PLACES * np.arange(len(env_ids)) + chosen]
-        x, y, z = placement.plane(start.position, robot.footprint)[1].T
+        x, y, z = placement.plane(position, robot.footprint)[1].T
         # The shortest turn from the vertical to the ground's normal, as a quaternion.
         turn = np.column_stack((1 + z, -y, x, np.zeros_like(z)))
-        leaning = to_matrices(turn / np.linalg.norm(turn, axis=1, keepdims=True)) @ start.rotation
-        for row, frames in enumerate(robot.description.forward_kinematics(start.joint_positions)):
+        leaning = to_matrices(turn / np.linalg.norm(turn, axis=1, keepdims=True)) @ rotation
+        for row, frames in enumerate(robot.description.forward_kinematics(start.joint_positions[env_ids])):
             surface = self._surface(frames)
-            level_clearance = (surface @ start.rotation[row, 2]).min() + start.position[row, 2]
-            leant = start.position[row] + surface @ leaning[row].T
+            level_clearance = (surface @ rotation[row, 2]).min() + position[row, 2]
+            leant = position[row] + surface @ leaning[row].T
             # With the margin, a step's edge cannot come between two points.
             gaps = leant[:, 2] - placement[row].heights(leant, margin=self._spacing)
             placement.corner[row, 2] = gaps.min() - level_clearance
         simulation.engine.set_ground(placement.tile, placement.corner, env_ids)
-        simulation.start.rotation[env_ids] = leaning
+        start.rotation[env_ids, 0] = leaning
 
     def _surface(self, frames: np.ndarray) -> np.ndarray:
         """Points all over the robot, in its base link's frame."""

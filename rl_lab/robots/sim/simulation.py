@@ -46,8 +46,8 @@ class Simulation(Stateful):
             if robot.links[name] not in self._tracked:
                 self._tracked.append(robot.links[name])
 
-        self._rest = State.at_origin(num_envs, len(robot.pose), len(robot.scene.objects))
-        self._rest.position[:] = np.subtract(robot.start, robot.base_origin)
+        self._rest = State.at_origin(num_envs, 1 + len(robot.scene.objects), len(robot.pose))
+        self._rest.position[:, 0] = np.subtract(robot.start, robot.base_origin)
         self._rest.joint_positions[:] = robot.pose
         self.start = self._rest[:]
         self._last_pose = self._rest[:]
@@ -66,8 +66,8 @@ class Simulation(Stateful):
         )
         self.engine.set_state(start, env_ids)
         self.time[env_ids] = self._steps[env_ids] = self._action[env_ids] = 0
-        self._position[env_ids] = start.position + start.rotation @ self.robot.base_origin
-        self._velocity[env_ids] = start.velocity
+        self._position[env_ids] = start.position[:, 0] + start.rotation[:, 0] @ self.robot.base_origin
+        self._velocity[env_ids] = start.velocity[:, 0]
         return self._snapshot(self._action[env_ids], env_ids, np.zeros(len(env_ids), bool))
 
     def step(self, action: np.ndarray, targets: np.ndarray) -> RobotState:
@@ -88,24 +88,22 @@ class Simulation(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """After the engine's."""
         super().load_state_dict(state)
-        self._last_pose[:] = self.engine.get_state().motionless()
+        now = self.engine.get_state()
+        self._last_pose = State.at_rest(now.position, now.rotation, now.joint_positions)
 
     def _snapshot(self, action: np.ndarray, env_ids: np.ndarray | None, diverged: np.ndarray) -> RobotState:
         robot, engine, last = self.robot, self.engine, self._last_pose
         rows = slice(None) if env_ids is None else env_ids
         joints, links = engine.joints(env_ids), engine.links(self._tracked, env_ids)
         position, rotation, velocity, spin = (np.ascontiguousarray(part[:, 0]) for part in links)
-        last.position[rows], last.rotation[rows], last.joint_positions[rows] = (
-            position,
-            rotation,
-            joints.position,
-        )
+        last.position[rows, 0], last.rotation[rows, 0] = position, rotation
+        last.joint_positions[rows] = joints.position
         if np.count_nonzero(robot.base_origin):
             arm = rotation @ robot.base_origin
             position, velocity = position + arm, velocity + cross(spin, arm)
         objects = engine.objects(env_ids) if robot.scene.objects else None
         if objects:
-            last.object_position[rows], last.object_rotation[rows] = objects.position, objects.rotation
+            last.position[rows, 1:], last.rotation[rows, 1:] = objects.position, objects.rotation
         delivered, reported = self.driver.torques(joints, rows)
         state = RobotState(
             robot=robot,

@@ -9,7 +9,7 @@ from rl_lab.core.seeding import episode_stream
 
 
 class Streams:
-    """One generator an env for the part called `name`. Adding or removing a part changes no other's draws."""
+    """A generator in each env for the part `name`. Adding or removing a part changes no other's draws."""
 
     def __init__(self, name: str, num_envs: int) -> None:
         self._name = name
@@ -22,9 +22,8 @@ class Streams:
             self._generators.pop(env_id, None)
 
     def __getitem__(self, env_id: int) -> np.random.Generator:
-        if (
-            env_id not in self._generators
-        ):  # Making one costs more than many draws, and most parts never draw.
+        # Made on demand: that costs more than many draws, and most parts never draw.
+        if env_id not in self._generators:
             self._generators[env_id] = episode_stream(self._seeds[env_id], self._name)
         return self._generators[env_id]
 

@@ -13,8 +13,8 @@ from rl_lab.robots.batching import PerEnv, is_batched
 from rl_lab.robots.model.settings import Nodes, NonNegativeRange, Range, Vector, build_parts
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sim.streams import Streams
-from rl_lab.robots.state import GOAL_ERROR, RobotState
-from rl_lab.robots.tasks.commands import Command, GoalCommand, PushCommand, ReachCommand, VelocityCommand
+from rl_lab.robots.state import GOAL_ERROR, VELOCITY, RobotState
+from rl_lab.robots.tasks.commands import Command, GoalCommand, PushCommand, ReachCommand, UniformCommand
 from rl_lab.robots.terms import Ending, GoalMissed, Reward, Term
 
 
@@ -46,7 +46,8 @@ class Task:
         for name in self._command_names:
             if self._command_names.count(name) > 1:
                 raise UserError(f"{key}.commands: two commands have the channel '{name}'. Remove one.")
-        self.velocity = next((each for each in self.commands if isinstance(each, VelocityCommand)), None)
+        uniform = [each for each in self.commands if isinstance(each, UniformCommand)]
+        self.velocity = next((each for each in uniform if each.is_velocity), None)
         self.goal = next((each for each in self.commands if isinstance(each, GoalCommand)), None)
         for command in self.commands:
             robot = robot.with_guesses(command.guesses)
@@ -194,15 +195,7 @@ class Walk(Task):
     """
 
     def __init__(
-        self,
-        robot: Robot,
-        num_envs: int,
-        key: str,
-        own_command: Command | None = None,
-        /,
-        *,
-        gait_frequency: Positive | None = None,
-        **settings: Any,
+        self, robot: Robot, *arguments: Any, gait_frequency: Positive | None = None, **settings: Any
     ) -> None:
         if robot.fixed_base:
             raise UserError(
@@ -211,7 +204,7 @@ class Walk(Task):
             )
         if gait_frequency:
             robot = robot.with_gait_frequency(gait_frequency)
-        super().__init__(robot, num_envs, key, own_command, **settings)
+        super().__init__(robot, *arguments, **settings)
 
     def totals(self, state: RobotState, row: int) -> dict[str, float]:
         return super().totals(state, row) | {"distance": float(state.position[row, 0])}
@@ -240,16 +233,8 @@ class FollowVelocity(Walk):
         standing: Fraction = 0.0,
         **settings: Any,
     ) -> None:
-        command = VelocityCommand(
-            robot,
-            num_envs,
-            key,
-            forward=forward,
-            sideways=sideways,
-            yaw_rate=yaw_rate,
-            every=every,
-            standing=standing,
-        )
+        ranges = dict(zip(VELOCITY, (forward, sideways, yaw_rate), strict=True))
+        command = UniformCommand(robot, num_envs, key, ranges=ranges, every=every, standing=standing)
         super().__init__(robot, num_envs, key, command, **settings)
 
 

@@ -18,6 +18,8 @@ from rl_lab.robots.robot import Robot
 from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import GOAL, GOAL_ERROR, TO_OBJECT, VELOCITY, RobotState
 
+_UNITS = dict(zip(VELOCITY, ("m/s", "m/s", "rad/s"), strict=True))
+
 
 class Command(Stateful, ABC):
     """It is built as `(robot, num_envs, key, *, settings)`, and always serves the whole batch.
@@ -48,7 +50,8 @@ class Command(Stateful, ABC):
 class UniformCommand(Command):
     """Numbers that are each drawn uniformly, and drawn again at intervals.
 
-    ranges: Each channel's name, with its `[low, high]`.
+    ranges: Each channel's name, with its `[low, high]`. `forward`, `sideways` and `yaw_rate` together are a
+        velocity command.
     every: Seconds between draws.
     standing: The share of draws that are all zero.
     """
@@ -65,9 +68,10 @@ class UniformCommand(Command):
         every: Positive = 5.0,
         standing: Fraction = 0.0,
     ) -> None:
-        self.channels = [Channel(name) for name in ranges]
+        self.channels = [Channel(name, _UNITS.get(name, "")) for name in ranges]
+        self.is_velocity = ranges.keys() >= set(VELOCITY)
         self._low, self._high = bounds = np.transpose(list(ranges.values()))
-        self.limit = max(self.limit, float(np.abs(bounds).max()))
+        self.limit = max(100.0, float(np.abs(bounds).max()))
         self._every, self._standing = every, standing
         self._command, self._next_draw = np.zeros((num_envs, len(ranges))), np.zeros(num_envs)
         self.shares, self.rates = np.ones(num_envs), np.ones(num_envs)
@@ -92,28 +96,6 @@ class UniformCommand(Command):
             self._command[env_ids[streams.uniform(env_ids) < self._standing]] = 0.0
         wait = self._every / np.maximum(self.rates[env_ids], 1e-9)
         self._next_draw[env_ids] = time + wait - 1e-9  # So that rounding cannot make it a step late.
-
-
-class VelocityCommand(UniformCommand):
-    """A velocity in the base's frame. Its keys are those of `FollowVelocity`."""
-
-    limit = 100.0
-
-    def __init__(
-        self,
-        robot: Robot,
-        num_envs: int,
-        key: str,
-        *,
-        forward: Range = (-0.3, 0.8),
-        sideways: Range = (-0.2, 0.2),
-        yaw_rate: Range = (-0.6, 0.6),
-        every: Positive = 5.0,
-        standing: Fraction = 0.0,
-    ) -> None:
-        ranges = dict(zip(VELOCITY, (forward, sideways, yaw_rate), strict=True))
-        super().__init__(robot, num_envs, key, ranges=ranges, every=every, standing=standing)
-        self.channels = list(map(Channel, VELOCITY, ("m/s", "m/s", "rad/s")))
 
 
 class GoalCommand(Command):

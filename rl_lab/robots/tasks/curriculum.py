@@ -15,7 +15,7 @@ from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.scene.terrain import TerrainSampler
 from rl_lab.robots.state import RobotState
 from rl_lab.robots.tasks import Task
-from rl_lab.robots.tasks.commands import VelocityCommand
+from rl_lab.robots.tasks.commands import UniformCommand
 from rl_lab.robots.tasks.metrics import tracking_errors
 
 _KEY = "env.curriculum"
@@ -150,7 +150,7 @@ def _named(ramps: Mapping[str, Schedule | None], names: list[str], kind: str) ->
     }
 
 
-def _velocity_command(task: Task, name: str) -> VelocityCommand:
+def _velocity_command(task: Task, name: str) -> UniformCommand:
     if not task.velocity:
         raise UserError(
             f"{_KEY}.{name}: this task has no velocity command. Choose env/task=velocity, or set it to null."

@@ -11,7 +11,7 @@ from rl_lab.physics.bullet import BulletEngine
 from rl_lab.physics.engine import Body, Loop, Physics
 from rl_lab.physics.mechanics import lowest_points
 from rl_lab.physics.mujoco import MujocoEngine
-from rl_lab.robots.urdf.reader import read_urdf
+from rl_lab.robots.model.urdf.reader import read_urdf
 
 ENGINES = {"bullet": BulletEngine, "mujoco": MujocoEngine}
 G, STEP = 9.81, 0.005
@@ -44,13 +44,27 @@ def describe(*parts):
         return read_urdf(path)
 
 
+def place(engine, position, rotation, joint_positions, env_ids=None):
+    """Put the robot down, motionless. The objects go back to where they were last set."""
+    state = engine._start[slice(None) if env_ids is None else env_ids]
+    state.position[:, 0], state.rotation[:, 0], state.joint_positions[:] = position, rotation, joint_positions
+    engine.set_state(state, env_ids)
+
+
 def start(engine, *parts, fixed_base=True, height=1.0, pose=0.0, copies=1, physics=None, **settings):
     description = describe(*parts)
     rest = np.zeros(len(description.movable)) + pose
     body = Body(description=description, fixed_base=fixed_base, rest=rest, **settings)
     built = engine(body, physics or Physics(), copies)
-    built.reset((0, 0, height), UPRIGHT, rest)
+    place(built, (0, 0, height), UPRIGHT, rest)
     return built
+
+
+def vary(engine, **parameters):
+    """Set parameters of every env, and apply them where the robots are."""
+    for name, values in parameters.items():
+        getattr(engine.parameters, name)[:] = values
+    engine.set_state(engine.get_state())
 
 
 def spinner(engine, inertia=0.05, extra="", kind="continuous", fixed_base=True):
@@ -96,5 +110,5 @@ def minitaur():
 def stand(engine, copies=None):
     body = engine.body
     height = 0.002 - lowest_points(body.description, body.rest).min()
-    engine.reset((0, 0, height), UPRIGHT, body.rest, copies)
+    place(engine, (0, 0, height), UPRIGHT, body.rest, copies)
     return engine

@@ -15,9 +15,10 @@ from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import episode_stream
 from rl_lab.core.settings import Fraction
-from rl_lab.envs.gym_vector import attribute
-from rl_lab.envs.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
-from rl_lab.robots.signal import Flaws, History, Offset, Signal, Spread, numbered_channels
+from rl_lab.envs.codec.spaces import ABSENT, Path, build, dotted, is_privileged, leaves, pick
+from rl_lab.envs.extras import deployment, observation_channels
+from rl_lab.robots.sensor import History, Offset, SignalSettings, Spread
+from rl_lab.robots.sensors.signal import Signal, numbered_channels
 
 MAX_DELAY = 1000
 
@@ -99,7 +100,7 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         gymnasium.ObservationWrapper.__init__(self, env)
         self._inner = env.observation_space
         self._parts = parts = _parts(env)
-        flaws = Flaws(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
+        flaws = SignalSettings(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
         self._signals = {
             path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME", stream=dotted(path))
             for path in _boxes(parts, keys)
@@ -136,7 +137,7 @@ Parts = dict[Path, tuple[Any, list[Channel]]]
 
 def _parts(env: gymnasium.Env) -> Parts:
     """The space and channels of each leaf of the observation."""
-    named = attribute(env, "observation_channels")
+    named = observation_channels(env)
     parts = {}
     for path, space in leaves(env.observation_space):
         try:
@@ -204,5 +205,5 @@ def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
 
 def _deployment(env: gymnasium.Env, step: dict[str, Any]) -> dict[str, Any]:
     """The env's own, with one more step that a real robot must apply to its readings."""
-    inner = attribute(env, "deployment") or {"control_period": attribute(env, "dt")}
+    inner = deployment(env)
     return inner | {"wrappers": [*inner.get("wrappers", []), step]}

@@ -7,10 +7,11 @@ import numpy as np
 from rl_lab.core.averages import Averages
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.specs import Transition
+from rl_lab.envs.extras import RobotExtras, find
 from rl_lab.envs.flat import SUCCESS, Episode, FlatEnv
 
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""A `Driver`, or the like."""
+"""From observations, and whether each is its episode's first, to actions. A `Driver` is one."""
 TRACKING = {"velocity_error": "m/s", "yaw_rate_error": "rad/s"}
 STANDING = "standing/"
 """Before a tracking error's name: that of a motionless robot under the same commands."""
@@ -18,8 +19,8 @@ STANDING = "standing/"
 
 def start(env: FlatEnv, episodes: int, rng: np.random.Generator) -> None:
     """Begin an evaluation's first episodes."""
-    if measure := env.vector.attribute("measure_locomotion"):
-        measure()
+    if (robot := find(env.vector, RobotExtras)) is not None:
+        robot.measure_locomotion()
     if env.vector.independent:
         [stream] = rng.spawn(1)
         env.start(rng, [draw_seed(stream) for _ in range(episodes)])
@@ -32,7 +33,7 @@ def play(
     act: Act,
     episodes: int,
     rng: np.random.Generator,
-    watch: Callable[[Transition], None] | None = None,
+    on_step: Callable[[Transition], None] | None = None,
 ) -> list[Episode]:
     """Each env plays a fixed share, since taking the first episodes to end would favour short ones.
 
@@ -43,8 +44,8 @@ def play(
     numbers = list(range(env.num_envs))
     while len(played) < episodes:
         step = env.step(act(env.observation, env.lengths == 0))
-        if watch:
-            watch(step)
+        if on_step:
+            on_step(step)
         for episode in env.finished:
             if numbers[episode.env_index] < episodes:
                 played[numbers[episode.env_index]] = episode

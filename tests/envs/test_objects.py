@@ -1,7 +1,5 @@
 """Objects move as mechanics says, `push` and `reach` score them, and hindsight can read their steps."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from lab_kit import rows, tiny
@@ -12,7 +10,6 @@ from rl_lab.app.gym import _factory
 from rl_lab.core.errors import UserError
 from rl_lab.envs.build import EnvSettings, build_env
 from rl_lab.envs.goals import goals_of
-from rl_lab.envs.robots import RobotVectorEnv
 
 MUJOCO, FIRST = "env/engine=mujoco", np.zeros(1, int)
 POSE = "env.sensors.object_pose"
@@ -28,7 +25,7 @@ def pusher(tmp_path):
 
 
 def flat_env(name, *overrides):
-    factory = partial(RobotVectorEnv, **_factory("urdf", (f"env.urdf={name}", *overrides)).keywords)
+    factory = _factory("urdf", (f"env.urdf={name}", *overrides))
     env = build_env(factory, EnvSettings(num_envs=2, max_episode_steps=9))
     env.start(np.random.default_rng(0))
     return env
@@ -127,7 +124,7 @@ def test_hindsight_gets_the_rewards_and_terminations_of_the_task():
         (["env/sensors=[proprio]"], "needs the `goal` sensor"),
         (["env/sensors=[proprio,goal]"], "Set env.sensors.command=null"),
         (["env/sensors=[camera,goal]"], "Set env.sensors.camera.show_goal=false"),
-        (["env/sensors=[goal]", "env.sensors.goal.noise=0.1"], "no flaws"),
+        (["env/sensors=[goal]", "env.sensors.goal.noise=0.1"], "no noise"),
         (["env/sensors=[goal]", "+env.curriculum.rewards.distance=0.5"], "ramp on 'distance'"),
     ],
 )
@@ -201,6 +198,6 @@ def test_a_camera_has_the_usual_flaws_and_shows_the_goal():
     ]
     plain, noisy, hidden = (env.reset(FIRST, [1])["camera"][0].astype(int) for env in envs)
     assert (noisy - plain)[(plain > 20) & (plain < 235)].std() == pytest.approx(3, abs=0.2)
-    (x, y, z), changed = envs[0].task.markers(0)[0][0], np.argwhere((plain != hidden).any(axis=2))
+    (x, y, z), changed = envs[0].task.goal.goals[0], np.argwhere((plain != hidden).any(axis=2))
     scale = 48 / np.tan(0.3) / (4 + envs[0].robot.start[2] - z)
     assert changed.mean(axis=0) == pytest.approx((47.5 - x * scale, 47.5 - y * scale), abs=1.5)

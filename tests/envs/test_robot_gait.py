@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from lab_kit import assert_same_run, rows, tiny
+from physics_kit import place
 from robot_kit import ARM, ENGINES, QUADRUPED, launch, on_each_engine, robot, robots
 
 import rl_lab
@@ -15,7 +16,8 @@ from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.robots import gait
-from rl_lab.robots.locomotion import LocomotionMeter
+from rl_lab.robots.state import VELOCITY
+from rl_lab.robots.tasks.metrics import LocomotionMeter
 from rl_lab.runtime.evaluation import summarise
 
 JOYSTICK = ("env/task=joystick", "env/randomisers=[]", "env.task.standing=0", "env.task.gait_frequency=2.5")
@@ -42,7 +44,9 @@ def posed(state, heights=(0, 0, 0, 0), climb=0.0, command=(1, 0, 0), **changes):
         state.links._replace(position=position, velocity=velocity),
         state.contacts._replace(peak=peak),
     )
-    return replace(state, links=links, contacts=contacts, command=np.array([command]), **changes)
+    return replace(
+        state, links=links, contacts=contacts, command=np.array([command]), command_names=VELOCITY, **changes
+    )
 
 
 def test_legs_are_measured_and_trot_in_diagonal_pairs():
@@ -119,7 +123,7 @@ def test_a_gait_term_needs_feet():
 def test_gravity_ignores_the_heading_and_the_clock_turns(engine):
     env = robot("a1", engine, *JOYSTICK, "env/sensors=[projected_gravity,clock]", "env.physics.gravity=0")
     launch(env, velocity=(0, 0, 0), turn=(0, 0.3, 2.0))
-    env.engine.reset((0, 0, 2), env.engine.links([0]).rotation[0, 0], env.robot.pose)
+    place(env.engine, (0, 0, 2), env.engine.links([0]).rotation[0, 0], env.robot.pose)
     seen = env.step(STILL)[0]
     np.testing.assert_allclose(seen["projected_gravity"], (math.sin(0.3), 0, -math.cos(0.3)), atol=1e-4)
     np.testing.assert_allclose(seen["clock"], (math.sqrt(0.5),) * 2, atol=1e-6)  # An eighth of a cycle.

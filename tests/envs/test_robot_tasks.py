@@ -58,7 +58,7 @@ def test_feet_slip_on_ice_but_rolling_wheels_do_not(engine):
 
 def test_the_optional_costs():
     terms = [
-        f"+env.task.rewards.{n}._target_=rl_lab.envs.bullet.terms.{n}" for n in ("Torque", "Power", "Rocking")
+        f"+env.task.rewards.{n}._target_=rl_lab.robots.terms.{n}" for n in ("Torque", "Power", "Rocking")
     ]
     env = robot("a1", "env/action=torque", "env.action.scale=0.1", *terms)
     env.reset(seed=0)
@@ -107,7 +107,7 @@ def test_commands_change_on_time():
 
 @on_each_engine
 def test_the_arms_goal_is_reached_by_inverse_kinematics(engine):
-    ending = "+env.task.endings.there={_target_: rl_lab.envs.bullet.terms.Reached, radius: 0.03}"
+    ending = "+env.task.endings.there={_target_: rl_lab.robots.terms.Reached, radius: 0.03}"
     env = robot(ARM, engine, "env/task=reach", "env.task.link=tool", "env.robot.motor.kp=300", ending)
     for seed in range(3):
         x, y, z = env.reset(seed=seed)[0]["command"][:3] - [
@@ -133,12 +133,12 @@ def test_a_point_off_a_turning_links_axis_is_what_reaches():
     np.testing.assert_allclose(goal - way, [0.3, 0, 0.2], atol=1e-6)
 
 
-def test_mass_and_friction_are_redrawn_without_drifting(monkeypatch):
+def test_mass_and_friction_are_redrawn_without_drifting():
     env, masses, frictions = robot("a1", "env.physics.friction=0.8"), [], []
-    monkeypatch.setattr(env.engine, "set_mass_factors", lambda factors, copies: masses.extend(factors))
-    monkeypatch.setattr(env.engine, "set_ground_friction", lambda values, copies: frictions.extend(values))
     for seed in range(200):
         env.reset(seed=seed)
+        masses.append(env.engine.parameters.mass_factors[0].copy())
+        frictions.append(env.engine.parameters.ground_friction[0])
     np.testing.assert_allclose(np.min(masses, axis=0), 0.8, atol=0.02)
     np.testing.assert_allclose(np.max(masses, axis=0), 1.2, atol=0.02)
     assert (min(frictions), max(frictions)) == pytest.approx((0.6, 1.0), abs=0.02)
@@ -180,11 +180,11 @@ def test_pushes_are_horizontal_bounded_and_spaced(engine):
             "env.task.fixed.link=turret: no actuated joint moves",
         ),
         (
-            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.TrackVelocity"],
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.robots.terms.TrackVelocity"],
             "v: it needs",
         ),
         (
-            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.envs.bullet.terms.Low"],
+            ["env/task=reach", "+env.task.rewards.v._target_=rl_lab.robots.terms.Low"],
             "subclass of .*Reward",
         ),
         (

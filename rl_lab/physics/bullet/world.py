@@ -1,4 +1,4 @@
-"""One copy of the robot, in its scene, in a PyBullet client of its own."""
+"""One env of the robot, in its scene, in a PyBullet client of its own."""
 
 from pathlib import Path
 
@@ -49,7 +49,7 @@ class World:
             ]
         # Without the second flag a cylinder has 32 sides, and a wheel bumps to a halt.
         flags = pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
-        own_flags = flags | pybullet.URDF_USE_SELF_COLLISION * body.self_collision
+        own_flags = flags | pybullet.URDF_USE_SELF_COLLISION if body.self_collision else flags
         self.robot = load(client, files[0], body.fixed_base, own_flags)
         self.objects: dict[int, Prop] = {}
         for prop, file in zip(scene.objects.values(), files[1:], strict=True):
@@ -94,22 +94,29 @@ class World:
         self._mass_factors = factors
         self._weigh(self.robot, self._body.description, self._body.fixed_base, factors)
 
-    def place(self, position: list[float], orientation: list[float], joint_positions: list[float]) -> None:
-        """Put the robot down, motionless, with no trace of the last episode."""
-        client, robot = self.client, self.robot
-        client.resetBasePositionAndOrientation(robot, position, orientation)
-        client.resetBaseVelocity(robot, ZERO, ZERO)
-        for joint, value in zip(self._joints, joint_positions, strict=True):
-            client.resetJointState(robot, joint, value, 0.0)
-        self.rotors.spin([0.0] * len(self._joints))
-        mask = _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP * self._body.self_collision
-        self._filter(robot, self._body.description, _ROBOT_GROUP, mask)
+    def place(
+        self, bases: list[tuple[list[float], ...]], positions: list[float], velocities: list[float]
+    ) -> None:
+        """Set the state, with no trace of the last episode.
 
-    def place_objects(self, positions: list[list[float]], orientations: list[list[float]]) -> None:
-        for (each, prop), *pose in zip(self.objects.items(), positions, orientations, strict=True):
-            self.client.resetBasePositionAndOrientation(each, *pose)
-            self.client.resetBaseVelocity(each, ZERO, ZERO)
-            self._filter(each, prop.description, _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP)
+        `bases` has the position, orientation and two velocities of the robot and then of each object.
+        """
+        client = self.client
+        fixed = {self.robot: self._body.fixed_base} | {
+            body: prop.fixed for body, prop in self.objects.items()
+        }
+        for body, (position, orientation, velocity, spin) in zip(fixed, bases, strict=True):
+            client.resetBasePositionAndOrientation(body, position, orientation)  # This stops it too.
+            if not fixed[body]:
+                client.resetBaseVelocity(body, velocity, spin)
+        for joint, angle, speed in zip(self._joints, positions, velocities, strict=True):
+            client.resetJointState(self.robot, joint, angle, speed)
+        self.rotors.spin(velocities)
+        others, everything = _GROUND_GROUP | _OBJECT_GROUP, _GROUND_GROUP | _OBJECT_GROUP | _ROBOT_GROUP
+        mask = everything if self._body.self_collision else others
+        self._filter(self.robot, self._body.description, _ROBOT_GROUP, mask)
+        for body, prop in self.objects.items():
+            self._filter(body, prop.description, _OBJECT_GROUP, everything)
 
     def step(
         self, torques: list[float], brakes: list[float], velocities: list[float], drives: list[float]
@@ -171,8 +178,8 @@ class World:
     def _filter(self, body: int, description: Description, group: int, mask: int) -> None:
         """Setting a link's filter drops its pairs, and with them the cached contact points and impulses."""
         for index, link in enumerate(description.links, BASE):
-            solid = bool(link.collisions)
-            self.client.setCollisionFilterGroupMask(body, index, group * solid, mask * solid)
+            group_and_mask = (group, mask) if link.collisions else (0, 0)
+            self.client.setCollisionFilterGroupMask(body, index, *group_and_mask)
 
     def _shapes(self, ground: Ground, tile: int) -> dict[int, float]:
         client, boxes, shapes = self.client, ground.boxes(tile), {}

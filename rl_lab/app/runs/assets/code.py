@@ -16,6 +16,7 @@ from rl_lab.runtime.folder import KEPT_CODE
 log = logging.getLogger(__name__)
 
 INSTALLED = {"site-packages", "dist-packages"}
+_NOT_THE_USERS = {"rl_lab", "__main__", *sys.stdlib_module_names}
 Code = dict[Path, bytes]
 """Sources, by their paths from where imports start."""
 
@@ -28,13 +29,13 @@ def imported_code(config: Mapping[str, Any], project: Collection[Path]) -> Code:
     roots = {*project, *(Path(each.name) for each in _stand_ins)}
     found = {}
     for name, module in list(sys.modules.items()):
-        top, source = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
-        if top in ("rl_lab", "__main__", *sys.stdlib_module_names) or not str(source).endswith(".py"):
+        top, source = name.partition(".")[0], str(getattr(module, "__dict__", {}).get("__file__"))
+        if top in _NOT_THE_USERS or not source.endswith(".py") or not INSTALLED.isdisjoint(source.split("/")):
             continue
-        file = Path(str(source))
+        file = Path(source)
         depth = name.count(".") + (2 if file.name == "__init__.py" else 1)
         root = Path(*file.parts[:-depth])
-        if not INSTALLED & set(file.parts) and (top in named or root in roots) and file.is_file():
+        if (top in named or root in roots) and file.is_file():
             found[file.relative_to(root)] = file.read_bytes()
     return _reachable(found, config)
 

@@ -137,16 +137,17 @@ def test_videos_show_the_episode_at_real_speed_without_a_display(robot, pendulum
     assert (frames[0] != frames[-1]).any()
 
     evaluate(pendulum, "env.kwargs.g=5,10", "env.max_episode_steps=4", "--video", "new/swing.gif")
-    assert sorted(file.name for file in here.glob("new/*")) == ["swing-0.gif", "swing-1.gif"]
+    assert sorted(file.name for file in here.glob("new/[!.]*")) == ["swing-0.gif", "swing-1.gif"]
     assert len(imageio.mimread(here / "new/swing-0.gif")) == 4
 
 
 def test_an_env_that_cannot_draw_says_so(pendulum, here, monkeypatch):
+    evaluate(pendulum, "env.max_episode_steps=2", "--video", "clip.gif")
+    earlier = {file: file.read_bytes() for file in here.iterdir()}
     monkeypatch.setattr(PendulumEnv, "metadata", {"render_modes": []})
-    (here / "clip.gif").write_text("earlier")
     with pytest.raises(UserError, match="draws no frames"), pytest.warns(match="render_mode"):
         evaluate(pendulum, "--video", "clip.gif")
-    assert [file.read_text() for file in here.iterdir()] == ["earlier"]
+    assert {file: file.read_bytes() for file in here.iterdir()} == earlier
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ class ResultFile:
         self.values = BLANK_RESULT | earlier | provenance()
         self.values |= {
             "pid": os.getpid(),
-            "saved_step": saved_step(earlier),
+            "saved_step": earlier.get("saved_step", 0),
             "segments": earlier.get("segments", 0) + 1,
         }
         self._followed: tuple[Training, Checkpoints] | None = None

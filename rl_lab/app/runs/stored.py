@@ -90,11 +90,6 @@ def rewrite_config(run: Path, changes: Mapping[str, Any]) -> None:
     dataclasses.replace(origin, kept=digests).write(run)
 
 
-def saved_step(result: Mapping[str, Any]) -> int:
-    """The step of the run's last whole checkpoint, as far as result.json tells; 0 if it has none."""
-    return result.get("saved_step", 0)
-
-
 def reopen_if_damaged(run: Path) -> None:
     """A finished run whose last checkpoint is damaged is finished again, from the one before."""
     latest, previous = (run / file for file in WHOLE_STATES)
@@ -111,7 +106,9 @@ def reopen_if_damaged(run: Path) -> None:
 
 def refuse_restart(run: Path, result: Mapping[str, Any]) -> None:
     """Starting over would replace the best policy and the metrics of a run whose checkpoints are gone."""
-    if any((run / file).exists() for file in WHOLE_STATES) or ("status" in result and not saved_step(result)):
+    if any((run / file).exists() for file in WHOLE_STATES) or (
+        "status" in result and not result.get("saved_step")
+    ):
         return
     has_best = (run / BEST).exists()
     if has_best or (run / METRICS).exists():

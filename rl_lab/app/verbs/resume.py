@@ -13,7 +13,7 @@ from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.runs.job import Job
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.preflight import check_all, check_extension
-from rl_lab.app.runs.stored import outermost_runs, rewrite_config, saved_step, upgraded_config
+from rl_lab.app.runs.stored import outermost_runs, rewrite_config, upgraded_config
 from rl_lab.app.sweeps.sweep import Sweep
 from rl_lab.app.sweeps.trust import require_trust
 from rl_lab.core.errors import UserError, import_extra
@@ -101,7 +101,7 @@ def _set_steps(
         return
     steps = whole_number(asked[-1])
     totals = {run.folder: whole_number(run.config()["steps"]) or run.result.get("steps", 0) for run in runs}
-    least = max([1, *(min(saved_step(run.result), totals[run.folder]) for run in runs)])
+    least = max([1, *(min(run.result.get("saved_step", 0), totals[run.folder]) for run in runs)])
     if type(steps) is not int or steps < least:
         raise UserError(f"{key}={asked[-1]}: give the new total, a whole number of at least {least}.")
     changed = [run for run in runs if totals[run.folder] != steps]

@@ -8,9 +8,6 @@ from pathlib import Path
 
 from rl_lab.app.hydra.variables import scrub
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.stored import (
-    saved_step,
-)
 from rl_lab.core.errors import UserError
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.checkpoints import Checkpoints

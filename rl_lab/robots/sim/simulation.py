@@ -73,11 +73,12 @@ class Simulation(Stateful):
     def step(self, action: np.ndarray, targets: np.ndarray) -> RobotState:
         """One control step of every env. For one that diverges, the step is undone and takes no time."""
         diverged = np.zeros(len(targets), bool)
+        bias = self.parameters.encoder_bias
         # A servo brings its encoder's reading to the target, and so misses by the bias.
-        bias = np.where(self._holds_angle, self.parameters.encoder_bias, 0.0)
+        miss = np.where(self._holds_angle, bias, 0.0) if np.count_nonzero(bias) else None
         self.engine.clear_contacts()
         for held, steps in self._delay(targets):
-            diverged |= self.driver.drive(held - bias, steps)
+            diverged |= self.driver.drive(held if miss is None else held - miss, steps)
         if np.count_nonzero(diverged):
             self.engine.set_state(self._last_pose[diverged], self._all[diverged])
             self._velocity[diverged] = 0.0  # Or an accelerometer would feel the stop.

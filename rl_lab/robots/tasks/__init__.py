@@ -87,8 +87,9 @@ class Task:
                 term.reset(env_ids)
 
     def give_command(self, state: RobotState) -> None:
-        values = [np.asarray(command(state), float) for command in self.commands]
-        for command, value in zip(self.commands, values, strict=True):
+        values = []
+        for command in self.commands:
+            values.append(value := np.asarray(command(state), float))
             if value.shape != (expected := (len(state.copies), len(command.channels))):
                 raise UserError(
                     f"{self._key}.commands: {type(command).__name__} must give a row for each of "

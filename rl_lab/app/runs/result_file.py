@@ -8,9 +8,6 @@ from pathlib import Path
 
 from rl_lab.app.hydra.variables import scrub
 from rl_lab.app.runs.origin import Origin
-from rl_lab.app.runs.stored import (
-    saved_step,
-)
 from rl_lab.core.errors import UserError
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.checkpoints import Checkpoints
@@ -37,7 +34,7 @@ class ResultFile:
         self.values = BLANK_RESULT | earlier | provenance()
         self.values |= {
             "pid": os.getpid(),
-            "saved_step": saved_step(earlier),
+            "saved_step": earlier.get("saved_step", 0),
             "segments": earlier.get("segments", 0) + 1,
         }
         self._followed: tuple[Training, Checkpoints] | None = None

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from rl_lab.core.machine import has_native_bfloat16
+from rl_lab.core.system.machine import has_native_bfloat16
 
 HERE = Path(__file__).parent
 CHEETAH = "HalfCheetahBulletEnv-v0"

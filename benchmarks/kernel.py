@@ -1,4 +1,4 @@
-"""Training steps with and without core/products.cpp, in turns, by CPU time: kernel.py [PRECISION]"""
+"""Training steps with and without core/compile/products.cpp, in turns, by CPU time: kernel.py [PRECISION]"""
 
 import statistics
 import sys
@@ -11,7 +11,7 @@ import torch
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.build import assemble, choose_execution, dry_run
 from rl_lab.app.runs.schema import plan
-from rl_lab.core import products
+from rl_lab.core.compile import products
 
 ROUNDS, STEPS = 21, 32
 

@@ -14,7 +14,7 @@ from turns import Turns
 from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.runs.build import assemble, build_agent, choose_execution, dry_run
 from rl_lab.app.runs.schema import plan
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.metrics import MetricsFile

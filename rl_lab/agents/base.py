@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rl_lab.agents.rules import DiscountRamp, discount
 from rl_lab.core.averages import Averages
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import NonFiniteError
 from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import value_at

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.signals import Signalled, unwind_on_signals
+from rl_lab.core.system.signals import Signalled, unwind_on_signals
 from rl_lab.results.runs import Run
 
 NOTE_LENGTH = 100

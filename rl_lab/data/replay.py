@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_lab.core.machine import require_memory
 from rl_lab.core.schedules import value_at
 from rl_lab.core.specs import Batch, ObservationPart, Spec, Transition
 from rl_lab.core.state import Stateful
+from rl_lab.core.system.machine import require_memory
 from rl_lab.data.frames import FrameStorage
 from rl_lab.data.priorities import FAN_OUT, Prioritization, SumTree
 from rl_lab.data.storage import Storage

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rl_lab.core.machine import require_memory
 from rl_lab.core.specs import Spec, Transition
 from rl_lab.core.state import Stateful
+from rl_lab.core.system.machine import require_memory
 
 
 class Rollout(Stateful):

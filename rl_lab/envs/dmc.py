@@ -12,11 +12,11 @@ from gymnasium.spaces import Box, Dict
 from pydantic import Field
 
 from rl_lab.core.errors import UserError, import_extra, suggest
-from rl_lab.core.opengl import choose_opengl, require_opengl
-from rl_lab.core.quiet import quiet, quiet_mujoco
 from rl_lab.core.seeding import draw_seed
 from rl_lab.core.settings import Natural
 from rl_lab.core.specs import MIN_PICTURE
+from rl_lab.core.system.opengl import choose_opengl, require_opengl
+from rl_lab.core.system.quiet import quiet, quiet_mujoco
 
 VIDEO_SIZE = (240, 320)
 LUMA = np.array([[0.299], [0.587], [0.114]])

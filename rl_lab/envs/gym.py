@@ -11,9 +11,9 @@ import pybullet_envs_gymnasium  # noqa: F401  Registers PyBullet's tasks.
 from gymnasium.envs.registration import find_highest_version, load_env_creator
 
 from rl_lab.core.errors import UserError, suggest
-from rl_lab.core.opengl import drawing
-from rl_lab.core.quiet import quiet, quiet_mujoco
 from rl_lab.core.signatures import signature
+from rl_lab.core.system.opengl import drawing
+from rl_lab.core.system.quiet import quiet, quiet_mujoco
 
 
 def make(

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rl_lab.core.machine import require_memory
+from rl_lab.core.system.machine import require_memory
 
 Activation = Literal["relu", "elu", "silu", "gelu", "tanh"]
 Initialisation = Literal["uniform", "xavier", "orthogonal"]

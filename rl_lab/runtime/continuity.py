@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rl_lab.core import machine
+from rl_lab.core.system import machine
 from rl_lab.runtime.execution import Execution
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from typing import Literal
 
 import torch
 
-from rl_lab.core import machine
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
+from rl_lab.core.system import machine
 
 log = logging.getLogger(__name__)
 

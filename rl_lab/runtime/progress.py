@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from rl_lab.core.compiler import clock_without_compiling
+from rl_lab.core.compile.compiler import clock_without_compiling
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
 from rl_lab.core.errors import UserError, import_extra
-from rl_lab.core.opengl import drawing
-from rl_lab.core.quiet import quiet
+from rl_lab.core.system.opengl import drawing
+from rl_lab.core.system.quiet import quiet
 from rl_lab.envs.extras import BulletCamera, find
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.runtime.evaluation import Act

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.optim import scalar
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Transition

@@ -9,11 +9,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
-from rl_lab.core.machine import require_memory
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, Fraction, Positive
+from rl_lab.core.system.machine import require_memory
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Carry, Controller
 from rl_lab.models.dynamics import Dynamics, Prediction

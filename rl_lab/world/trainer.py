@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.optim import Adam, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful

@@ -8,7 +8,7 @@ import torch
 from lab_kit import PROJECT, tiny
 
 import rl_lab
-from rl_lab.core import native
+from rl_lab.core.compile import native
 
 pytestmark = pytest.mark.usefixtures("here")
 

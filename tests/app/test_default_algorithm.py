@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from rl_lab import train
 from rl_lab.app.runs.build import build_agent
 from rl_lab.app.runs.schema import plan
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
 from rl_lab.envs.build import build_eval_env

@@ -18,8 +18,8 @@ from rl_lab.app.sweeps import schedule
 from rl_lab.app.sweeps.display import Watch
 from rl_lab.app.sweeps.schedule import Room
 from rl_lab.core.errors import UserError
-from rl_lab.core.machine import core_share, free_memory
 from rl_lab.core.settings import flatten
+from rl_lab.core.system.machine import core_share, free_memory
 from rl_lab.results.runs import find_runs
 from rl_lab.runtime.folder import is_locked, locked, read_config, write_config, write_record
 
@@ -312,7 +312,7 @@ def test_what_is_imported_before_a_fork_leaves_the_gpu_and_wandb_alone():
 import sys, threading, torch
 def refuse(*_): sys.exit("CUDA would not work after a fork")
 torch.cuda.is_available = torch.cuda.device_count = torch.cuda._lazy_init = refuse
-import rl_lab.app.runs.execute, rl_lab.core.native
+import rl_lab.app.runs.execute, rl_lab.core.compile.native
 assert threading.active_count() == 1 and not {"wandb", "mujoco", "OpenGL"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

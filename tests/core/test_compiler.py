@@ -14,12 +14,13 @@ import toys
 from filelock import FileLock
 from lab_kit import ROOT
 
-from rl_lab.core import compiler, machine, native, products
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile import compiler, native, products
+from rl_lab.core.compile.compiler import Compiler
+from rl_lab.core.compile.tracing import trace
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Batch
-from rl_lab.core.tracing import trace
+from rl_lab.core.system import machine
 
 needs_compiler = pytest.mark.skipif(not machine.has_cpp_compiler(), reason="no C++ compiler")
 
@@ -327,7 +328,7 @@ def test_a_private_name_that_pytorch_has_dropped_costs_only_speed(name, cache, c
         monkeypatch.delitem(sys.modules, f"rl_lab.core.{module}")
         monkeypatch.delattr(f"rl_lab.core.{module}")
     if name == "torch._C._aoti":
-        monkeypatch.setattr("rl_lab.core.native._build", lambda _, file: file.touch())
+        monkeypatch.setattr("rl_lab.core.compile.native._build", lambda _, file: file.touch())
     assert attribute in the_line_of_a_failure(caplog)
 
 

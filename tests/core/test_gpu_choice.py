@@ -11,9 +11,9 @@ import pytest
 import torch
 import torch._inductor.config  # Deterministic mode would import it, and take the made-up Triton for real.
 
-from rl_lab.core import machine
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
+from rl_lab.core.system import machine
 from rl_lab.runtime.execution import Execution, resolve
 
 GTX_1080, V100, T4, RTX_4090 = (6, 1), (7, 0), (7, 5), (8, 9)

@@ -2,8 +2,8 @@ import psutil
 import pytest
 import torch
 
-from rl_lab.core import machine
 from rl_lab.core.errors import UserError
+from rl_lab.core.system import machine
 from rl_lab.runtime.execution import resolve
 
 

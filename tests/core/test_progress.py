@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from rl_lab.core import compiler, native
+from rl_lab.core.compile import compiler, native
 from rl_lab.runtime.progress import Progress
 
 

@@ -12,7 +12,7 @@ from lab_kit import RL_LAB, tiny
 
 from rl_lab import load_env, train
 from rl_lab.core.errors import UserError
-from rl_lab.core.opengl import choose_opengl
+from rl_lab.core.system.opengl import choose_opengl
 from rl_lab.envs.dmc import ControlSuite
 from rl_lab.envs.gym import make
 

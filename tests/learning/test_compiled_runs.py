@@ -5,7 +5,8 @@ import torch
 from lab_kit import result, rows, tiny
 
 from rl_lab import train
-from rl_lab.core import machine, native
+from rl_lab.core.compile import native
+from rl_lab.core.system import machine
 
 ALGORITHMS = {
     **dict.fromkeys(

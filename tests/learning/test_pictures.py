@@ -12,11 +12,11 @@ from lab_kit import PROJECT, assert_same_run, faulty, result, rows, tiny
 
 from rl_lab import load_env, load_policy, train
 from rl_lab.app import cli
-from rl_lab.core import native
+from rl_lab.core.compile import native
 from rl_lab.core.errors import UserError
-from rl_lab.core.opengl import choose_opengl
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import ObservationPart, Transition
+from rl_lab.core.system.opengl import choose_opengl
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.replay import Replay
 from rl_lab.envs.codec import Codec

@@ -11,12 +11,12 @@ from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
 from rl_lab.app.runs.schema import ModelSettings, Plan
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
-from rl_lab.core.machine import require_memory
 from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare, summarise
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
+from rl_lab.core.system.machine import require_memory
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env, episode_length, require_divisible
 from rl_lab.envs.codec import Codec

@@ -13,11 +13,11 @@ import numpy as np
 from rl_lab.app.runs.load import TrainedPolicy
 from rl_lab.app.runs.schema import plan_env
 from rl_lab.core.errors import UserError
-from rl_lab.core.opengl import drawing
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.settings import Natural, check
 from rl_lab.core.signatures import signature
 from rl_lab.core.specs import Transition
+from rl_lab.core.system.opengl import drawing
 from rl_lab.envs.build import build_eval_env
 from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.envs.extras import RobotExtras, require

@@ -15,7 +15,7 @@ from rl_lab.app.runs.stored import (
     reopen_if_damaged,
 )
 from rl_lab.core.seeding import GlobalStreams
-from rl_lab.core.signals import Interruption
+from rl_lab.core.system.signals import Interruption
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import (
     LOG,

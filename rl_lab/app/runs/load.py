@@ -16,7 +16,7 @@ from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.schema import ModelSettings, plan_env, plan_model
 from rl_lab.app.runs.stored import runnable_config
 from rl_lab.app.runs.trust import trusting
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed
 from rl_lab.data.replay import first_observations

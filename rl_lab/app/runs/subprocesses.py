@@ -26,7 +26,7 @@ from typing import Any, ClassVar
 
 import psutil
 
-from rl_lab.core.signals import STOP_SIGNALS
+from rl_lab.core.system.signals import STOP_SIGNALS
 
 POLL_SECONDS = 0.05
 IDLE_SECONDS = 60

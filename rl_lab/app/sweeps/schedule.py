@@ -103,7 +103,7 @@ def _room(job: Job) -> Room:
 
         from rl_lab.app.runs.build import choose_execution, dry_run
         from rl_lab.app.runs.schema import plan
-        from rl_lab.core import machine
+        from rl_lab.core.system import machine
         from rl_lab.envs.build import build_eval_env
 
         checked = plan(job.buildable_config())

@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 import logging
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import CategoricalDistribution
+from tqdm import tqdm
 
 from rl_lab.app.console import command
 from rl_lab.app.hydra.composer import Composer, sweeper_params
@@ -160,7 +162,7 @@ def _check(trials: Trials, probes: list[Job], settings: OptunaSweeper) -> bool:
 
 
 def _run_trials(trials: Trials, study: Study) -> None:
-    settings = study.settings
+    settings, began, ended_here = study.settings, time.monotonic(), 0
     while not trials.sweep.interruption:
         if not (batch := study.next_batch()):
             return
@@ -180,6 +182,12 @@ def _run_trials(trials: Trials, study: Study) -> None:
                 mean = statistics.fmean(values)
                 study.tell(number, mean)
                 log.info("%s: %s %.6g", trial_name(number), settings.objective.name, mean)
+        ended_here += len(batch)
+        if (left := settings.n_trials - max(batch) - 1) > 0:
+            seconds = left * (time.monotonic() - began) / ended_here
+            log.info(
+                "%d of %d trials are left: about %s.", left, settings.n_trials, tqdm.format_interval(seconds)
+            )
         if failures / len(batch) > settings.max_failure_rate:
             log.warning(
                 "The search stops: %d of the last %d trials failed, and hydra.sweeper.max_failure_rate=%s.",

@@ -12,7 +12,7 @@ from rl_lab.app.runs.preflight import variables_of
 from rl_lab.app.runs.subprocesses import Process, preload
 from rl_lab.app.sweeps import slurm, worker
 from rl_lab.core.errors import UserError
-from rl_lab.core.signals import STOP_SIGNALS, Interruption
+from rl_lab.core.system.signals import STOP_SIGNALS, Interruption
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BLANK_RESULT, LOG, RESULT, BusyError, is_locked, locked, write_record
 
@@ -61,7 +61,7 @@ class Supervisor:
         if not stopping and (run.state == "dead" or (child.returncode and run.state != "finished")):
             _record_failure(folder, child.returncode)
         if run.result.get("compile"):  # The import takes seconds, which a sweep of eager jobs is spared.
-            preload("rl_lab.core.native")
+            preload("rl_lab.core.compile.native")
 
 
 def _outlive_signals() -> None:

@@ -24,7 +24,7 @@ from rl_lab.app.sweeps.supervisor import Supervisor
 from rl_lab.app.sweeps.trust import mark_sweep
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
-from rl_lab.core.signals import Interruption
+from rl_lab.core.system.signals import Interruption
 from rl_lab.results.runs import Run, read_run
 from rl_lab.runtime.folder import RESULT, SWEEP, claimed, is_locked, read_record, write_record
 

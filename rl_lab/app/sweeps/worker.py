@@ -7,7 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from rl_lab.core.signals import Interruption
+from rl_lab.core.system.signals import Interruption
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -51,4 +51,4 @@ def main(folder: Path, parallel_jobs: int, shared_terminal: bool, quiet: bool) -
 
 def _is_news(record: logging.LogRecord) -> bool:
     """A warning, or why the bar stands still. train.log has every line."""
-    return record.levelno >= logging.WARNING or record.name == "rl_lab.core.compiler"
+    return record.levelno >= logging.WARNING or record.name == "rl_lab.core.compile.compiler"

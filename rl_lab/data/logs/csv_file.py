@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.machine import require_memory
+from rl_lab.core.system.machine import require_memory
 from rl_lab.data.logs.header import SCALARS, Header, given_names, plain
 from rl_lab.data.logs.table import Key, LogLayout, Table, listed, printable
 

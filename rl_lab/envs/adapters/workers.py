@@ -23,8 +23,8 @@ import torch
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import GlobalStreams
-from rl_lab.core.signals import STOP_SIGNALS
 from rl_lab.core.state import pack, unpack
+from rl_lab.core.system.signals import STOP_SIGNALS
 from rl_lab.envs.codec.spaces import build, pick
 from rl_lab.envs.vector import EPISODE_INFO, Step, VectorEnv
 

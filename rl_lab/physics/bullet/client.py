@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.quiet import quiet
+from rl_lab.core.system.quiet import quiet
 
 with quiet():
     import pybullet as pybullet

@@ -63,7 +63,9 @@ class BulletEngine(Engine):
                 f"env.num_envs={num_envs}: PyBullet holds {MAX_CLIENTS:,} envs at most. "
                 "Lower it, or set env/engine=mujoco."
             )
-        from rl_lab.core.machine import require_memory  # It imports torch, which the viewer's users may not.
+        from rl_lab.core.system.machine import (
+            require_memory,  # It imports torch, which the viewer's users may not.
+        )
 
         require_memory(
             num_envs * BYTES_PER_ENV,

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.quiet import quiet
+from rl_lab.core.system.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.description import FRAME_MASS, Description, Frame, Joint, Link, Shape
 from rl_lab.physics.rotations import to_quaternions

@@ -10,7 +10,7 @@ import numpy as np
 import pybullet_data
 from numpy.typing import ArrayLike
 
-from rl_lab.core.quiet import quiet
+from rl_lab.core.system.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.bullet.loading import inertial_poses, load, urdf_file, without_frames
 from rl_lab.physics.description import Description

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_lab.core.errors import import_extra
-from rl_lab.core.machine import require_memory
-from rl_lab.core.quiet import quiet_mujoco
+from rl_lab.core.system.machine import require_memory
+from rl_lab.core.system.quiet import quiet_mujoco
 from rl_lab.physics.engine import (
     FLAT,
     RUNAWAY_SPEED,

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from rl_lab.core.quiet import quiet
+from rl_lab.core.system.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.robots.model.names import per_joint, select
 from rl_lab.robots.model.urdf.document import Document

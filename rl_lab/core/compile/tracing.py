@@ -12,7 +12,7 @@ from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from rl_lab.core.compiler import UntraceableError
+from rl_lab.core.compile.compiler import UntraceableError
 from rl_lab.core.seeding import GlobalStreams, Noise, Request
 
 

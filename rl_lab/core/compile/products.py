@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from rl_lab.core.machine import cpp_compiler, has_native_bfloat16
+from rl_lab.core.system.machine import cpp_compiler, has_native_bfloat16
 
 SOURCE = Path(__file__).with_suffix(".cpp")
 MAX_SIDE = 1024

@@ -69,7 +69,7 @@ class Compiler:
 
         def build_ahead(*arguments: Tensor) -> None:
             """Only into the cache, so that the run goes on just as if it had waited."""
-            from rl_lab.core.native import compiled
+            from rl_lab.core.compile.native import compiled
 
             with contextlib.suppress(Exception):  # Its first call meets the same failure, and reports it.
                 compiled(eager, nn.ModuleList(modules), arguments, self.device, lambda _: self._announce())
@@ -103,7 +103,7 @@ class Compiler:
 
         began = time.monotonic()
         try:
-            from rl_lab.core.native import compiled  # The import takes a second that eager runs save.
+            from rl_lab.core.compile.native import compiled  # The import takes a second that eager runs save.
 
             return compiled(eager, modules, arguments, self.device, before_waiting)
         except UntraceableError as error:

@@ -13,8 +13,8 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
-from rl_lab.core import products
-from rl_lab.core.tracing import Trace, trace, undone
+from rl_lab.core.compile import products
+from rl_lab.core.compile.tracing import Trace, trace, undone
 
 Kernel = Callable[[list[Tensor]], list[Tensor]]
 Notice = Callable[[bool], None]

@@ -1,0 +1,1 @@
+"""The machine, its signals, its OpenGL and its consoles."""

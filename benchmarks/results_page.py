@@ -33,31 +33,11 @@ GYMNASIUM = {  # SimbaV2, SAC
     "Ant-v4": (3881, 747),
 }
 PEERS = {"stable_baselines3": "Stable-Baselines3's SAC", "sbx": "SBX's SAC"}
-# SAC's mean over seeds in Stable-Baselines3's docs; SAC's and the best single seed in the Zoo's benchmark.md.
-ZOO = {
-    "reacher": (None, 18.1, 18.3),
-    "hopper": (2262, 2603, 2682),
-    "halfcheetah": (2984, 2792, 3675),
-    "ant": (3102, 3073, 3457),
-    "walker2d": (2136, 2292, 2509),
-}
+# One seed of SAC, from the RL Baselines3 Zoo's benchmark.md.
+ZOO = {"reacher": 18.1, "hopper": 2603, "halfcheetah": 2792, "ant": 3073, "walker2d": 2292}
 # The return of uniformly random actions.
-RANDOM = {
-    "pendulum": -1208,
-    "swingup": -905,
-    "gusts": 31.3,
-    "reacher": -11.1,
-    "hopper": 19.7,
-    "halfcheetah": -1288,
-    "ant": 355,
-    "walker2d": 18.6,
-    "minitaur": -40.8,
-    "a1": -96.5,
-}
-LEGGED = ("hopper", "walker2d", "minitaur", "a1")
+RANDOM = {"swingup": -905, "reacher": -11.1, "hopper": 19.7, "walker2d": 18.6}
 DYNA_ARMS = {"dyna": "Dyna", "control": "As many updates, no model"}
-ENGINES = {"bullet": "PyBullet", "mujoco": "MuJoCo"}
-SMALL = {"pendulum": ("ppo",), "cartpole": ("dqn", "ppo")}
 
 
 def seeds(runs, env, arm=DEFAULT):
@@ -86,26 +66,16 @@ def final_returns(runs, env, arms):
     return compared({arm: seeds(runs, env, arm)["return"] for arm in arms})
 
 
-def returns_at(group, step):
-    return [y[x == step].item() for x, y in zip(group.curve_steps, group.curve_returns, strict=True)]
-
-
-def by_mark(groups, marks):
-    """A row for each group: its name, and its returns at each mark as compared with the others'."""
-    columns = [compared({name: returns_at(group, mark) for name, group in groups.items()}) for mark in marks]
-    return [(name, *(column[name] for column in columns)) for name in groups]
-
-
-def cost(group):
-    return [f"{group.steps.max():,}", f"{group.wall_seconds.mean() / 60:.1f}"] if len(group) else ["", ""]
+def steps(group):
+    return f"{group.steps.max():,}" if len(group) else ""
 
 
 def target(runs, env):
     return default_target(RANDOM[env], seeds(runs, env, "lean_sac")["return"].mean())
 
 
-def reaching(group, axis, level):
-    return [first_reaching(x, y, level) for x, y in zip(group[axis], group.curve_returns, strict=True)]
+def steps_to(group, level):
+    return [first_reaching(x, y, level) for x, y in zip(group.curve_steps, group.curve_returns, strict=True)]
 
 
 def minutes(group, scale=1):
@@ -149,39 +119,17 @@ def by_seed(runs, envs):
 
 
 def zoo(runs):
-    theirs = "Zoo's SAC: mean", "Zoo's SAC: one seed", "Zoo's best: one seed"
-    yield "Task", "Return", "Steps", "Minutes", "`brisk_sac`", "Its steps", *theirs
+    yield "Task", "Return", "Steps", "Minutes", "The Zoo's SAC"
     for env, published in ZOO.items():
-        group, brisk = seeds(runs, env), seeds(runs, env, "brisk_sac")
-        ours = (
-            spread(group["return"]),
-            cost(group)[0],
-            standard_minutes(group),
-            spread(brisk["return"]),
-            cost(brisk)[0],
-        )
-        yield f"`{env}`", *ours, *(f"{x:,}" if x else "" for x in published)
-
-
-def walking(runs):
-    distances = (f"Metres on {name}" for name in ENGINES.values())
-    yield "Robot", "Trained on", *distances, "Falls on each", "Steps", "Minutes", "`brisk_sac`'s metres"
-    for env in ("a1", "minitaur"):
-        for engine, name in ENGINES.items():
-            group, brisk = (seeds(runs, env, f"engines/{arm}/{engine}") for arm in (DEFAULT, "brisk_sac"))
-            metres = (spread(group[f"distance_{each}"]) for each in ENGINES)
-            falls = ", ".join(f"{group[f'falls_{each}'].mean():.0%}" for each in ENGINES)
-            spent = cost(group)[0], standard_minutes(group)
-            yield f"`{env}`", name, *metres, falls, *spent, spread(brisk[f"distance_{engine}"])
+        group = seeds(runs, env)
+        yield f"`{env}`", spread(group["return"]), steps(group), standard_minutes(group), f"{published:,}"
 
 
 def dyna_legged(runs):
-    yield "Task", "Random", "Dyna", "No model", "Dyna's steps to that", "CPU minutes", "With no model"
-    for env in LEGGED:
-        dyna, control = (seeds(runs, env, arm) for arm in DYNA_ARMS)
+    yield "Task", "Random", "Dyna", "No model", "Dyna's minutes"
+    for env in ("hopper", "walker2d"):
         final = final_returns(runs, env, DYNA_ARMS)
-        steps = spread(reaching(dyna, "curve_steps", control["return"].mean()), np.median)
-        yield f"`{env}`", spread([RANDOM[env]]), *final.values(), steps, minutes(dyna), minutes(control)
+        yield f"`{env}`", RANDOM[env], *final.values(), minutes(seeds(runs, env, "dyna"))
 
 
 def dyna_gain(runs):
@@ -191,87 +139,30 @@ def dyna_gain(runs):
         final = final_returns(runs, env, arms)
         for arm, role in arms.items():
             group = seeds(runs, env, arm)
-            steps = spread(reaching(group, "curve_steps", level), np.median)
+            needed = spread(steps_to(group, level), np.median)
             task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
-            yield task, role, steps, final[arm], cost(group)[0], minutes(group)
-
-
-def planning(runs):
-    yield "Task", "Arm", "Return", "CPU minutes"
-    planner = {"mpc": "`mpc`"}
-    for env, arms in {"pendulum": planner | DYNA_ARMS, "swingup": planner}.items():
-        for arm, cell in final_returns(runs, env, arms).items():
-            yield f"`{env}`" if arm == "mpc" else "", arms[arm], cell, minutes(seeds(runs, env, arm))
-
-
-def dyna_transfer(runs):
-    yield "Arm", "In simulation", "Before", "After 100 s", "After 300 s", "% won back", "CPU minutes"
-    for arm, role in DYNA_ARMS.items():
-        group = seeds(runs, "a1", f"dyna_transfer/{arm}")
-        simulated = seeds(runs, "a1").set_index("seed")["return"][group.seed].to_numpy()
-        before, early, last = (np.array(returns_at(group, step)) for step in (1000, 2000, 6000))
-        regained = 100 * (last - before) / (simulated - before)
-        yield role, *map(spread, (simulated, before, early, last, regained)), minutes(group)
-
-
-def small(runs):
-    yield "Task", "Algorithm", "Return", "Steps", "Minutes"
-    for env, arms in SMALL.items():
-        for arm, cell in final_returns(runs, env, arms).items():
-            yield f"`{env}`", f"`{arm}`", cell, *cost(seeds(runs, env, arm))
-
-
-def everywhere(runs):
-    yield "Env", "Random", "DDPG", "After steps"
-    for env, random in RANDOM.items():
-        group = seeds(runs[runs.seed == 11], env, "ddpg")
-        yield f"`{env}`", spread([random]), spread(group["return"]), cost(group)[0]
-
-
-def precision(runs):
-    marks = (10_000, 20_000, 30_000, 40_000)
-    yield "Products", *(f"After {mark:,}" for mark in marks)
-    groups = {name: seeds(runs, "reacher", f"precision/{name}") for name in ("float32", "bfloat16")}
-    yield from by_mark(groups, marks)
+            yield task, role, needed, final[arm], steps(group), minutes(group)
 
 
 def table(name, runs):
-    default = control_suite, gymnasium, zoo
-    dyna = dyna_legged, dyna_gain, planning, dyna_transfer
-    tables = {f.__name__: f for f in (*default, *dyna, walking, small, everywhere, precision)}
+    tables = {f.__name__: f for f in (control_suite, gymnasium, zoo, dyna_legged, dyna_gain)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 
-def panels(envs, label):
-    figure = Figure(figsize=(11, 2.7), layout="constrained")
-    axes = dict(zip(envs, figure.subplots(1, len(envs), squeeze=False)[0], strict=True))
-    for env, panel in axes.items():
-        panel.set(title=env, xlabel=label)
-        panel.spines[["top", "right"]].set_visible(False)
-    figure.supylabel("Return", fontsize="medium")
-    return figure, axes
-
-
 def draw(runs, peers, folder):
-    figure, axes = panels(peers.task.unique(), "Standard minutes")
+    envs = peers.task.unique()
+    figure = Figure(figsize=(11, 2.7), layout="constrained")
     lines = {}
-    for env, panel in axes.items():
+    for env, panel in zip(envs, figure.subplots(1, len(envs), squeeze=False)[0], strict=True):
         for run in seeds(runs, env).itertuples():
             elapsed = speed(run) * run.curve_seconds / 60
             (lines["rl-lab"],) = panel.plot(elapsed, run.curve_returns, color=COLOURS[0])
         for (library, _), run in peers[peers.task == env].groupby(["library", "seed"]):
             colour = COLOURS[1 + list(PEERS).index(library)]
             (lines[PEERS[library]],) = panel.plot(speed(run) * run.minutes, run["return"], color=colour)
-        panel.set(xlim=(0, None), ylim=(0, None))
+        panel.set(title=env, xlabel="Standard minutes", xlim=(0, None), ylim=(0, None))
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.supylabel("Return", fontsize="medium")
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(folder / "peers.png", dpi=100)
-
-    figure, axes = panels(LEGGED, "Real steps")
-    lines = {}
-    for env, panel in axes.items():
-        for (arm, role), colour in zip(DYNA_ARMS.items(), COLOURS, strict=False):
-            for run in seeds(runs, env, arm).itertuples():
-                (lines[role],) = panel.plot(run.curve_steps, run.curve_returns, color=colour, linewidth=1)
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=2, frameon=False)
-    figure.savefig(folder / "dyna.png", dpi=100)

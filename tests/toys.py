@@ -12,7 +12,7 @@ from rl_lab.agents.dyna import DynaAgent
 from rl_lab.agents.exploration import EpsilonGreedy, GaussianNoise
 from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.agents.on_policy import OnPolicyAgent
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.seeding import Noise, stream
 from rl_lab.core.specs import Batch, ObservationPart, Spec
 from rl_lab.data.normalizer import Normalizer

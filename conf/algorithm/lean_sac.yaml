@@ -1,4 +1,4 @@
-# SAC, changed to learn from few steps. It is Dyna's learner.
+# SAC, changed to learn from few steps.
 defaults:
   - /algorithm/sac@_here_
   - _self_

@@ -8,7 +8,7 @@ from lab_kit import assert_same_run, result, tiny
 
 import rl_lab
 from rl_lab.app import cli
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
 from rl_lab.data.normalizer import Normalizer

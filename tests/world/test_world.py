@@ -5,7 +5,7 @@ import toys
 from gymnasium import spaces
 
 from rl_lab.agents.dyna import NO_TRUST
-from rl_lab.core.compiler import Compiler
+from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Transition

@@ -17,7 +17,6 @@ from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import GlobalStreams, stream
 from rl_lab.core.settings import Count, NonNegative
 from rl_lab.core.state import Stateful
-from rl_lab.envs.adapters.gym_vector import reward_scalers
 from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.models.controller import Driver
@@ -143,7 +142,7 @@ class Training(Stateful):
         agent, episodes = self.agent, self.cadence.evaluation.episodes
         bias = ValueBias(agent.values, agent.gamma, self.eval_env.num_envs)
         # A wrapper that rescales rewards has other statistics here than in training.
-        comparable = agent.critic() is not None and not reward_scalers(self.eval_env.vector)
+        comparable = agent.critic() is not None and not self.eval_env.vector.reward_scalers
         with self.streams.undisturbed():
             driver, starts = Driver(agent.controller), stream(agent.parts.seed, "evaluation")
             self.evaluation = play(self.eval_env, driver, episodes, starts, bias.add if comparable else None)

@@ -2,7 +2,7 @@ app_name: rl-lab
 header: ""
 footer: |
   --cfg job lists every key with its value; --config-dir DIR adds your own files.
-  `rl-lab VERB --help` describes a verb, --hydra-help the other flags; --trust lets a run's own code run.
+  See also `rl-lab VERB --help` and --hydra-help. --trust runs a run's code.
 template: |
 
   Groups, chosen as GROUP=OPTION:

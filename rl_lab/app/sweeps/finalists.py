@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import shlex
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,6 +107,11 @@ def conclude(folder: Path, study: Study, finalists: list[Candidate]) -> None:
         "--config-path", folder, "--config-name", "best", *Origin.read(best.runs[0]).config_flags()
     )
     print(f"{verdict}\n{BEST_CONFIG} is {best.name}. To train with its settings: {again}")
+    if best.params:
+        overrides = shlex.join(
+            f"{key}={'null' if value is None else value}" for key, value in best.params.items()
+        )
+        print(f"To use them on another env, add these to your command: {overrides}")
 
 
 def _params(trial: FrozenTrial) -> dict[str, Any]:

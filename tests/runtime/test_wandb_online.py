@@ -84,7 +84,7 @@ def test_the_artifact_works_where_the_run_its_robot_and_its_code_are_not(server,
     trimesh.creation.box([0.02] * 3).export(project / "part.stl")
     with contextlib.chdir(project):
         wrapper = "+env.wrappers.wire._target_=my_wrappers.Tripwire"
-        run = train(tiny(*LOGGED, "env.urdf=arm.urdf", wrapper, "steps=60", env="urdf"))
+        run = train(tiny(*LOGGED, "env.urdf=arm.urdf", wrapper, "steps=60", "logger.code=true", env="urdf"))
     trained = result(run)["eval_return"]
     shutil.rmtree(project)
     copy = server.artifact(tmp_path / "elsewhere")

@@ -41,10 +41,10 @@ def test_the_manifest_has_names_units_bounds_and_the_robots_own_state(exported):
 def test_the_examples_controller_gives_the_actions_and_motor_targets_of_the_simulation(exported, monkeypatch):
     controller, env = EXAMPLE["Controller"](exported), EXAMPLE["simulator"](exported.parent)
     policy = rl_lab.load_policy(exported.parent, "best")
-    motor = env.unwrapped.robot.motor
-    driven, drive = [], motor.drive
+    driver = env.unwrapped.simulation.driver
+    driven, drive = [], driver.drive
     observation, _ = env.reset(seed=3)
-    monkeypatch.setattr(motor, "drive", lambda to, steps: driven.append(to[0]) or drive(to, steps))
+    monkeypatch.setattr(driver, "drive", lambda to, steps: driven.append(to[0]) or drive(to, steps))
     for _ in range(17):
         action = controller.act({name: value for name, value in observation.items() if name != "privileged"})
         assert action == pytest.approx(policy(observation), abs=2e-5)

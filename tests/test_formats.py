@@ -156,6 +156,19 @@ def test_the_same_command_goes_on_with_a_run_of_the_users_own_config_folder(here
         rl_lab.train(arguments)
 
 
+def test_the_same_command_goes_on_after_the_project_has_moved_or_its_urdf_is_gone(stored):
+    run = stored("2-project/runs/joystick")
+    arguments = [*json.loads((run / "origin.json").read_text())["overrides"], "hydra.run.dir=runs/joystick"]
+    assert rl_lab.train(arguments) == run
+    shutil.copytree(run / "kept/robot", "robot")
+    assert rl_lab.train(arguments) == run
+    urdf = Path("robot/quadruped.urdf")
+    urdf.chmod(0o644)
+    urdf.write_text(urdf.read_text().replace('<mass value="', '<mass value="1', 1))
+    with pytest.raises(UserError, match="has been edited"):
+        rl_lab.train(arguments)
+
+
 def test_a_sweep_grows_by_the_command_that_made_it(stored):
     sweep = stored("1-project/sweep")
     overrides = json.loads((sweep / "seed-0/origin.json").read_text())["overrides"]

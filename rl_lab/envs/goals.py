@@ -74,7 +74,7 @@ def _refuse_repeat(env: FlatEnv) -> None:
     if repeats := layers_of(env.vector, ActionRepeat):
         raise UserError(
             f"{KEY}: under env.repeat={repeats[0].repeat} a reward is a sum over steps that replay does not "
-            "hold, so it cannot be worked out for another goal. Remove env.repeat, or set it to false."
+            "hold, so it cannot be worked out for another goal. Remove env.repeat, or turn hindsight off."
         )
 
 

@@ -111,13 +111,19 @@ class Job:
         """Refuse if the user asks for something other than `run`. Gives what only a release changed."""
         origin = Origin.read(run)
         there, here = flatten(read_config(run)), flatten(self.config)
-        keys = [key for key in there | here if there.get(key, _ABSENT) != here.get(key, _ABSENT)]
-        lines = [f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here" for key in keys]
+        differences = {
+            key: f"{key}: {there.get(key, 'absent')} there, {here.get(key, 'absent')} here"
+            for key in there | here
+            if there.get(key, _ABSENT) != here.get(key, _ABSENT)
+        }
+        # A kept input is known by its digest. Its full path changes when the project moves.
+        kept = {".".join(key) for name, key in inputs_of(self.config).items() if name in origin.kept}
+        settings = [key for key in differences if key not in kept]
         edited = self._edited_inputs(origin)
-        if not edited and (not keys or self._is_same_request(origin, keys)):
+        if not edited and (not differences or self._is_same_request(origin, settings)):
             self.origin.vouch_for(origin, self.config)
-            return lines
-        lines = edited + lines
+            return [differences[key] for key in settings]
+        lines = [*edited, *differences.values()]
         if len(lines) > SHOWN_DIFFERENCES:
             lines[SHOWN_DIFFERENCES:] = [f"and {len(lines) - SHOWN_DIFFERENCES} more"]
         raise UserError(

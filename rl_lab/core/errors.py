@@ -44,6 +44,13 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     return f"Valid names: {', '.join(names) or 'none'}."
 
 
+def listed(names: list[str], most: int = 4) -> str:
+    """The first few names, and how many more there are."""
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return ", ".join(names)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install the extra that brings it."""
     try:

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Joint
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
 from rl_lab.robots.model.guesses.limbs import neutral_pose
 from rl_lab.robots.model.names import PerJoint, per_joint, select
-from rl_lab.robots.model.urdf.document import listed
 
 KEY = "env.robot"
 _CLEARANCE = 0.002

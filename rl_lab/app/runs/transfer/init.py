@@ -14,14 +14,13 @@ from rl_lab.agents.dyna import DynaAgent
 from rl_lab.app.runs.load import open_source
 from rl_lab.app.runs.schema import ModelSettings, RunSettings
 from rl_lab.app.runs.transfer.actions import action_order
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.core.optim import Adam
 from rl_lab.core.seeding import Noise
 from rl_lab.core.specs import Spec
 from rl_lab.envs.codec import Codec
 from rl_lab.models.critics import QCritic, ValueCritic
 from rl_lab.models.policies import DeterministicPolicy, GaussianPolicy, Policy
-from rl_lab.robots.model.urdf.document import listed
 
 Tensors = dict[str, Tensor]
 _ANY_VALUE = ("init", "fixed_std", "reward", "termination")

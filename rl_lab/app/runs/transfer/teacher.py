@@ -10,10 +10,9 @@ from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.transfer.actions import action_order
 from rl_lab.app.runs.transfer.student import OTHER_MEANING, SAME_OVERRIDES
 from rl_lab.core.channels import PRIVILEGED, Channel
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.core.meaning import Meaning, compare, summarise
 from rl_lab.envs.codec import Codec
-from rl_lab.robots.model.urdf.document import listed
 
 
 def give_teacher(agent: Agent, codec: Codec, run: Path, shown: object = None) -> None:

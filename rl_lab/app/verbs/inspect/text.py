@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rl_lab.app.console import printable
+from rl_lab.core.errors import listed
 from rl_lab.envs.holding import SECONDS, UPRIGHT, Outcome
 from rl_lab.physics import mechanics
-from rl_lab.robots.model.urdf.document import listed
 from rl_lab.robots.robot import Robot
 
 _COLUMNS = "joint kind lower upper rest travel torque speed damping friction armature carries kp kd"

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from rl_lab.core.errors import listed
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.robots.model.guesses import frame
@@ -21,7 +22,6 @@ from rl_lab.robots.model.guesses.limbs import (
     wheels,
 )
 from rl_lab.robots.model.guesses.stance import CROUCH, standing_pose, within_strength
-from rl_lab.robots.model.urdf.document import listed
 
 T = TypeVar("T")
 

@@ -158,10 +158,3 @@ def split_reference(reference: str) -> tuple[str | None, str]:
 def _first_file(folders: Iterable[Path], name: str) -> Path | None:
     candidates = (folder / spelt for folder in folders for spelt in (name, unquote(name)))
     return next((path.absolute() for path in candidates if os.path.isfile(path)), None)  # noqa: PTH113
-
-
-def listed(names: list[str], most: int = 4) -> str:
-    """The first few names, and how many more there are."""
-    if len(names) > most + 1:
-        return f"{', '.join(names[:most])} and {len(names) - most} more"
-    return ", ".join(names)

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rl_lab.core.errors import suggest
+from rl_lab.core.errors import listed, suggest
 from rl_lab.physics.description import Description, Frame, Joint, Link, Mimic
-from rl_lab.robots.model.urdf.document import Document, listed
+from rl_lab.robots.model.urdf.document import Document
 from rl_lab.robots.model.urdf.inertia import MASSLESS, read_frame, with_inertials
 from rl_lab.robots.model.urdf.ranges import NO_LIMIT, Limits, with_locks, with_ranges
 from rl_lab.robots.model.urdf.shapes import read_links

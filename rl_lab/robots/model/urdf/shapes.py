@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.physics.description import Frame, Link, Shape
 from rl_lab.physics.mechanics import bounds
-from rl_lab.robots.model.urdf.document import Document, listed, split_reference
+from rl_lab.robots.model.urdf.document import Document, split_reference
 from rl_lab.robots.model.urdf.inertia import MASSLESS, read_frame
 from rl_lab.robots.model.urdf.meshes import (
     MeshError,

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.robots.model.urdf.packages import package_folders, renamed_folders
 
 MAX_BYTES = 8 * 2**20

@@ -173,7 +173,11 @@ class Agent(Stateful, ABC):
 
     def metrics(self) -> dict[str, float]:
         """Means since the last call."""
-        return self.averages.take() | {"train/n_updates": self.updates}
+        metrics = self.averages.take() | {"train/n_updates": self.updates}
+        for name, module in self.learner.named_children():
+            if isinstance(module, Adam) and (norm := module.gradient_norm()) is not None:
+                metrics[f"train/{name.removesuffix('optimizer')}grad_norm"] = norm
+        return metrics
 
     def artifacts(self) -> dict[str, dict[str, Any]]:
         """What a report shows besides metrics. At each evaluation, each is written to `NAME.json`."""

@@ -1,6 +1,7 @@
 """Optimisation written in tensor operations alone, so that it compiles with the update around it."""
 
 import copy
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -42,20 +43,31 @@ class Adam(nn.Module):
         self.decays = nn.Buffer(torch.tensor([0.9, 1 - self.square_rate]), persistent=False)
         self.remaining = nn.Buffer(torch.ones(2))
         """Each decay to the power of the steps made: the share of a moment that is still its initial zero."""
+        self.unclipped_square = nn.Buffer(torch.zeros(()))
+        """Under clipping, the running mean of the gradient's squared norm."""
         for index, parameter in enumerate(self.trained):
             self.register_buffer(f"mean_{index}", torch.zeros_like(parameter))
             self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
 
-    def minimize(self, loss: Tensor) -> Tensor:
-        """One step down `loss`, for these parameters alone. Gives the gradient's norm, before clipping."""
+    def minimize(self, loss: Tensor) -> None:
+        """One step down `loss`, for this optimiser's parameters alone."""
         with torch.autocast(loss.device.type, enabled=False):
             gradients = list(torch.autograd.grad(loss, self.trained, materialize_grads=True))
             with torch.no_grad():
-                gradients, norm = self._regularised(gradients)
-                self._step(gradients)
-        return norm
+                self._step(self._regularised(gradients))
 
-    def _regularised(self, gradients: list[Tensor]) -> tuple[list[Tensor], Tensor]:
+    def gradient_norm(self) -> float | None:
+        """The root mean square over recent steps, before clipping. The moments hold it at no cost."""
+        seen = 1 - self.remaining[1].item()
+        if self.max_grad_norm is None:
+            squares = sum(
+                self.get_buffer(f"square_{index}").sum().item() for index in range(len(self.trained))
+            )
+        else:
+            squares = self.unclipped_square.item()
+        return math.sqrt(squares / seen) if seen else None
+
+    def _regularised(self, gradients: list[Tensor]) -> list[Tensor]:
         if self.l2 is not None:
             gradients = [
                 gradient + self.l2 * parameter if penalised else gradient
@@ -63,11 +75,12 @@ class Adam(nn.Module):
                     gradients, self.trained, self.penalised, strict=True
                 )
             ]
-        if self.max_grad_norm is None:
-            return gradients, joint_norm(gradients)
-        norm = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
-        shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
-        return [gradient * shrink for gradient in gradients], norm
+        if self.max_grad_norm is not None:
+            square = torch.stack([gradient.square().sum() for gradient in gradients]).sum()
+            self.unclipped_square.mul_(1 - self.square_rate).add_(square, alpha=self.square_rate)
+            shrink = (self.max_grad_norm / (square.sqrt() + 1e-6)).clamp(max=1)
+            gradients = [gradient * shrink for gradient in gradients]
+        return gradients
 
     def _step(self, gradients: list[Tensor]) -> None:
         self.remaining.mul_(self.decays)
@@ -133,10 +146,6 @@ class Soap(Adam):
             scatter.copy_(torch.diag_embed(variances))
             mean.copy_(turn.mT @ mean)
             square.copy_(turn.square().mT @ square)
-
-
-def joint_norm(tensors: list[Tensor]) -> Tensor:
-    return torch.linalg.vector_norm(torch.stack([torch.linalg.vector_norm(tensor) for tensor in tensors]))
 
 
 def frozen_copy(module: M) -> M:

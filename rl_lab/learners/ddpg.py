@@ -72,19 +72,14 @@ class DDPG(Learner):
             target = batch.reward + batch.discount * next_value
         values = self.online["critic"](batch.observation, batch.action)
         loss = td_loss(values - target, batch.weight, self.huber_threshold)
-        grad_norm = self.critic_optimizer.minimize(loss)
-        return {
-            "critic_loss": loss,
-            "q_mean": values.mean(),
-            "critic_grad_norm": grad_norm,
-            "td_error": (values - target).abs().mean(0),
-        }
+        self.critic_optimizer.minimize(loss)
+        return {"critic_loss": loss, "q_mean": values.mean(), "td_error": (values - target).abs().mean(0)}
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         metrics = self.update_critic(batch)
         action = self.online["policy"](batch.observation).mode
         with mode(self.online["critic"], training=False):
             loss = -self.online["critic"](batch.observation, action, members=1).mean()
-        grad_norm = self.actor_optimizer.minimize(loss)
+        self.actor_optimizer.minimize(loss)
         polyak_update(self.target, self.online, self.tau)
-        return metrics | {"actor_loss": loss, "actor_grad_norm": grad_norm}
+        return metrics | {"actor_loss": loss}

@@ -43,8 +43,8 @@ class Distillation(Learner):
             # Before the clip, which would hide an action beyond its bound from the gradient.
             action = distribution.mean if type(distribution) is Normal else distribution.mode
             loss = (action - batch.action).square().mean()
-        grad_norm = self.optimizer.minimize(loss)
-        return {"imitation_loss": loss, "actor_grad_norm": grad_norm}
+        self.optimizer.minimize(loss)
+        return {"imitation_loss": loss}
 
 
 def no_critic(spec: Spec, encoder: AnyEncoder) -> None:

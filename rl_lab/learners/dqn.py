@@ -62,15 +62,10 @@ class DQN(Learner):
             target = batch.reward + batch.discount * next_value
         value = self._value_of(batch.action, self.online.values(batch.observation))
         loss = td_loss(value - target, batch.weight, self.huber_threshold)
-        grad_norm = self.optimizer.minimize(loss)
+        self.optimizer.minimize(loss)
         self.since_target.copy_((self.since_target + 1) % self.target_every)
         polyak_update(self.target, self.online, torch.where(self.since_target == 0, self.tau, 0))
-        return {
-            "critic_loss": loss,
-            "q_mean": value.mean(),
-            "critic_grad_norm": grad_norm,
-            "td_error": (value - target).abs(),
-        }
+        return {"critic_loss": loss, "q_mean": value.mean(), "td_error": (value - target).abs()}
 
     def _value_of(self, action: Tensor, values: Tensor) -> Tensor:
         return (values * one_hot(action, self.choices)).sum(-1)

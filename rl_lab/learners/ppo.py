@@ -63,12 +63,11 @@ class PPO(Learner):
         critic_loss = (self.critic(batch.observation) - batch.value_target).square().mean()
         entropy = distribution.entropy(self.noise).mean()
         loss = actor_loss + self.value_weight * critic_loss - self.entropy_weight * entropy
-        grad_norm = self.optimizer.minimize(loss)
+        self.optimizer.minimize(loss)
         return {
             "actor_loss": actor_loss,
             "critic_loss": critic_loss,
             "entropy": entropy,
             "approx_kl": (ratio - 1 - log_ratio).mean(),
             "clip_fraction": ((ratio - 1).abs() > self.clip).float().mean(),
-            "grad_norm": grad_norm,
         }

@@ -96,14 +96,9 @@ class SAC(Learner):
             target = batch.reward[:, None] + batch.discount[:, None] * soft_value
         values, loss = self._critic_loss(batch, target)
         error = values.mean(-1) - target.mean(-1)
-        grad_norm = self.critic_optimizer.minimize(loss)
+        self.critic_optimizer.minimize(loss)
         polyak_update(self.target_critic, self.critic, self.tau)
-        return {
-            "critic_loss": loss,
-            "q_mean": values.mean(),
-            "critic_grad_norm": grad_norm,
-            "td_error": error.abs().mean(0),
-        }
+        return {"critic_loss": loss, "q_mean": values.mean(), "td_error": error.abs().mean(0)}
 
     def _critic_loss(self, batch: Batch, target: Tensor) -> tuple[Tensor, Tensor]:
         """The critic's quantiles, and their loss."""
@@ -128,13 +123,8 @@ class SAC(Learner):
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
         steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale
         temperature_loss = self.log_temperature * (entropy - self.target_entropy)
-        grad_norm = self.actor_optimizer.minimize(steady + temperature_loss)
-        return metrics | {
-            "actor_loss": loss,
-            "ent_coef": temperature,
-            "entropy": entropy,
-            "actor_grad_norm": grad_norm,
-        }
+        self.actor_optimizer.minimize(steady + temperature_loss)
+        return metrics | {"actor_loss": loss, "ent_coef": temperature, "entropy": entropy}
 
     def _temperature(self) -> Tensor:
         temperature = self.log_temperature.detach().exp()

@@ -1,6 +1,7 @@
 """What a run logs about why it may not learn, and its videos."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tensorboard.backend.event_processing import event_accumulator
 
 import rl_lab
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam
+from rl_lab.core.optim import Adam, Soap
 from rl_lab.core.specs import Transition
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.value_bias import ValueBias
@@ -19,11 +20,16 @@ from rl_lab.runtime.value_bias import ValueBias
 pytestmark = pytest.mark.usefixtures("here")
 
 
-@pytest.mark.parametrize("limit", [None, 0.1])
-def test_a_gradients_norm_is_taken_before_clipping(limit):
-    weights = {name: torch.zeros(1, requires_grad=True) for name in "ab"}
-    optimizer = Adam(weights.items(), 0.1, max_grad_norm=limit)
-    assert optimizer.minimize((3 * weights["a"] + 4 * weights["b"]).sum()).item() == pytest.approx(5)
+@pytest.mark.parametrize("make", [Adam, partial(Adam, max_grad_norm=0.1), Soap])
+def test_a_gradients_norm_is_taken_before_clipping(make):
+    weight = torch.zeros(2, 1, requires_grad=True)
+    optimizer = make([("weight", weight)], 0.1)
+    assert optimizer.gradient_norm() is None
+    for _ in range(3):
+        optimizer.minimize(3 * weight[0, 0] + 4 * weight[1, 0])
+        if make is Soap:
+            optimizer.realign()
+    assert optimizer.gradient_norm() == pytest.approx(5, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,7 @@ def test_the_bias_of_a_critic_that_always_says_13(length, terminates, expected):
     [
         ("td3", "pendulum", {"actor_grad_norm", "critic_grad_norm"}),
         ("ppo", "pendulum", {"grad_norm"}),
-        ("dqn", "cartpole", {"critic_grad_norm"}),
+        ("dqn", "cartpole", {"grad_norm"}),
     ],
 )
 def test_each_kind_of_critic_is_judged(algorithm, env, norms):

@@ -24,6 +24,7 @@ def upgrade(state: Node, read_config: Callable[[], Node]) -> None:
         if best := training.get("best"):
             _add_fixed_std(best, config)
     _count_each_channel(state)
+    _add_unclipped_squares(state)
 
 
 def _add_fixed_std(policy: Node, config: Node) -> None:
@@ -46,3 +47,16 @@ def _count_each_channel(state: dict[Any, Any]) -> None:
             _count_each_channel(value)
         elif str(key).endswith("count") and (moments := key.removesuffix("count") + "moments") in state:
             state[key] = value.expand(state[moments].shape[1]).clone()
+
+
+def _add_unclipped_squares(state: dict[Any, Any]) -> None:
+    """An optimiser kept no norm from before clipping. That of the clipped gradients stands in for it."""
+    for key, value in list(state.items()):
+        if isinstance(value, dict):
+            _add_unclipped_squares(value)
+        elif (
+            str(key).endswith("remaining")
+            and f"{(optimizer := key.removesuffix('remaining'))}square_0" in state
+        ):
+            squares = [each.sum() for name, each in state.items() if name.startswith(f"{optimizer}square_")]
+            state[f"{optimizer}unclipped_square"] = sum(squares)

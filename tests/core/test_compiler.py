@@ -325,8 +325,8 @@ def test_a_private_name_that_pytorch_has_dropped_costs_only_speed(name, cache, c
     owner, _, attribute = name.rpartition(".")
     monkeypatch.delattr(importlib.import_module(owner), attribute)
     for module in ("native", "tracing"):  # Imported anew, as in a new process.
-        monkeypatch.delitem(sys.modules, f"rl_lab.core.{module}")
-        monkeypatch.delattr(f"rl_lab.core.{module}")
+        monkeypatch.delitem(sys.modules, f"rl_lab.core.compile.{module}")
+        monkeypatch.delattr(f"rl_lab.core.compile.{module}")
     if name == "torch._C._aoti":
         monkeypatch.setattr("rl_lab.core.compile.native._build", lambda _, file: file.touch())
     assert attribute in the_line_of_a_failure(caplog)

@@ -1,7 +1,6 @@
 # @package _global_
 # PyBullet's Panda pushes a cube to a goal, from a sparse reward, with hindsight.
 defaults:
-  - override /algorithm: lean_sac
   - override /env: urdf
   - override /env/engine: mujoco
   - override /env/task: sparse_push

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Spec
+from rl_lab.data.logs.replay import Log
+from rl_lab.learners.anchor import OFFLINE_WEIGHT, LogAnchor
 
 M = TypeVar("M")
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -24,6 +26,28 @@ class Learner(nn.Module):
 
     policy_delay = 1
     """Above 1, `update` takes only every so-many-th batch, and `update_critic` the others."""
+    takes_anchor = False
+    """Whether `update` heeds `anchor`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.anchor: LogAnchor | None = None
+
+    def anchor_to(self, log: Log, batch_size: int) -> None:
+        """Keep the policy near the log's actions, as far as `data.cloning` asks."""
+        if log.cloning and not self.takes_anchor:
+            raise UserError(
+                f"data.cloning={log.cloning}: {type(self).__name__} cannot stay near logged actions. "
+                "Remove it, or use algorithm=auto_sac, sac, td3 or ddpg."
+            )
+        if log.cloning and not (log.share and log.has_rewards):
+            raise UserError(
+                f"data.cloning={log.cloning}: a log without rewards, or with data.share=0, is in no batch of "
+                "the policy's. Remove it, or use algorithm=bc."
+            )
+        weight = OFFLINE_WEIGHT if log.cloning is None and log.offline else log.cloning
+        if weight and self.takes_anchor:
+            self.anchor = LogAnchor(weight, batch_size, log.offline).to(log.device)
 
     def update(self, batch: Any) -> dict[str, Tensor]:
         raise NotImplementedError

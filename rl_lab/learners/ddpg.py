@@ -27,6 +27,8 @@ class DDPG(Learner):
     max_grad_norm: Limit on each network's gradient norm.
     """
 
+    takes_anchor = True
+
     def __init__(
         self,
         spec: Spec,
@@ -79,7 +81,11 @@ class DDPG(Learner):
         metrics = self.update_critic(batch)
         action = self.online["policy"](batch.observation).mode
         with mode(self.online["critic"], training=False):
-            loss = -self.online["critic"](batch.observation, action, members=1).mean()
+            value = self.online["critic"](batch.observation, action, members=1)
+        if self.anchor:
+            loss = -self.anchor.mean(self.anchor.objective(value[0], action, batch.action))
+        else:
+            loss = -value.mean()
         self.actor_optimizer.minimize(loss)
         polyak_update(self.target, self.online, self.tau)
         return metrics | {"actor_loss": loss}

@@ -41,6 +41,8 @@ class SAC(Learner):
         beside the values, outcomes as rare as a fall hardly count.
     """
 
+    takes_anchor = True
+
     def __init__(
         self,
         spec: Spec,
@@ -118,8 +120,11 @@ class SAC(Learner):
         action, log_prob = self.policy(batch.observation).sample(self.noise)
         with mode(self.critic, training=False):
             value = self._pessimistic_value(self.critic(batch.observation, action))
-        loss = (temperature * log_prob - value).mean()
-        entropy = -log_prob.detach().mean()
+        if self.anchor:
+            value = self.anchor.objective(value, action, batch.action)
+        mean = self.anchor.mean if self.anchor else torch.mean
+        loss = mean(temperature * log_prob - value)
+        entropy = -mean(log_prob.detach())
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
         steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale
         temperature_loss = self.log_temperature * (entropy - self.target_entropy)

@@ -21,7 +21,7 @@ _BAR = "{desc} {percentage:3.0f}%|{bar}| {n:,}/{total:,}{postfix}"
 class Progress:
     def __init__(self, label: str, step: int, steps: int, bar: bool) -> None:
         self._label, self._steps = label, steps
-        self._return = "no return yet"
+        self._return, self._error = "no return yet", ""
         self._shown = deque([(step, clock_without_compiling())], REDRAWS_AVERAGED if bar else 1)
         """The step and the time of the latest redraws, or of the last line."""
         self._bar = tqdm(
@@ -48,6 +48,8 @@ class Progress:
     def log(self, row: Mapping[str, float]) -> None:
         if (latest := row.get("eval/mean_reward", row.get("rollout/ep_rew_mean"))) is not None:
             self._return = f"return {latest:,.1f}"
+        if "train/held_out_error" in row:
+            self._error = f", held-out error {row['train/held_out_error']:.3f}"
         step, (before, then) = min(int(row["step"]), self._steps), self._shown[-1]
         if not self._bar.disable:
             self.advance(step)
@@ -62,4 +64,4 @@ class Progress:
         self._shown.append((step, now))
         speed = (step - before) / (now - then)
         left = tqdm.format_interval((self._steps - step) / speed)
-        return f"{self._return}, {speed:,.0f} steps/s, {left} left"
+        return f"{self._return}{self._error}, {speed:,.0f} steps/s, {left} left"

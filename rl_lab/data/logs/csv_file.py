@@ -1,5 +1,6 @@
 """A log as CSV: a header that names the channels, then a row a step."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -31,10 +32,22 @@ MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 def read_csv(file: Path, layout: LogLayout, given: Mapping[str, Any] | None) -> Table:
     """`given` is `data.columns`."""
+    with _opened(file) as stream:
+        return _read(stream, layout, given)
+
+
+def read_header(file: Path, expected: list[str]) -> list[str]:
+    """The cells of the line that has the most `expected` names."""
+    with _opened(file) as stream:
+        return _find_header(list(itertools.islice(stream, HEADER_LINES)), expected)[2]
+
+
+@contextlib.contextmanager
+def _opened(file: Path) -> Iterator[TextIO]:
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
         with opener(file, "rt", encoding="utf-8-sig", errors="replace") as stream:
-            return _read(stream, layout, given)
+            yield stream
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(f"this is not a whole gzip file ({error}). Copy or compress it again.") from None
 

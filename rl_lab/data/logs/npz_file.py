@@ -1,11 +1,12 @@
 """A log as NumPy's .npz: an array for each of observations, actions, rewards and so on."""
 
+import contextlib
 import dataclasses
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,23 @@ MEANING = "meaning"
 
 def read_npz(file: Path, layout: LogLayout, given: Mapping[str, Any] | None) -> Table:
     """`given` is `data.columns`."""
+    with open_archive(file) as archive:
+        return read_arrays(archive, layout, given)
+
+
+@contextlib.contextmanager
+def open_archive(file: Path) -> Iterator[Any]:
     if not zipfile.is_zipfile(file):
         raise UserError("this is not a whole .npz file. Write it with numpy.savez.")
     try:
         with np.load(file, allow_pickle=False) as archive:
-            table = _read(archive, layout, Header(archive.files, "array", given))
+            yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise UserError(f"this file is damaged ({error}). Write it again with numpy.savez.") from None
+
+
+def read_arrays(archive: Mapping[str, Any], layout: LogLayout, given: Mapping[str, Any] | None) -> Table:
+    table = _read(archive, layout, Header(list(archive), "array", given))
     if Key.NEXT_OBSERVATIONS not in table.arrays and len(table) == len(table.arrays[Key.ACTIONS]) + 1:
         _pad_last_row(table)
     _require_equal_lengths(table.arrays)
@@ -42,19 +53,19 @@ def _read(archive: Any, layout: LogLayout, header: Header) -> Table:
         table.meaning, recorded = _read_meaning(archive)
     for key, columns in layout.items():
         if (index := header.take(key)) is not None:
-            array = _numbers(archive, header.names[index])
+            array = read_numbers(archive, header.names[index])
             table.arrays[key] = _narrowed(_in_env_order(array, key, columns, recorded.get(key), table))
         elif parts := _read_parts(archive, header, key, columns):
             table.arrays[key] = np.concatenate(parts, 1)
         elif key != Key.NEXT_OBSERVATIONS:
             raise UserError(
-                f"it has no array {key}, only {listed(archive.files) or 'nothing'}. "
+                f"it has no array {key}, only {listed(list(archive)) or 'nothing'}. "
                 f"Add it, or say which it is: +data.columns.{key}=NAME."
             )
     for key, index in header.take_scalars().items():
         name = table.names[key] = header.names[index]
         try:
-            table.arrays[key] = _rows(_numbers(archive, name), name, ())[:, 0]
+            table.arrays[key] = _rows(read_numbers(archive, name), name, ())[:, 0]
         except UserError as error:
             raise UserError(f"{error} To pass over it, set +data.columns.{SCALARS[key][0]}=null.") from None
     header.account_for_unused(table)
@@ -69,7 +80,9 @@ def _read_parts(archive: Any, header: Header, key: Key, columns: Columns) -> lis
         return []
     if missing := [name for name in shapes if name not in found]:
         raise UserError(f"it lacks {listed(missing)}. Add that, or leave the sensor out of the env.")
-    parts = {name: _narrowed(_rows(_numbers(archive, found[name]), name, shapes[name])) for name in shapes}
+    parts = {
+        name: _narrowed(_rows(read_numbers(archive, found[name]), name, shapes[name])) for name in shapes
+    }
     _require_equal_lengths(parts)
     return list(parts.values())
 
@@ -103,7 +116,7 @@ def _in_env_order(
     return _rows(array, key, shape, f", for {listed(columns.names)}")
 
 
-def _numbers(archive: Any, name: str) -> np.ndarray:
+def read_numbers(archive: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(archive[name])
     except ValueError as error:

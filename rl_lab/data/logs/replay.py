@@ -22,6 +22,7 @@ class Log(Replay):
 
     share: Of the real rows of a batch.
     offline: It is all that the run learns from.
+    cloning: `data.cloning`.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Log(Replay):
         self.share = DEFAULT_SHARE if settings.share is None else settings.share
         if self.offline:
             self.share = 1.0
+        self.cloning = settings.cloning
         self.added = self.capacity
         self.reward[:] = arrays.pop(Key.REWARDS)[kept] if Key.REWARDS in arrays else np.nan
         self.done[:] = episodes.last[kept]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.settings import Count, Fraction
+from rl_lab.core.settings import Count, Fraction, NonNegative
 
 DEFAULT_SHARE, DEFAULT_UPDATES = 0.5, 5000
 
@@ -17,6 +17,8 @@ class DataSettings:
     share: The log's share of the real rows of each batch, the model's too; null is 0.5. At 0 nothing is
         learnt from it, and the model is only compared with it.
     updates: With `steps=0`, how many updates to make from the log alone; null is 5,000.
+    cloning: How hard a logged action pulls the policy's, as a multiple of how hard the critic does. Above 1
+        the policy stays among the actions logged in such a state. Null is 1.25 with `steps=0`, and else 0.
     columns: The file's names for ours, as in `+data.columns.time=Zeit`. A null name reads no such column.
     strict: Refuse a log that disagrees with the env, as in its rate or its units. If false, only say so.
     """
@@ -24,10 +26,16 @@ class DataSettings:
     path: str | None = None
     share: Fraction | None = None
     updates: Count | None = None
+    cloning: NonNegative | None = None
     columns: dict[str, Any] | None = None
     strict: bool = True
 
     def __post_init__(self) -> None:
-        if self.path is None and (self.columns or not self.strict):
-            key = "data.columns" if self.columns else "data.strict=false"
-            raise UserError(f"{key}: there is no log. Add data.path=FILE, or remove this.")
+        given = {
+            "data.cloning": self.cloning is not None,
+            "data.columns": self.columns,
+            "data.strict=false": not self.strict,
+        }
+        for key, is_given in given.items():
+            if is_given and self.path is None:
+                raise UserError(f"{key}: there is no log. Add data.path=FILE, or remove this.")

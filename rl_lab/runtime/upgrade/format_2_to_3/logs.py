@@ -21,10 +21,10 @@ KNOWN_NAMES = {
 
 
 def upgrade(data: Node, run: Path) -> None:
-    """Add the keys under which its log is read as it was."""
+    """Add the keys under which its log is read, and learnt from, as it was."""
     if not isinstance(data.get("path"), str):
         return
-    data["strict"] = False
+    data |= {"strict": False, "cloning": 0.0}
     # What is wrong with the log is said when the run reads it.
     with contextlib.suppress(OSError, zipfile.BadZipFile, UserError):
         if columns := _columns_as_read(run / "kept/log" / Path(data["path"]).name):

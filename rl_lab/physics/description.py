@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class Shape:
         along z; a mesh's three scale factors.
     file: A mesh before scaling. That of a visual shape is a binary STL or an OBJ.
     vertices: The corners of a collision mesh's hull after scaling, (n, 3), in the shape's frame.
+    geom: The name of the MJCF's geom that it is, or is a part of.
     """
 
     kind: ShapeKind
@@ -78,6 +79,7 @@ class Shape:
     vertices: np.ndarray | None = None
     rgba: tuple[float, ...] | None = None
     texture: Path | None = None
+    geom: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,32 @@ class Mimic:
 
 
 @dataclass(frozen=True)
+class Actuator:
+    """An MJCF's actuator, in the units of the joint that it drives.
+
+    kind: What its control means: a position or velocity target, a torque, or anything else (`direct`), which
+        an action sets as it is.
+    control: Its place in MuJoCo's `ctrl`.
+    gear, length: Its length is `gear * position + length`.
+    scale, offset: Its control is `scale * target + offset`.
+    lower, upper: The targets that its `ctrlrange` allows.
+    kp, kd: The file's gains, where it gives them.
+    """
+
+    name: str
+    kind: Literal["position", "velocity", "torque", "direct"]
+    control: int
+    gear: float = 1.0
+    length: float = 0.0
+    scale: float = 1.0
+    offset: float = 0.0
+    lower: float = -np.inf
+    upper: float = np.inf
+    kp: float | None = None
+    kd: float | None = None
+
+
+@dataclass(frozen=True)
 class Joint:
     """What ties a child link to its parent. A limit that the file does not give is infinite.
 
@@ -137,6 +165,7 @@ class Joint:
     friction: float = 0.0
     armature: float = 0.0
     mimic: Mimic | None = None
+    actuator: Actuator | None = None
 
     @property
     def slides(self) -> bool:
@@ -155,6 +184,8 @@ class Description:
 
     anchored: Whether the file itself fixes the base in place.
     notes: What had to be repaired or assumed in reading the file, a sentence each.
+    scenery: What else an MJCF's scene holds, in the world's frame, to be drawn.
+    source: The MJCF that this is a view of. Without it, an engine builds the robot from this alone.
     """
 
     name: str
@@ -162,6 +193,8 @@ class Description:
     joints: tuple[Joint, ...]
     anchored: bool = False
     notes: tuple[str, ...] = ()
+    scenery: tuple[Shape, ...] = ()
+    source: "Source | None" = None
 
     @cached_property
     def movable(self) -> tuple[Joint, ...]:
@@ -216,3 +249,32 @@ class Description:
                     frame[..., :3, :3] = frame[..., :3, :3] @ rotation_about(joint.axis, position)
             frames[..., child, :, :] = frame
         return frames
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An MJCF, which MuJoCo simulates as it is, but for what a description changes in `view`.
+
+    Parts are bound by name. Poses are homogeneous transforms in the file's world.
+
+    spec, model: The `MjSpec`, with a name for every part, and its `MjModel`. Copy them to change them.
+    start: An `MjData` at the keyframe, or else at the model's own pose.
+    view: The robot as it was read.
+    roots: The robot's outermost bodies.
+    base: The pose of the view's base link at the start.
+    objects: The free, rigid bodies that no actuator drives, by name.
+    floor: The geom that the robot stands on, if there is one.
+    floor_height: That of its top, from which all heights are measured.
+    complete: Whether the view has all that moves the robot, with no loop, tendon, spring or scenery left out.
+    """
+
+    spec: Any
+    model: Any
+    start: Any
+    view: Description
+    roots: tuple[str, ...]
+    base: np.ndarray
+    objects: Mapping[str, Description]
+    floor: str | None
+    floor_height: float
+    complete: bool

@@ -1,4 +1,4 @@
-"""A robot as a config chooses it: the user's keys first, then its URDF, then a guess. It is immutable."""
+"""A robot as a config chooses it: the user's keys first, then its file, then a guess. It is immutable."""
 
 import functools
 import logging
@@ -14,13 +14,15 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Positive
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Body, Loop, Physics, Scene
+from rl_lab.physics.records import State
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.articulation import Articulation
 from rl_lab.robots.model.draft import KEY, Draft
 from rl_lab.robots.model.guesses import Guess, frame, rolling
+from rl_lab.robots.model.hand import Hand
 from rl_lab.robots.model.legs import Legs, measure_legs
 from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint
-from rl_lab.robots.model.settings import Vector
+from rl_lab.robots.model.settings import Latency, Vector
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import Motor, PdMotor
 
@@ -64,7 +66,8 @@ class Robot(Articulation):
     joint_damping: In place of its `<dynamics damping>`, likewise.
     joint_friction: In place of its `<dynamics friction>`, likewise.
     armature: The inertia of each joint's rotor, times its gear ratio squared, likewise. In kg·m², or kg for a
-        sliding joint. Null is none.
+        sliding joint. Null takes an MJCF's, and is none for a URDF.
+    delay: Seconds until a target reaches the motors, to the nearest physics step. `rl-lab identify` fits it.
     """
 
     foot_tip = np.zeros(3)
@@ -73,6 +76,8 @@ class Robot(Articulation):
     """-1 for a motor that turns against its joint in the file."""
     scene = FLAT
     """The ground and the objects. See `with_scene`."""
+    hand: Hand | None = None
+    """An arm's hand and gripper, where actions or objects call for them. See `with_hand`."""
 
     def __init__(
         self,
@@ -100,13 +105,14 @@ class Robot(Articulation):
         joint_damping: NonNegativePerJoint = None,
         joint_friction: NonNegativePerJoint = None,
         armature: NonNegativePerJoint = None,
+        delay: Latency = 0.0,
     ) -> None:
         if urdf is None and model is None:
             raise UserError("env.urdf: give the path of your robot's URDF, as in env.urdf=my_robot.urdf.")
         self.path, self._limits = urdf or MODELS / str(model), limits
         self._packaged = urdf is None and model in PACKAGED_MODELS
-        description = read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=False, limits=limits)
-        draft = Draft(description, fixed_base, rpy)
+        self.delay = delay
+        draft = self._draft(self._read(inertia_from_file, visuals=False), fixed_base, rpy)
         draft.choose_joints(joints, self._free_joints(draft.description))
         draft.override_joints("velocity", speed_limit, "speed_limit")
         draft.override_joints("damping", joint_damping, "joint_damping")
@@ -121,8 +127,10 @@ class Robot(Articulation):
         self.size = size or draft.measure(rest)
         self.footprint = self.size / 3
         """How far around the base the ground counts as local."""
-        standing = draft.standing_height(rest, self.size) + self.base_origin[2]
-        self.start = (0.0, 0.0, float(standing) if height is None else height)
+        self._start_frame = draft.choose_start(rest, self.size, height)
+        x, y, z = self._start_frame[:3, 3].tolist()
+        self.start = (x, y, z) if draft.fixed_base else (0.0, 0.0, z)
+        """Where a fixed base is. For a floating one, only the height counts."""
         self.supports = draft.choose_supports(supports, rest, self.size)
         super().__init__(physics, draft, rest, np.ones(len(draft.actuated)) * self.motor_directions)
 
@@ -152,6 +160,13 @@ class Robot(Articulation):
     def with_scene(self, scene: Scene) -> Self:
         return self._replace(scene=scene)
 
+    def with_hand(self, hand: Hand, description: Description, pose: np.ndarray) -> Self:
+        """`description` has the fingers' convex parts, and `pose` is the new rest pose."""
+        body = replace(self.body, description=description, rest=pose, grips=hand.gripper is not None)
+        return self._replace(
+            hand=hand, description=description, body=body, pose=pose, rest=self.actuated(pose)
+        )
+
     def with_guesses(self, more: Mapping[str, Guess[Any]]) -> Self:
         return self._replace(guesses={**self.guesses, **more})
 
@@ -164,8 +179,15 @@ class Robot(Articulation):
 
     def appearance(self) -> Description:
         """The description with its visual shapes, which training neither checks nor loads."""
-        description = read_urdf(self.path, inertia_from_file=False, limits=self._limits)
-        return frame.turned(description, self._rpy, self._moved_origin)
+        return frame.turned(self._read(inertia_from_file=False, visuals=True), self._rpy, self._moved_origin)
+
+    def rest_state(self, num_envs: int) -> State:
+        """Where an episode starts, before any randomiser."""
+        state = State.at_origin(num_envs, 1 + len(self.scene.objects), len(self.pose))
+        rotation, position = self._start_frame[:3, :3], self._start_frame[:3, 3]
+        state.position[:, 0], state.rotation[:, 0] = position - rotation @ self.base_origin, rotation
+        state.joint_positions[:] = self.pose
+        return state
 
     def describe_frame(self) -> dict[str, Any]:
         """The frame that readings and goals are in, for a real robot to copy."""
@@ -185,6 +207,10 @@ class Robot(Articulation):
         reach = np.where(self.wheels, self.max_speed, self.travel)
         return self.joint_names, np.where(self.wheels, 0.0, self.rest), np.diag(reach)
 
+    def target_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest targets that a position action may give."""
+        return self.lower, self.upper
+
     def report(self) -> None:
         """Say what was repaired and guessed in a user's robot and objects, once in a process."""
         for name, prop in self.scene.objects.items():
@@ -201,6 +227,12 @@ class Robot(Articulation):
             _say(self.path.name, logging.INFO, f"Guessed {', '.join(settings)}: {reason}")
 
     # What follows is for a subclass whose mechanism settles these itself.
+
+    def _read(self, inertia_from_file: bool, visuals: bool) -> Description:
+        return read_urdf(self.path, inertia_from_file=inertia_from_file, visuals=visuals, limits=self._limits)
+
+    def _draft(self, description: Description, fixed_base: bool | None, rpy: list[float] | None) -> Draft:
+        return Draft(description, fixed_base, rpy)
 
     def _free_joints(self, description: Description) -> list[str]:
         return rolling.free_joints(description)

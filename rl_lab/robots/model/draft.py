@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_lab.core.errors import UserError, listed
 from rl_lab.physics import mechanics
-from rl_lab.physics.description import Description, Joint
+from rl_lab.physics.description import Description, Frame, Joint
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
 from rl_lab.robots.model.guesses.limbs import neutral_pose
@@ -109,6 +109,11 @@ class Draft:
             return float(np.ptp(frame.box_around(self.description, pose), axis=0).max())
         return mechanics.extent(self.description, pose)
 
+    def choose_start(self, pose: np.ndarray, size: float, height: float | None) -> np.ndarray:
+        """The base's frame at the start of an episode, as a homogeneous transform."""
+        standing = self.standing_height(pose, size) + self.base_origin[2]
+        return Frame((0.0, 0.0, standing if height is None else height)).matrix
+
     def standing_height(self, pose: np.ndarray, size: float) -> float:
         """Of the base link's origin, with the lowest point just clear of the ground."""
         points = mechanics.lowest_points(self.description, pose)
@@ -118,7 +123,7 @@ class Draft:
         if np.isinf(lowest):
             if not self.fixed_base:
                 raise UserError(
-                    "env.urdf: no link has a <collision> shape, so the robot would fall through the ground. "
+                    "env.robot: no link has a collision shape, so the robot would fall through the ground. "
                     "Add some, or set env.robot.fixed_base=true."
                 )
             lowest = self.description.forward_kinematics(pose)[:, 2, 3].min()

@@ -28,7 +28,7 @@ def arm(run):
     name = run.chosen.get("experiment/arm") or run.chosen["algorithm"]
     if experiment == "dyna_transfer":
         return f"{experiment}/{name}"
-    return {"alone": "lean_sac"}.get(name, name)
+    return name
 
 
 def on_each_engine(run):

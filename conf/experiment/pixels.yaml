@@ -1,7 +1,6 @@
 # @package _global_
 # A dm_control task from pictures alone. env.id chooses another.
 defaults:
-  - override /algorithm: brisk_sac
   - override /env: dmc
   - override /model/preprocessor: conv
 
@@ -14,11 +13,10 @@ env:
   wrappers:
     pixels: {_target_: rl_lab.envs.dmc.Pixels, size: 64, frames: 3, grey: true}
 
-# More and gentler updates than from a state, since the features move under the critic.
+# Fewer and gentler updates than from a state: each costs more, and the features move under the critic.
 algorithm:
   batch_size: 64
   updates_per_step: 1.0
-  n_step: 3
   actor_lr: 7.0e-4
   critic_lr: 7.0e-4
 model:

@@ -61,7 +61,7 @@ def test_values_that_entropy_earns_are_not_taken_for_divergence(caplog):
     assert "diverging" not in caplog.text
 
 
-@pytest.mark.parametrize("learner", ["auto_sac", "brisk_sac", "lean_sac", "sac", "td3", "ddpg"])
+@pytest.mark.parametrize("learner", ["auto_sac", "sac", "td3", "ddpg"])
 def test_every_critic_has_layer_norm_under_dyna(learner):
     assert resolved("algorithm=dyna", f"algorithm/learner={learner}")["model"]["critic"]["layer_norm"]
 

@@ -1,4 +1,4 @@
-"""The default sets itself from the env and the budget, and takes every key that brisk_sac takes."""
+"""The default sets itself from the env and the budget."""
 
 import contextlib
 import logging
@@ -15,7 +15,6 @@ from rl_lab.app.runs.build import build_agent
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
-from rl_lab.core.settings import flatten
 from rl_lab.envs.build import build_eval_env
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -77,16 +76,6 @@ def test_a_preset_is_only_a_budget(algorithm, exceptions):
     assert [env for env, keys in presets.items() if keys - budget] == exceptions
 
 
-def test_dyna_takes_every_key_that_it_had_with_lean_sac():
-    lean = flatten(resolved("algorithm=dyna", "algorithm/learner=lean_sac"))
-    keys = [key for key in lean if key.startswith(("algorithm.", "model."))]
-    agent = built(
-        "algorithm=dyna", *(f"{key}={lean[key]}".replace("None", "null").replace(" ", "") for key in keys)
-    )
-    assert agent.learner.critic.output.bias.shape == (2, 1, 16)
-    assert (agent.gamma, agent.learner.pessimism.item()) == pytest.approx((0.98, 0.3))
-
-
 @pytest.mark.parametrize(
     ("init", "share", "horizon", "warmup"), [("null", 1, 25, 250), ("some/run", 0.25, 50, 1000)]
 )
@@ -105,13 +94,22 @@ def test_a_ramp_in_shares_is_stretched_over_the_run():
         built("algorithm.gamma.steps=-5%")
 
 
-def test_every_key_of_brisk_sac_can_be_set_and_gives_its_networks():
-    brisk = flatten(resolved("algorithm=brisk_sac"))
-    keys = [key for key in brisk if key.startswith(("algorithm.", "model."))]
-    agent = built(*(f"{key}={brisk[key]}".replace("None", "null").replace(" ", "") for key in keys))
-    assert agent.learner.critic.output.bias.shape == (2, 1, 16)
-    assert (agent.gamma, agent.updates_per_step, agent.replay.capacity) == (0.98, 0.5, 100_000)
-    assert agent.learner._temperature().item() == pytest.approx(0.2)
+@pytest.mark.parametrize(
+    "choice",
+    [["algorithm=brisk_sac"], ["search=lean_sac"], ["algorithm=dyna", "algorithm/learner=lean_sac"]],
+    ids=" ".join,
+)
+def test_a_removed_algorithm_is_refused_with_one_that_is_there(choice):
+    group = choice[-1].partition("=")[0]
+    with pytest.raises(UserError, match=f"{choice[-1]}: .*removed.* {group}=auto_sac"):
+        resolved(*choice)
+    assert resolved(*choice[:-1], f"{group}=auto_sac")["algorithm"]["optimizer"] == "soap"
+
+
+def test_quantiles_take_the_place_of_the_bins():
+    learner = built("model.critic.quantiles=16").learner
+    assert learner.critic.output.bias.shape == (2, 1, 16)
+    assert learner._temperature().item() == pytest.approx(0.2)
 
 
 def test_bins_and_quantiles_that_are_both_asked_for_are_refused():
@@ -144,10 +142,11 @@ def test_values_of_any_size_are_learnt_in_the_rewards_own_units(factor):
     assert value.mean().item() == pytest.approx(10 * factor, rel=0.05)
 
 
-@pytest.mark.parametrize(("first", "second"), [("brisk_sac", "auto_sac"), ("auto_sac", "brisk_sac")])
+@pytest.mark.parametrize(("first", "second"), [("sac", "auto_sac"), ("auto_sac", "sac")])
 def test_init_does_not_take_a_temperature_in_other_units(first, second):
-    source = train(tiny(algorithm=first))
-    run = train(tiny(f"init={source}", "steps=44", algorithm=second))
+    same_policy = "model/policy=normed_tanh"
+    source = train(tiny(same_policy, algorithm=first))
+    run = train(tiny(same_policy, "algorithm.policy_delay=2", f"init={source}", "steps=44", algorithm=second))
     assert rows(run)[-1]["train/n_updates"] == 1  # Of the critic alone.
     temperature = math.exp(float(checkpoint(run)["/training/agent/learner/log_temperature"]))
-    assert temperature == pytest.approx({"auto_sac": 0.002, "brisk_sac": 0.2}[second])
+    assert temperature == pytest.approx({"auto_sac": 0.002, "sac": 0.2}[second])

@@ -77,10 +77,9 @@ def ramp(key, start, end):
 
 
 PRIORITIZED = ["prioritized.enabled=true", "prioritized.epsilon=0.1"]
-QUANTILES = [*PRIORITIZED, ramp("gamma", 0.9, 0.99), "quantile_threshold=0.5"]
 IN_PLAY = {
     "ddpg": [*PRIORITIZED, "target_noise=1.0", "max_grad_norm=0.01", "huber_threshold=0.1"],
-    "brisk_sac": [*QUANTILES, ramp("pessimism", 0.2, 1.0), "replay_capacity=30"],
+    "sac": [*PRIORITIZED, ramp("gamma", 0.9, 0.99), ramp("pessimism", 0.2, 1.0), "replay_capacity=30"],
     "dqn": [
         *PRIORITIZED,
         ramp("exploration.epsilon", 1.0, 0.1),

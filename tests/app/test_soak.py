@@ -22,7 +22,7 @@ CASES = [
     ("auto_sac", "ant"),
     ("mbpo", "swingup"),
     ("ppo", "acrobot"),
-    ("lean_sac", "halfcheetah"),
+    ("auto_sac", "halfcheetah"),
 ]
 
 

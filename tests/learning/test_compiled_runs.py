@@ -9,9 +9,7 @@ from rl_lab.core.compile import native
 from rl_lab.core.system import machine
 
 ALGORITHMS = {
-    **dict.fromkeys(
-        ("sac", "auto_sac", "brisk_sac", "lean_sac", "ddpg", "td3", "ppo", "dyna", "mbpo", "mpc"), "pendulum"
-    ),
+    **dict.fromkeys(("sac", "auto_sac", "ddpg", "td3", "ppo", "dyna", "mbpo", "mpc"), "pendulum"),
     "dqn": "cartpole",
 }
 pytestmark = pytest.mark.usefixtures("here")

@@ -15,7 +15,7 @@ LEARNT = {"pendulum": -300, "cartpole": 200}
     ("algorithm", "env", "steps"),
     [
         ("auto_sac", "pendulum", 3000),
-        ("brisk_sac", "pendulum", 8000),
+        ("sac", "pendulum", 8000),
         ("ddpg", "pendulum", 8000),
         ("td3", "pendulum", 10_000),
         ("dyna", "pendulum", 1000),

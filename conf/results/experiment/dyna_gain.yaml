@@ -1,5 +1,5 @@
 # @package _global_
-# What the model is worth: lean_sac, Dyna, and as many updates with no model.
+# What the model is worth: the default alone, Dyna, and as many updates with no model.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,10 +1,8 @@
 # @package _global_
 # Whether bfloat16 costs learning. Compiled, it also runs where it is not native.
 defaults:
-  - override /algorithm: brisk_sac
   - override /env: reacher
 
-steps: 40_000
 compile: true
 eval:
   episodes: 50

@@ -12,6 +12,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from rl_lab.core.errors import UserError, import_extra, suggest
+from rl_lab.runtime.upgrade import REMOVED_ALGORITHMS
 
 PLUGINS = {
     "hydra/launcher/joblib": "hydra_joblib_launcher",
@@ -66,6 +67,11 @@ def _no_such_option(error: MissingConfigException, loader: ConfigLoader) -> str:
     for source in loader.get_sources():
         if (file := Path(source.path, f"{path}.yml")).is_file():
             return f"{file}: config files must end in .yaml. Rename it."
+    if option in REMOVED_ALGORITHMS and group in ("algorithm", "algorithm/learner", "search"):
+        return (
+            f"{group}={option}: this algorithm was removed. Use {group}=auto_sac, and for cheaper steps add "
+            "algorithm.updates_per_step=0.5.\nA stored run of it still goes on with `rl-lab resume RUN`."
+        )
     options = loader.get_group_options(group)
     where = f"{group}={option}: no such option." if group else f"{option}: no such config file."
     return f"{where} {suggest(option, options)} For files of your own, give --config-dir."

@@ -17,6 +17,8 @@ from rl_lab.runtime.upgrade.format_2_to_3 import records as records_2
 from rl_lab.runtime.upgrade.format_2_to_3 import robots as robots_2
 
 FORMAT = 3
+REMOVED_ALGORITHMS = ("brisk_sac", "lean_sac")
+"""The default replaces them. Their runs need no step, since each holds all of its settings."""
 
 
 @dataclass(frozen=True)

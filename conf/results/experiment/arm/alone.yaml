@@ -1,3 +1,3 @@
 # @package _global_
 defaults:
-  - override /algorithm: lean_sac
+  - override /algorithm: auto_sac

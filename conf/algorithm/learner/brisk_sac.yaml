@@ -1,2 +1,0 @@
-defaults:
-  - /algorithm/brisk_sac@_here_

@@ -1,2 +1,0 @@
-defaults:
-  - /algorithm/lean_sac@_here_

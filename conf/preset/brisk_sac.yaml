@@ -1,3 +1,0 @@
-# @package _global_
-defaults:
-  - optional brisk_sac: ${env}

@@ -1,4 +1,0 @@
-# @package _global_
-steps: 50_000
-algorithm:
-  gamma: 0.96

@@ -1,3 +1,0 @@
-# @package _global_
-defaults:
-  - optional lean_sac: ${env}

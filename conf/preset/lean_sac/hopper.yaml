@@ -1,4 +1,0 @@
-# @package _global_
-steps: 400_000
-eval:
-  every: 20_000

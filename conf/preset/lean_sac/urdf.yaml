@@ -1,3 +1,0 @@
-# @package _global_
-defaults:
-  - /preset/brisk_sac/urdf

@@ -1,4 +1,0 @@
-# @package _global_
-defaults:
-  - shared/actor_critic
-  - override /algorithm: brisk_sac

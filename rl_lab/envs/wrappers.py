@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Space, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
 from pydantic import Field
 
 from rl_lab.core.channels import Channel
@@ -74,11 +74,14 @@ class Select(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs
 class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Treats the observation's arrays as readings of imperfect sensors. They stay within their bounds.
 
-    keys: The keys to degrade. Null is every Box but the privileged ones.
+    Discrete, MultiDiscrete and MultiBinary readings take `delay`, `dropout` and `history`.
+
+    keys: The keys to degrade. Null is all but the privileged ones. Where a key, or null, covers both Boxes
+        and discrete readings, it means the Boxes: name the others too.
     noise: Standard deviation of Gaussian noise: one number, or one for each entry of an array.
     bias: A constant offset: one number, or one for each entry.
     bias_std: Standard deviation of a further offset, drawn once an episode.
-    delay: Age of a reading in steps. A fraction is interpolated.
+    delay: Age of a reading in steps. A fraction is interpolated, or for a discrete one rounded up.
     dropout: Probability that a reading is lost, so that the previous one holds.
     history: Number of steps whose readings are shown, newest first.
     """
@@ -101,14 +104,12 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         self._inner = env.observation_space
         self._parts = parts = _parts(env)
         flaws = SignalSettings(noise, bias, bias_std, latency=delay, dropout=dropout, history=history)
-        self._signals = {
-            path: Signal(*parts[path], flaws, 1.0, "env.wrappers.NAME", stream=dotted(path))
-            for path in _boxes(parts, keys)
-        }
+        self._signals = {path: _signal(path, *parts[path], flaws) for path in _to_degrade(parts, keys)}
         spaces = {path: space for path, (space, _) in parts.items()}
         channels = {path: names for path, (_, names) in parts.items()}
         for path, signal in self._signals.items():
-            spaces[path], channels[path] = signal.space, signal.channels
+            spaces[path], channels[path] = _degraded_space(spaces[path], signal.space), signal.channels
+        self._indices = {path for path in self._signals if isinstance(spaces[path], Discrete)}
         self.observation_space = _nest(self._inner, spaces, (Dict, Tuple))
         self.observation_channels = _nest(self._inner, channels)
         step = {"history": history, "order": "newest first", "keys": [dotted(path) for path in self._signals]}
@@ -123,13 +124,17 @@ class Degrade(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArg
         values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
             values[path] = signal.reset([values[path]], np.zeros(1, int), [episode])[0, ...]
-        return _nest(self._inner, values), info
+        return self._nested(values), info
 
     def observation(self, observation: Any) -> Any:
         values = {path: pick(observation, path) for path in self._parts}
         for path, signal in self._signals.items():
             values[path] = signal.push([values[path]])[0, ...]
-        return _nest(self._inner, values)
+        return self._nested(values)
+
+    def _nested(self, values: dict[Path, Any]) -> Any:
+        """A Discrete's value is a number, and not an array."""
+        return _nest(self._inner, values | {path: values[path][()] for path in self._indices})
 
 
 Parts = dict[Path, tuple[Any, list[Channel]]]
@@ -188,19 +193,54 @@ def _named(entry: str, path: Path, space: Space, channels: list[Channel]) -> lis
     return [index for index, channel in enumerate(channels) if _covers(rest, channel.name)]
 
 
-def _boxes(parts: Parts, keys: list[str] | None) -> list[Path]:
-    boxes = [path for path, (space, _) in parts.items() if isinstance(space, Box)]
+def _to_degrade(parts: Parts, keys: list[str] | None) -> list[Path]:
+    kinds = Box | Discrete | MultiDiscrete | MultiBinary
+    readings = [path for path, (space, _) in parts.items() if isinstance(space, kinds)]
+    groups = [[path for path in readings if not is_privileged(path)]] if keys is None else []
     for key in keys or []:
-        if not any(_covers(key, dotted(path)) for path in boxes):
-            valid = ", ".join(filter(None, map(dotted, boxes))) or "none, so leave keys out"
-            raise UserError(f"env.wrappers: keys=[{key}] names no Box of the observation. Its keys: {valid}.")
-    if keys is None:
-        chosen = [path for path in boxes if not is_privileged(path)]
-    else:
-        chosen = [path for path in boxes if any(_covers(key, dotted(path)) for key in keys)]
+        groups.append([path for path in readings if _covers(key, dotted(path))])
+        if not groups[-1]:
+            valid = ", ".join(filter(None, map(dotted, readings))) or "none, so leave keys out"
+            raise UserError(f"env.wrappers: keys=[{key}] names no reading. The observation's keys: {valid}.")
+    chosen: set[Path] = set()
+    for group in groups:
+        boxes = [path for path in group if isinstance(parts[path][0], Box)]
+        chosen.update(boxes or group)
     if not chosen:
-        raise UserError("env.wrappers: Degrade has no Box observation to act on. Remove the wrapper.")
-    return chosen
+        raise UserError("env.wrappers: Degrade has no observation to act on. Remove the wrapper.")
+    return [path for path in readings if path in chosen]
+
+
+def _signal(path: Path, space: Any, channels: list[Channel], flaws: SignalSettings) -> Signal:
+    """A discrete reading passes through it as whole numbers."""
+    discrete = not isinstance(space, Box)
+    if discrete:
+        for name in ("noise", "bias", "bias_std"):
+            if np.any(value := getattr(flaws, name)):
+                raise UserError(
+                    f"env.wrappers: {name}={value} cannot be added to {dotted(path) or 'the observation'}, "
+                    f"which is a {type(space).__name__}. Remove it, or move it to a Degrade of Boxes."
+                )
+        space = _as_box(space)
+    return Signal(space, channels, flaws, 1.0, "env.wrappers.NAME", stepwise=discrete, stream=dotted(path))
+
+
+def _as_box(space: Any) -> Box:
+    if isinstance(space, MultiBinary):
+        return Box(0, 1, space.shape, np.int8)
+    sizes = space.n if isinstance(space, Discrete) else space.nvec
+    return Box(np.array(space.start), np.array(space.start + sizes - 1), space.shape, space.dtype.type)
+
+
+def _degraded_space(space: Space, box: Box) -> Space:
+    """The space of the same kind as `space` that holds `box`'s values."""
+    if isinstance(space, Box):
+        return box
+    if space.shape == box.shape:
+        return space
+    if isinstance(space, MultiBinary):
+        return MultiBinary(box.shape)
+    return MultiDiscrete(box.high - box.low + 1, box.dtype.type, start=box.low)
 
 
 def _deployment(env: gymnasium.Env, step: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from robot_kit import play, random_actions, robot
 
 from rl_lab.core.errors import UserError
@@ -61,7 +61,8 @@ def test_cartpole_without_its_velocities():
         (Select, {"keep": ["hand"]}, r"keep=\[hand\].*hands \(0-3\)"),
         (Select, {"drop": ["hands.2-4"]}, "names nothing"),
         (Select, {"drop": ["hands", "pair"]}, "nothing to see"),
-        (Degrade, {"keys": ["pair.0"]}, "names no Box.*hands, pair.1"),
+        (Degrade, {"keys": ["pair.2"]}, "names no reading.*hands, pair.0, pair.1"),
+        (Degrade, {"keys": ["pair.0"], "noise": 0.1}, "noise=0.1 cannot be added to pair.0, which is a Disc"),
     ],
 )
 def test_refusals(wrapper, settings, message):
@@ -77,6 +78,44 @@ def test_delay_and_history_spare_the_privileged_part():
     assert seen["privileged"] == 4
     assert seen in env.observation_space
     assert env.reset()[0]["hands"].tolist() == [0, 10, 20, 30] * 2
+
+
+class Dial(Clock):
+    """Shows the next of `readings` at each step."""
+
+    def __init__(self, space, readings):
+        self.observation_space, self.readings = space, readings
+
+    def step(self, action):
+        self.time += 1
+        return self.readings[self.time], 0, False, False, {}
+
+
+@pytest.mark.parametrize(
+    ("space", "readings", "stacked", "newest_first"),
+    [
+        (Discrete(5, start=-1), [3, -1, 0, 2], MultiDiscrete([5, 5], start=[-1, -1]), [-1, 3]),
+        (MultiDiscrete([2, 9]), [[0, 8], [1, 2], [0, 0], [0, 1]], MultiDiscrete([2, 9, 2, 9]), [1, 2, 0, 8]),
+        (MultiBinary(2), [[0, 1], [1, 1], [0, 0], [0, 0]], MultiBinary((4,)), [1, 1, 0, 1]),
+    ],
+)
+def test_discrete_readings_are_delayed_whole_and_stay_discrete(space, readings, stacked, newest_first):
+    for settings, degraded, expected in (
+        ({"delay": 1.5}, space, readings[1]),
+        ({"dropout": 1.0}, space, readings[0]),
+        ({"delay": 1.5, "history": 2}, stacked, newest_first),
+    ):
+        env = Degrade(Dial(space, readings), **settings)
+        env.reset(seed=0)
+        seen = [env.step(0)[0] for _ in range(3)][-1]
+        assert env.observation_space == degraded and seen in degraded
+        assert seen.tolist() == expected
+
+
+def test_beside_a_box_a_discrete_reading_is_degraded_only_if_named():
+    for keys, shown in ((None, 2), (["pair"], 2), (["pair", "pair.0"], [2, 2])):
+        seen, _ = Degrade(Clock(), keys=keys, history=2).reset()
+        assert np.array(seen["pair"][0]).tolist() == shown and seen["pair"][1].shape == (2, 2, 2)
 
 
 def test_noise_follows_the_seed_and_stacked_wrappers_differ():

@@ -25,11 +25,14 @@ class Controller:
         if self.manifest["format"] != 1:
             raise ValueError("This controller reads format 1 of policy.json.")
         self.period = self.manifest["control_period"]
+        self.memory = self.manifest.get("carry")  # Only a recurrent policy has one.
         self.session = onnxruntime.InferenceSession(Path(folder, "policy.onnx"))
         self.reset()
 
     def reset(self):
-        self.carry = (0.0, 0.0)
+        self.filter_state = (0.0, 0.0)
+        if self.memory:
+            self.carry = np.zeros((1, self.memory["shape"][1]), self.memory["dtype"])
 
     def act(self, observation):
         """The action for one observation, both nested as the env has them."""
@@ -37,7 +40,11 @@ class Controller:
         for port in self.manifest["inputs"]:
             reading = functools.reduce(operator.getitem, port["path"], observation)
             feed[port["name"]] = np.asarray(reading, port["dtype"])[None]
-        outputs = zip(self.manifest["outputs"], self.session.run(None, feed), strict=True)
+        if self.memory:
+            *actions, self.carry = self.session.run(None, feed | {self.memory["input"]: self.carry})
+        else:
+            actions = self.session.run(None, feed)
+        outputs = zip(self.manifest["outputs"], actions, strict=True)
         return nested(
             [(port["path"], batch[0] if port["discrete"] else batch[0, ...]) for port, batch in outputs]
         )
@@ -48,8 +55,11 @@ class Controller:
         smooth = action = np.clip(np.asarray(action, float), -1, 1)
         if drive["filter"]:
             b, a = drive["filter"]["b"], drive["filter"]["a"]
-            smooth = b[0] * action + self.carry[0]
-            self.carry = (b[1] * action - a[1] * smooth + self.carry[1], b[2] * action - a[2] * smooth)
+            smooth = b[0] * action + self.filter_state[0]
+            self.filter_state = (
+                b[1] * action - a[1] * smooth + self.filter_state[1],
+                b[2] * action - a[2] * smooth,
+            )
         low = [-np.inf if bound is None else bound for bound in drive["low"]]
         high = [np.inf if bound is None else bound for bound in drive["high"]]
         return np.clip(drive["offset"] + np.array(drive["matrix"]) @ smooth, low, high)

@@ -18,7 +18,7 @@ SECONDS = 5.0
 
 
 class Pilot:
-    """All that the robot's side remembers: the clock, the last action and each sensor's history."""
+    """Keeps the clock, the last action and each sensor's history. The controller keeps any carry."""
 
     def __init__(self, folder):
         self.controller = Controller(folder)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rl_lab.agents.rules import DiscountRamp, discount
 from rl_lab.core.averages import Averages
 from rl_lab.core.compile.compiler import Compiler
-from rl_lab.core.errors import NonFiniteError
+from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
@@ -75,6 +75,7 @@ class Agent(Stateful, ABC):
 
     saved: ClassVar[tuple[str, ...]] = ("step", "updates", "learner", "normalizer", "averages", "rng")
     batch_size: int
+    trains_memory: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -84,6 +85,12 @@ class Agent(Stateful, ABC):
         final_lr_fraction: Fraction = 1.0,
         init_lr_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0,
     ) -> None:
+        if parts.actor.memory and not self.trains_memory:
+            raise UserError(
+                "model/preprocessor=gru: only algorithm=ppo and a teacher's student train a memory. Remove "
+                "it, and show the policy a history: env.sensors.NAME.history=4 on a robot, or else "
+                "'+env.wrappers.past={_target_:rl_lab.envs.wrappers.Degrade,history:4}'."
+            )
         self.parts = parts
         self.learner = parts.learner.eval()
         self.controller: Controller = parts.actor
@@ -148,11 +155,11 @@ class Agent(Stateful, ABC):
         """About how many updates the whole run makes."""
 
     def critic(self) -> nn.Module | None:
-        """The learner's network that estimates returns, once it has been trained."""
+        """The learner's network that estimates returns, once trained. None if it needs a carry."""
         critics = (
             each for each in self.learner.modules() if isinstance(each, QCritic | ValueCritic | GreedyPolicy)
         )
-        return next(critics, None) if self.updates else None
+        return next(critics, None) if self.updates and not self.parts.actor.memory else None
 
     @torch.no_grad()
     def values(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Learning from the policy's latest steps."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,10 @@ from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import RolloutBatch, Transition
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.data.rollouts import Rollout
+from rl_lab.data.sequences import Sequences
 from rl_lab.learners.base import Rate
+from rl_lab.models.distributions import Distribution
+from rl_lab.models.modes import mode
 
 SHORT_ROLLOUT = 8
 """Fewer steps of each env than this draw a warning."""
@@ -24,11 +27,13 @@ class RolloutAgent(Agent):
     """Gathers a rollout, then passes over it a few times in shuffled minibatches.
 
     rollout_steps: Transitions in a rollout, over all envs.
-    batch_size: Transitions in each update. What is left over sits out that pass.
+    batch_size: Transitions in each update. What is left over sits out that pass. With a memory, it is
+        rounded down to whole sequences.
     epochs: Passes over each rollout.
     """
 
     saved: ClassVar[tuple[str, ...]] = ("rollout",)
+    trains_memory = True
     _update: Callable[..., dict[str, Tensor]]
 
     def __init__(
@@ -44,18 +49,63 @@ class RolloutAgent(Agent):
         self.rollout = Rollout(parts.spec, math.ceil(rollout_steps / parts.num_envs), parts.num_envs)
         self.batch_size = min(batch_size, self.rollout.reward.size)
         self.epochs = epochs
+        self.sequences: Sequences | None = None
+        if memory := parts.actor.memory:
+            longest = min(memory.sequence_length, self.batch_size)
+            self.sequences = Sequences(self.rollout, memory.features, longest)
+            self.batch_size -= self.batch_size % self.sequences.length
+            if self.sequences.length < memory.sequence_length:
+                self.chosen.append(f"sequences of {self.sequences.length} steps, to fit rollouts and batches")
+
+    def _saved_names(self) -> list[str]:
+        return super()._saved_names() + (["sequences"] if self.sequences else [])
+
+    def _compiled_update(self, batch_type: Any) -> Callable[..., dict[str, Tensor]]:
+        """The learner's update, taking what `_batches` yields."""
+        memory = self.parts.actor.memory
+        if not memory:
+            return self._compiled(self.learner.update, batch_type)
+
+        def unrolled(
+            observation: Tensor, carry: Tensor, ended: Tensor, learnt: Tensor, *columns: Tensor
+        ) -> dict[str, Tensor]:
+            with mode(self.learner, training=True):
+                seen = memory.unroll(self.normalizer(observation), carry, ended)
+                results = self.learner.update(
+                    batch_type(seen.flatten(0, 1).index_select(0, learnt), *columns)
+                )
+            return {name: value.detach() for name, value in results.items()}
+
+        return self.parts.compiler.wrap(unrolled, self.learner, self.normalizer)
+
+    def _add(self, transition: Transition, latent: np.ndarray) -> None:
+        self.rollout.add(transition, latent)
+        self.step += len(transition.reward)
+        if self.sequences:
+            self.sequences.forget(transition.terminated | transition.truncated)
 
     def _fit(self, data: tuple[Tensor, ...]) -> None:
         """Learn from the columns of a full rollout, and empty it."""
         self._decay_learning_rates()
-        kept, size = np.flatnonzero(~self.rollout.discarded), self.rollout.discarded.size
-        for _ in range(self.epochs if len(kept) else 0):
-            # Batches are all of one size, so other steps are taken twice in place of discarded ones.
-            order = self._tensor(np.resize(self.rng.permutation(kept), size - size % self.batch_size))
-            for batch in zip(*(column[order].split(self.batch_size) for column in data), strict=True):
+        for _ in range(self.epochs):
+            for batch in self._batches(data):
                 self._record(self._update(*batch))
                 self.updates += 1
         self.rollout.filled = 0
+
+    def _batches(self, data: tuple[Tensor, ...]) -> Iterator[tuple[Tensor, ...]]:
+        """One pass over the rollout."""
+        kept, size = np.flatnonzero(~self.rollout.discarded), self.rollout.discarded.size
+        if self.sequences:
+            observation, *columns = data
+            for batch in self.sequences.batches(self.batch_size, self.rng):
+                rows, ended, carry, learnt = map(self._tensor, batch)
+                picked = rows.flatten()[learnt]
+                yield observation[rows], carry, ended, learnt, *(column[picked] for column in columns)
+        elif len(kept):
+            # Batches are all of one size, so other steps are taken twice in place of discarded ones.
+            order = self._tensor(np.resize(self.rng.permutation(kept), size - size % self.batch_size))
+            yield from zip(*(column[order].split(self.batch_size) for column in data), strict=True)
 
     def _update_normalizer(self, observation: Tensor) -> None:
         self.normalizer.update(observation[self._tensor(~self.rollout.discarded.ravel())])
@@ -66,6 +116,8 @@ class RolloutAgent(Agent):
     def cut_episode(self, env_index: int) -> None:
         if self.rollout.filled:
             self.rollout.truncated[self.rollout.filled - 1, env_index] = True
+        if self.sequences:
+            self.sequences.forget([env_index])
 
     def planned_updates(self) -> float:
         return self.parts.steps * self.epochs / self.batch_size
@@ -112,12 +164,20 @@ class OnPolicyAgent(RolloutAgent):
         self.noise = parts.noise("acting")
         self.returns = Normalizer(1, normalize_rewards)
         self.running_return = np.zeros(parts.num_envs)
-        self._sample = parts.compiler.wrap(self._draw, parts.actor, self.noise, exact=True)
-        self._update = self._compiled(self.learner.update, RolloutBatch)
+        draw = self._draw_remembering if self.sequences else self._draw
+        self._sample = parts.compiler.wrap(draw, parts.actor, self.noise, exact=True)
+        self._update = self._compiled_update(RolloutBatch)
 
     @torch.no_grad()
     def _draw(self, observation: Tensor) -> tuple[Tensor, Tensor]:
-        distribution = self.parts.actor(observation)
+        return self._draw_from(self.parts.actor(observation))
+
+    @torch.no_grad()
+    def _draw_remembering(self, observation: Tensor, carry: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        seen, next_carry = self.parts.actor.encode(observation, carry)
+        return *self._draw_from(self.parts.actor.policy(seen)), next_carry
+
+    def _draw_from(self, distribution: Distribution) -> tuple[Tensor, Tensor]:
         latent = distribution.draw(self.noise)
         return distribution.action(latent), latent
 
@@ -135,12 +195,16 @@ class OnPolicyAgent(RolloutAgent):
     def act(self, observation: np.ndarray) -> np.ndarray:
         if self.final_std_fraction < 1:
             self.parts.actor.policy.get_buffer("fixed_std").fill_(self._std_at(self.step))
-        action, self._latent = self._sample(self._tensor(observation))
+        rows = self._tensor(observation)
+        if self.sequences:
+            action, self._latent, carry = self._sample(rows, self._tensor(self.sequences.carry))
+            self.sequences.advance(carry.cpu().numpy())
+        else:
+            action, self._latent = self._sample(rows)
         return action.cpu().numpy()
 
     def observe(self, transition: Transition) -> None:
-        self.rollout.add(transition, self._latent.cpu().numpy())
-        self.step += len(transition.reward)
+        self._add(transition, self._latent.cpu().numpy())
 
     def learn(self) -> None:
         if not self.rollout.full:
@@ -157,13 +221,15 @@ class OnPolicyAgent(RolloutAgent):
             self._tensor(column).flatten(0, 1)
             for column in (rollout.observation, rollout.next_observation, rollout.latent)
         )
-        critic = self.learner.get_submodule("critic")
+        actor, critic = self.parts.actor, self.learner.get_submodule("critic")
+        carry = self._tensor(self.sequences.carries).flatten(0, 1) if self.sequences else None
+        seen, carry = actor.encode(observation, carry)
+        next_seen, _ = actor.encode(next_observation, carry)
         value, next_value = (
-            critic(self.normalizer(seen)).view(rollout.reward.shape).cpu().numpy()
-            for seen in (observation, next_observation)
+            critic(rows).view(rollout.reward.shape).cpu().numpy() for rows in (seen, next_seen)
         )
         advantage = rollout.advantages(value, next_value, self.gamma, self.gae_lambda, self._reward_scale())
-        log_prob = self.parts.actor(observation).log_prob(latent)
+        log_prob = actor.policy(seen).log_prob(latent)
         advantages, value_targets = self._tensor(advantage.ravel()), self._tensor((advantage + value).ravel())
         return RolloutBatch(observation, latent, log_prob, advantages, value_targets)
 
@@ -172,7 +238,7 @@ class OnPolicyAgent(RolloutAgent):
 
     def _reward_scale(self) -> float:
         returns = np.empty(self.rollout.reward.shape)
-        continues = ~(self.rollout.terminated | self.rollout.truncated)
+        continues = ~self.rollout.ended
         for row, reward in enumerate(self.rollout.reward):
             returns[row] = self.gamma * self.running_return + reward
             self.running_return = returns[row] * continues[row]

@@ -1,15 +1,45 @@
 """Learning from a teacher, on the states that the student itself reaches (DAgger; Ross et al., 2011)."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import torch
 
 from rl_lab.agents.base import BatchSize, Parts
 from rl_lab.agents.on_policy import RolloutAgent
 from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import Transition
+from rl_lab.data.rollouts import Rollout
 from rl_lab.learners.distillation import LabelledBatch
+from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Driver
+
+
+class Teacher:
+    """Another run's policy. It sees `columns` of this env's rows, and its actions are put in `order`."""
+
+    def __init__(self, actor: Actor, columns: list[int], order: list[int]) -> None:
+        self.driver, self.columns, self.order = Driver(actor), columns, order
+        self.remembers = actor.memory is not None
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self.driver(rows[:, self.columns])[:, self.order]
+
+    def label(self, rollout: Rollout) -> np.ndarray:
+        """Its action for each step. With a memory, it follows the student's episodes as if it drove them."""
+        if not self.remembers:
+            return self(np.concatenate(rollout.observation))
+        actions = []
+        for rows, ended in zip(rollout.observation, rollout.ended, strict=True):
+            actions.append(self(rows))
+            self.driver.forget(ended)
+        return np.concatenate(actions)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"carry": self.driver.carry}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.driver.carry = state["carry"]
 
 
 class StudentAgent(RolloutAgent):
@@ -21,8 +51,8 @@ class StudentAgent(RolloutAgent):
     final_lr_fraction: The learning rate falls linearly to this share of its value over the run.
     """
 
-    teacher: Callable[[np.ndarray], np.ndarray]
-    """From this env's observations to the teacher's actions. The run sets it."""
+    teacher: Teacher
+    """The run sets it."""
 
     def __init__(
         self,
@@ -41,18 +71,33 @@ class StudentAgent(RolloutAgent):
             final_lr_fraction=final_lr_fraction,
         )
         self._driver = Driver(parts.actor)
-        self._update = self._compiled(self.learner.update, LabelledBatch)
+        self._update = self._compiled_update(LabelledBatch)
+
+    def _saved_names(self) -> list[str]:
+        return super()._saved_names() + (["teacher"] if self.teacher.remembers else [])
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        return self._driver(observation)
+        if not self.sequences:
+            return self._driver(observation)
+        with torch.no_grad():
+            action, carry = self.parts.actor.act(
+                self._tensor(observation), self._tensor(self.sequences.carry)
+            )
+        assert carry is not None
+        self.sequences.advance(carry.cpu().numpy())
+        return action.cpu().numpy()
 
     def observe(self, transition: Transition) -> None:
-        self.rollout.add(transition, transition.action)
-        self.step += len(transition.reward)
+        self._add(transition, transition.action)
+
+    def cut_episode(self, env_index: int) -> None:
+        super().cut_episode(env_index)
+        if not self.rollout.filled:  # Otherwise the teacher finds the cut in the rollout.
+            self.teacher.driver.forget([env_index])
 
     def learn(self) -> None:
         if self.rollout.full:
             rows = np.concatenate(self.rollout.observation)
-            data = LabelledBatch(self._tensor(rows), self._tensor(self.teacher(rows)))
+            data = LabelledBatch(self._tensor(rows), self._tensor(self.teacher.label(self.rollout)))
             self._update_normalizer(data.observation)
             self._fit(data)

@@ -34,6 +34,11 @@ class Rollout(Stateful):
     def full(self) -> bool:
         return self.filled == len(self.reward)
 
+    @property
+    def ended(self) -> np.ndarray:
+        """The steps that are the last of their episodes."""
+        return self.terminated | self.truncated
+
     def add(self, step: Transition, latent: np.ndarray) -> None:
         row = self.filled
         self.observation[row], self.next_observation[row] = step.observation, step.next_observation
@@ -54,7 +59,7 @@ class Rollout(Stateful):
     ) -> np.ndarray:
         """GAE (Schulman et al., 2016). A truncation bootstraps, and a termination does not."""
         advantage = self.reward * np.float32(reward_scale) + gamma * next_value * ~self.terminated - value
-        carried = np.float32(gamma * gae_lambda) * ~(self.terminated | self.truncated)
+        carried = np.float32(gamma * gae_lambda) * ~self.ended
         for row in reversed(range(len(advantage) - 1)):
             advantage[row] += carried[row] * advantage[row + 1]
         return advantage

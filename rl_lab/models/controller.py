@@ -1,6 +1,7 @@
 """What chooses actions: in training, in evaluation, in `load_policy` and in an export."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -29,8 +30,14 @@ class Driver:
     @torch.inference_mode()
     def __call__(self, observation: np.ndarray, first: np.ndarray | None = None) -> np.ndarray:
         """`first` marks the rows that begin an episode."""
-        if self.carry is not None and first is not None:
-            self.carry[torch.as_tensor(first, device=self.device)] = 0
+        if first is not None:
+            self.forget(first)
         rows = torch.as_tensor(observation, device=self.device)
         action, self.carry = self.controller.act(rows, self.carry, self.noise)
         return action.cpu().numpy()
+
+    def forget(self, rows: np.ndarray | Sequence[int]) -> None:
+        """These rows begin an episode with the next call."""
+        if self.carry is not None:
+            with torch.inference_mode():
+                self.carry[torch.as_tensor(rows, device=self.device)] = 0

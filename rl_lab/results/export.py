@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError, import_extra
 from rl_lab.core.seeding import draw_seed, stream
@@ -13,15 +14,16 @@ from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.spaces import pick, unstack
 from rl_lab.envs.vector import VectorEnv
 from rl_lab.models.actor import Actor
-from rl_lab.models.controller import Driver
+from rl_lab.models.controller import Carry, Driver
 from rl_lab.models.distributions import Categorical, MultiCategorical
 from rl_lab.models.policies import GreedyPolicy
-from rl_lab.results.graph import port_names, to_onnx
-from rl_lab.results.manifest import describe
+from rl_lab.results.graph import carry_names, port_names, to_onnx
+from rl_lab.results.manifest import describe, describe_carry
 from rl_lab.results.outputs import OutputFolder
 
 TOLERANCE = 1e-5
 """As a share of the action's range."""
+CARRY_RANGE = 2
 CHECKED_OBSERVATIONS = 500
 MODEL, MANIFEST = FILES = "policy.onnx", "policy.json"
 
@@ -31,15 +33,18 @@ def export(
 ) -> dict[str, Any]:
     """Write `policy.onnx` and `policy.json`, and return the latter. A failed check writes nothing."""
     model = to_onnx(actor, codec)
-    observations = real_observations(actor, codec, env)
-    error = largest_error(model, actor, codec, observations)
+    observations, carries = real_inputs(actor, codec, env)
+    error = largest_error(model, actor, codec, observations, carries)
     if not error <= TOLERANCE:
         raise UserError(
             f"The ONNX graph and the policy differ by {error:.2g} of the action range on real observations, "
             f"and {TOLERANCE:g} is allowed. Nothing was written. If model.policy is your own class, "
             "its forward() must depend on the observation alone."
         )
-    manifest = describe(codec, env) | {
+    manifest = describe(codec, env)
+    if actor.memory:
+        manifest["carry"] = describe_carry(codec, actor.memory.features)
+    manifest |= {
         "origin": origin,
         "sha256": hashlib.sha256(model).hexdigest(),
         "check": {"observations": len(observations), "largest_error": error, "tolerance": TOLERANCE},
@@ -51,11 +56,14 @@ def export(
     return manifest
 
 
-def real_observations(actor: Actor, codec: Codec, env: VectorEnv) -> list[Any]:
-    """The raw observations that the policy meets while it drives the env."""
+def real_inputs(actor: Actor, codec: Codec, env: VectorEnv) -> tuple[list[Any], Carry]:
+    """The raw observations that the policy meets while it drives the env, and its carry at each."""
     rng, drive, space = stream(0, "export"), Driver(actor), env.observation_space
     current: list[Any] = [None] * env.num_envs
     seen: list[Any] = []
+    carries: list[Tensor] = []
+    if actor.memory:
+        drive.carry = torch.zeros(env.num_envs, actor.memory.features)
     done = np.ones(env.num_envs, bool)
     while len(seen) < CHECKED_OBSERVATIONS:
         if len(indices := np.flatnonzero(done)):
@@ -63,28 +71,40 @@ def real_observations(actor: Actor, codec: Codec, env: VectorEnv) -> list[Any]:
             for row, index in enumerate(indices):
                 current[index] = unstack(space, fresh, row)
         seen += current
-        batch, _, terminated, truncated = env.step(codec.actions.decode(drive(_rows(codec, current), done)))
+        drive.forget(done)
+        if drive.carry is not None:
+            carries.append(drive.carry.clone())
+        batch, _, terminated, truncated = env.step(codec.actions.decode(drive(_rows(codec, current))))
         current, done = [unstack(space, batch, row) for row in range(env.num_envs)], terminated | truncated
-    return seen
+    return seen, torch.cat(carries) if carries else None
 
 
-def largest_error(model: bytes, actor: Actor, codec: Codec, observations: list[Any]) -> float:
+@torch.inference_mode()
+def largest_error(
+    model: bytes, actor: Actor, codec: Codec, observations: list[Any], carries: Carry = None
+) -> float:
     """How far the graph is from the live policy, as a share of the action range, batched and alone."""
     runtime = import_extra("onnxruntime", "export")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     errors = []
-    for batch in (observations, observations[-1:]):
+    for chosen in (slice(None), slice(-1, None)):
+        batch, carry = observations[chosen], None if carries is None else carries[chosen]
         feed = {
             name: np.array(
                 [np.reshape(pick(o, part.path), part.space.shape) for o in batch], part.space.dtype
             )
             for name, part in zip(port_names(codec)[0], codec.observations.visible, strict=True)
         }
+        if carry is not None:
+            feed[carry_names(codec)[0]] = carry.numpy()
         outputs = [output.reshape(len(batch), -1).astype(float) for output in session.run(None, feed)]
+        seen, next_carry = actor.encode(torch.from_numpy(_rows(codec, batch)), carry)
+        if next_carry is not None:
+            errors.append(np.abs(outputs.pop() - next_carry.numpy()).max() / CARRY_RANGE)
         compare = _choice_errors if codec.actions.categories else _value_errors
-        errors.append(compare(np.concatenate(outputs, 1), actor, codec, _rows(codec, batch)).max())
+        errors.append(compare(np.concatenate(outputs, 1), actor.policy, codec, seen).max())
     return float(np.max(errors))
 
 
@@ -95,10 +115,10 @@ def _rows(codec: Codec, observations: list[Any]) -> np.ndarray:
     return rows
 
 
-def _value_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
+def _value_errors(exported: np.ndarray, policy: nn.Module, codec: Codec, seen: Tensor) -> np.ndarray:
     """A coarse dtype can round two all but equal values apart. That counts as their distance before it."""
     actions = codec.actions
-    unit = Driver(actor)(rows)
+    unit = policy(seen).mode.numpy()
     exact = actions.centre + actions.scale * unit
     live = np.array(
         [
@@ -112,13 +132,11 @@ def _value_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.nda
     return np.minimum(np.abs(exported - live), np.abs((exported + live) / 2 - exact) * 2) / span
 
 
-@torch.inference_mode()
-def _choice_errors(exported: np.ndarray, actor: Actor, codec: Codec, rows: np.ndarray) -> np.ndarray:
+def _choice_errors(exported: np.ndarray, policy: nn.Module, codec: Codec, seen: Tensor) -> np.ndarray:
     """Rounding can break a near tie either way, so an error is how much worse the graph's choice scores."""
-    observation = torch.from_numpy(rows)
-    distribution, choices = actor(observation), np.arange(max(codec.actions.categories))
-    if isinstance(actor.policy, GreedyPolicy):
-        scores = actor.policy.values(actor.normalizer(observation)).numpy()
+    distribution, choices = policy(seen), np.arange(max(codec.actions.categories))
+    if isinstance(policy, GreedyPolicy):
+        scores = policy.values(seen).numpy()
     elif isinstance(distribution, Categorical | MultiCategorical):
         scores = distribution.logits.numpy()
     else:

@@ -20,16 +20,20 @@ OPSET, IR_VERSION = 18, 8
 
 
 class WholePolicy(nn.Module):
-    """`ObservationLayout.encode`, the actor's mode and `ActionCodec.decode`, on batches of tensors."""
+    """`ObservationLayout.encode`, the actor's mode and `ActionCodec.decode`, on batches of tensors.
+
+    With a memory, the carry is its last input and its last output.
+    """
 
     def __init__(self, actor: Actor, codec: Codec) -> None:
         super().__init__()
         self.actor, self.codec = actor, codec
 
-    def forward(self, *readings: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         parts, actions = self.codec.observations.visible, self.codec.actions
+        readings, carry = inputs[: len(parts)], inputs[-1] if self.actor.memory else None
         row = torch.cat([_flat(part, reading) for part, reading in zip(parts, readings, strict=True)], 1)
-        unit, _ = self.actor.act(row, None)
+        unit, carry = self.actor.act(row, carry)
         outputs = []
         for where, held in actions.parts.values():
             centre, scale = actions.centre[where], actions.scale[where]
@@ -43,7 +47,7 @@ class WholePolicy(nn.Module):
             values = values if held.dtype.kind == "f" else values.round()
             values = torch.minimum(torch.maximum(values, low), high)
             outputs.append(values.to(getattr(torch, held.dtype.name)).reshape(-1, *held.shape))
-        return tuple(outputs)
+        return tuple(outputs) if carry is None else (*outputs, carry)
 
 
 def _flat(part: Part, reading: Tensor) -> Tensor:
@@ -69,6 +73,14 @@ def port_names(codec: Codec) -> tuple[list[str], list[str]]:
     return names[len(outputs) :], names[: len(outputs)]
 
 
+def carry_names(codec: Codec) -> tuple[str, str]:
+    """The names of the carry's input and output, which give way to a sensor's."""
+    carry, inputs = "carry", port_names(codec)[0]
+    while carry in inputs or f"next_{carry}" in inputs:
+        carry += "_"
+    return carry, f"next_{carry}"
+
+
 def to_onnx(actor: Actor, codec: Codec) -> bytes:
     import_extra("onnxscript", "export")
     passes = import_extra("onnx_ir.passes.common", "export")
@@ -77,9 +89,13 @@ def to_onnx(actor: Actor, codec: Codec) -> bytes:
         torch.from_numpy(np.zeros((2, *part.space.shape), part.space.dtype))
         for part in codec.observations.visible
     )
+    inputs, outputs = port_names(codec)
+    if actor.memory:
+        example += (torch.zeros(2, actor.memory.features),)
+        carry, next_carry = carry_names(codec)
+        inputs, outputs = [*inputs, carry], [*outputs, next_carry]
     program = _trace(WholePolicy(actor, codec).eval(), example)
     graph = program.model.graph
-    inputs, outputs = port_names(codec)
     for value, name in zip([*graph.inputs, *graph.outputs], [*inputs, *outputs], strict=True):
         value.name = name
         value.shape = type(value.shape)(["batch", *value.shape[1:]])

@@ -15,7 +15,7 @@ from rl_lab.envs.codec.meaning import meaning_of
 from rl_lab.envs.codec.observations import Part
 from rl_lab.envs.codec.spaces import Path
 from rl_lab.envs.vector import VectorEnv
-from rl_lab.results.graph import OPSET, port_names
+from rl_lab.results.graph import OPSET, carry_names, port_names
 
 FORMAT = 1
 
@@ -41,6 +41,12 @@ def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
         ],
         "robot_side": deployment,
     }
+
+
+def describe_carry(codec: Codec, features: int) -> dict[str, Any]:
+    """Its `input` takes zeros as an episode begins, and then the last step's `output`."""
+    carry, next_carry = carry_names(codec)
+    return {"input": carry, "output": next_carry, "dtype": "float32", "shape": ["batch", features]}
 
 
 def _input(name: str, part: Part, channels: Sequence[Channel]) -> dict[str, Any]:

@@ -64,7 +64,7 @@ PAIRINGS = {
     ),
     "algorithm/learner": ("dyna", {"dqn": ("dyna", "cartpole")}),
     "model/dynamics": ("dyna", {}),
-    "model/preprocessor": ("ddpg", {"conv": ("ddpg", "lights")}),
+    "model/preprocessor": ("ddpg", {"conv": ("ddpg", "lights"), "gru": ("ppo", "pendulum")}),
     "model/critic": ("ddpg", {"policy": ("dqn", "cartpole"), "value": ("ppo", "pendulum")}),
     "model/policy": (
         "ppo",

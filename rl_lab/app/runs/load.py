@@ -44,7 +44,7 @@ class TrainedPolicy:
         return self.codec.actions.decode(self.driver(row[None])[0])
 
     def reset(self) -> None:
-        """Call it as an episode begins. Only a planner has anything to forget."""
+        """Call it as an episode begins. It clears a policy's memory, or a planner's last plan."""
         self.driver.carry = None
 
 

@@ -54,6 +54,11 @@ def main(argv: list[str]) -> int:
     for side in ("inputs", "outputs"):
         for port in manifest[side]:
             print(f"{side[:-1]:<7}{port['name']}: {port['dtype']} [{', '.join(map(str, port['shape']))}]")
+    if carry := manifest.get("carry"):
+        print(
+            f"memory {carry['input']}: {carry['dtype']} [{', '.join(map(str, carry['shape']))}]. "
+            f"Give it zeros as an episode begins, and then the last step's output {carry['output']}."
+        )
     check = manifest["check"]
     print(
         f"On {check['observations']} real observations, onnxruntime is within {check['largest_error']:.1e} "

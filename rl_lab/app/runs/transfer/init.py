@@ -23,7 +23,7 @@ from rl_lab.models.critics import QCritic, ValueCritic
 from rl_lab.models.policies import DeterministicPolicy, GaussianPolicy, Policy
 
 Tensors = dict[str, Tensor]
-_ANY_VALUE = ("init", "fixed_std", "reward", "termination")
+_ANY_VALUE = ("init", "fixed_std", "reward", "termination", "sequence_length")
 """Settings of a network that leave the meaning of its weights alone."""
 _BY_ACTION = DeterministicPolicy | GaussianPolicy
 """Policies whose outputs are known to follow the order of the actions."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from rl_lab.agents.base import Agent
-from rl_lab.agents.student import StudentAgent
+from rl_lab.agents.student import StudentAgent, Teacher
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.transfer.actions import action_order
 from rl_lab.app.runs.transfer.student import OTHER_MEANING, SAME_OVERRIDES
@@ -34,7 +34,7 @@ def give_teacher(agent: Agent, codec: Codec, run: Path, shown: object = None) ->
     except UserError as error:
         raise UserError(f"teacher={shown or run}: {error}") from None
     columns = [places[channel.name] for channel in needed]
-    cast(StudentAgent, agent).teacher = lambda rows: teacher.driver(rows[:, columns])[:, order]
+    cast(StudentAgent, agent).teacher = Teacher(teacher.actor, columns, order)
 
 
 def _channels(codec: Codec) -> tuple[Channel, ...]:

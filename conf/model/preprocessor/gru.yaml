@@ -1,0 +1,3 @@
+_target_: rl_lab.models.gru.GruEncoder
+features: 64
+sequence_length: 16

@@ -1,0 +1,2 @@
+_target_: cue.Cue
+wait: 20

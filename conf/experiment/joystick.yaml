@@ -1,5 +1,5 @@
 # @package _global_
-# A quadruped trots at a commanded velocity. For your own, add env=urdf env.urdf=PATH.
+# A quadruped trots at a commanded velocity. For your own, add env=urdf env.urdf=PATH, or env=mjcf env.mjcf=PATH.
 defaults:
   - override /algorithm: ppo
   - override /env: a1
@@ -19,13 +19,13 @@ env:
   num_envs: 128
   max_episode_steps: 500  # 20 s
   action:
-    repeat: 8  # 25 Hz
+    repeat: ${rl_lab.steps_in:0.04}  # 25 Hz
     scale: 1.5
     low_pass: null  # The clock sets the pace.
   curriculum:
     command_rate: 3  # Falls come at stops and reversals, so training has more of them.
   physics:
-    friction: 1.6  # Times a link's usual 0.5: rubber feet.
+    friction: ${rl_lab.from_mjcf:friction,1.6}  # Times a link's usual 0.5: rubber feet.
   sensors:
     imu:
       channels: [roll_rate, pitch_rate, yaw_rate]

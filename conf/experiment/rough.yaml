@@ -17,9 +17,8 @@ env:
   curriculum:
     terrain: {levels: 4, promote: 0.75, demote: 1.0}
   physics:
-    time_step: 0.01  # Twice the usual, to halve the time in physics.
+    time_step: ${rl_lab.from_mjcf:time_step,0.01}  # Twice the usual, to halve the time in physics.
   action:
-    repeat: 4  # 25 Hz
     scale: 2.0  # Enough to lift a foot onto a step.
   sensors:
     height_scan: {around: feet, rows: 3, columns: 3, length: 0.45, width: 0.3}

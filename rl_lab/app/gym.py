@@ -17,7 +17,12 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import configure
 from rl_lab.envs.robots import RobotEnv, RobotVectorEnv
 
-ROBOTS = {"rl_lab/Minitaur-v0": "minitaur", "rl_lab/A1-v0": "a1", "rl_lab/Urdf-v0": "urdf"}
+ROBOTS = {
+    "rl_lab/Minitaur-v0": "minitaur",
+    "rl_lab/A1-v0": "a1",
+    "rl_lab/Urdf-v0": "urdf",
+    "rl_lab/Mjcf-v0": "mjcf",
+}
 
 
 def make(robot: str, overrides: Sequence[str] = (), render_mode: str | None = None) -> RobotEnv:

@@ -1,6 +1,6 @@
 """A robot as its file describes it, for any engine to build. Units are SI and radians."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -125,6 +125,7 @@ class Actuator:
     scale, offset: Its control is `scale * target + offset`.
     lower, upper: The targets that its `ctrlrange` allows.
     kp, kd: The file's gains, where it gives them.
+    pulls: The joints that it moves, if it has none to itself. A slide with no axis then stands in for it.
     """
 
     name: str
@@ -138,6 +139,7 @@ class Actuator:
     upper: float = np.inf
     kp: float | None = None
     kd: float | None = None
+    pulls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,15 @@ class Joint:
     @property
     def limited(self) -> bool:
         return bool(np.isfinite(self.upper - self.lower))
+
+    def motion(self, position: float) -> np.ndarray:
+        """The child's frame at this position, in its frame at zero."""
+        move = np.eye(4)
+        if self.slides:
+            move[:3, 3] = np.multiply(self.axis, position)
+        else:
+            move[:3, :3] = rotation_about(self.axis, position)
+        return move
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,6 +236,11 @@ class Description:
     def mass(self) -> float:
         return sum(link.inertial.mass for link in self.links)
 
+    def pulled_by(self, joints: Sequence[Joint]) -> list[Joint]:
+        """The other joints that the actuators of these move, as a tendon does."""
+        names = {name for joint in joints if joint.actuator for name in joint.actuator.pulls}
+        return [joint for joint in self.movable if joint.name in names and not joint.actuator]
+
     def with_mimics(self, positions: np.ndarray) -> np.ndarray:
         """Joint positions (..., movable), with each mimic joint's set from the one that it follows."""
         positions = np.array(positions, dtype=float)
@@ -258,7 +274,7 @@ class Source:
     Parts are bound by name. Poses are homogeneous transforms in the file's world.
 
     spec, model: The `MjSpec`, with a name for every part, and its `MjModel`. Copy them to change them.
-    start: An `MjData` at the keyframe, or else at the model's own pose.
+    start: An `MjData` at the `keyframe`, or at the model's own pose if there is none.
     view: The robot as it was read.
     roots: The robot's outermost bodies.
     base: The pose of the view's base link at the start.
@@ -266,11 +282,13 @@ class Source:
     floor: The geom that the robot stands on, if there is one.
     floor_height: That of its top, from which all heights are measured.
     complete: Whether the view has all that moves the robot, with no loop, tendon, spring or scenery left out.
+    mount: Where the description's base link is to be, if it is fixed, with the floor at zero.
     """
 
     spec: Any
     model: Any
     start: Any
+    keyframe: str | None
     view: Description
     roots: tuple[str, ...]
     base: np.ndarray
@@ -278,3 +296,4 @@ class Source:
     floor: str | None
     floor_height: float
     complete: bool
+    mount: np.ndarray | None = None

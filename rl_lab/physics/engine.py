@@ -79,6 +79,7 @@ class Body:
     self_collision: Whether links collide with one another. Those that at most one movable joint separates
         never do.
     num_motors: How many joints are actuated, which sizes the motors' `Parameters`.
+    grips: Whether it has fingers, in which what it holds must not creep.
     """
 
     description: Description
@@ -87,6 +88,7 @@ class Body:
     self_collision: bool = False
     loops: Sequence[Loop] = ()
     num_motors: int = 0
+    grips: bool = False
 
     @property
     def speed_limits(self) -> np.ndarray:

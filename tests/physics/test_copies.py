@@ -144,7 +144,7 @@ def test_pybullet_refuses_more_joints_than_it_can_report():
 
 def test_a_missing_mujoco_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
-    for name in ("", ".engine", ".model"):
+    for name in ("", ".engine", ".model", ".parts"):
         monkeypatch.delitem(sys.modules, f"rl_lab.physics.mujoco{name}")
     with pytest.raises(UserError, match=r"\[mujoco\]"):
         __import__("rl_lab.physics.mujoco")

@@ -27,6 +27,7 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf
 
+from rl_lab.app.hydra import resolvers
 from rl_lab.app.hydra.errors import explained
 from rl_lab.app.hydra.loader import LEARNER, Loader
 from rl_lab.app.hydra.sources import FRAGMENTS, UNLISTED, USERS, FolderSource
@@ -62,6 +63,7 @@ class Composer(Hydra):
         self.stored_variables: dict[str, str] = {}
         """Those of a run that is composed again. They win over the system's."""
         OmegaConf.register_new_resolver("rl_lab.unique", _unique, use_cache=True, replace=True)
+        resolvers.register()
 
     def announce_replacements(self) -> None:
         names = [file.relative_to(PACKAGED).as_posix() for file in PACKAGED.rglob("*.yaml")]
@@ -247,8 +249,9 @@ def _make_paths_absolute(config: dict[str, Any]) -> None:
     keys = ["init", "teacher", "data.path"]
     if flat.get("env._target_") == LEARNED_ENV:
         keys.append("env.run")
-    if isinstance(urdf := flat.get("env.urdf"), str) and Path(urdf).expanduser().exists():
-        keys.append("env.urdf")
+    for key in ("env.urdf", "env.mjcf"):
+        if isinstance(file := flat.get(key), str) and Path(file).expanduser().exists():
+            keys.append(key)
     for key in keys:
         if isinstance(flat.get(key), str):
             parent, _, name = key.rpartition(".")

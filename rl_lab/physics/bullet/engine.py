@@ -58,6 +58,10 @@ class BulletEngine(Engine):
         drag: NonNegative = 0.0,
         always_brake: bool = False,
     ) -> None:
+        if body.description.source:
+            raise UserError(
+                "env/engine=bullet: only MuJoCo simulates an MJCF as it is. Set env/engine=mujoco."
+            )
         if num_envs > MAX_CLIENTS:
             raise UserError(
                 f"env.num_envs={num_envs}: PyBullet holds {MAX_CLIENTS:,} envs at most. "

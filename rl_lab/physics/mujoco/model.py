@@ -4,28 +4,30 @@ Parts are named by their index in the description. Link i is body i + 1. Movable
 plain torque, and tendon i, for a servo. The body and the joint after the robot's are the clock.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from rl_lab.core.errors import UserError, import_extra
+from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Description, Joint, Link, Shape
 from rl_lab.physics.engine import DEFAULT_FRICTION, GROUND_REACH, Body, Physics, Scene
 from rl_lab.physics.ground import DEPTH, Ground
-
-mujoco: Any = import_extra("mujoco", "mujoco")
+from rl_lab.physics.mujoco.parts import Layout, mujoco
 
 CLOCK_SPEED = 1e4
 """Of a free slider, by which a tendon aims at a velocity other than zero. No joint's pull changes it much."""
 TILE_SPACING = 4
 """In tiles' sides: how far apart along x they lie on the ground's one body."""
+GRIP_IMPRATIO = 10.0
+"""How much harder friction is than the normal force, so that what fingers hold does not creep."""
 _FAR = 1e9
 _PRIMITIVES, _MESHES = 2, 4
 _NET_FORCE = 3
 """The contact sensor's `reduce`, for which MuJoCo has no enumeration."""
 
 
-def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
+def build_model(body: Body, physics: Physics, scene: Scene) -> tuple[Any, Layout]:
     spec, description = mujoco.MjSpec(), body.description
     spec.compiler.degree = False
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
@@ -34,6 +36,8 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
     option.timestep, option.iterations = physics.time_step, physics.iterations
     option.gravity = (0, 0, -physics.gravity)
     option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC  # The default has 30% less friction along diagonals.
+    if body.grips:
+        option.impratio = GRIP_IMPRATIO
     # MuJoCo has no rule for the product, so each shape holds the square of its friction.
     option.fricmix = mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC
     option.integrator = mujoco.mjtIntegrator.mjINT_EULER
@@ -42,26 +46,30 @@ def build_model(body: Body, physics: Physics, scene: Scene) -> Any:
 
     if not scene.ground:
         _add_plane(spec)
-    _add_tree(spec, description, body.fixed_base, "", body.self_collision)
+    add_tree(spec, description, body.fixed_base, "", body.self_collision)
     _constrain(spec, body)
     clock = spec.worldbody.add_body(explicitinertial=True, mass=1, inertia=(1, 1, 1))
     clock.add_joint(name="clock", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
     _add_servos(spec, description)
     _limit_speeds(spec, body)
     for number, prop in enumerate(scene.objects.values()):
-        _add_tree(spec, prop.description, prop.fixed, f"object {number}.", meets_others=True)
+        add_tree(spec, prop.description, prop.fixed, f"object {number}.", meets_others=True)
     if scene.ground:
-        _add_tiles(spec, scene.ground)
-    _sense_contacts(spec, description, scene)
+        add_tiles(spec, scene.ground)
+    sensors = _sense_contacts(spec, description, scene)
     try:
-        return spec.compile()
+        model = spec.compile()
     except ValueError as error:
         raise UserError(
             f"env.urdf: MuJoCo cannot build this robot ({error}). Try env/engine=bullet."
         ) from None
+    links, joints = np.arange(len(description.links)), np.arange(len(description.movable))
+    first_position, first_dof = (0, 0) if body.fixed_base else (7, 6)
+    objects = [model.body(f"object {number}.0").id for number in range(len(scene.objects))]
+    return model, Layout(links + 1, links, first_position + joints, first_dof + joints, objects, sensors)
 
 
-def _add_tree(spec: Any, description: Description, fixed: bool, prefix: str, meets_others: bool) -> None:
+def add_tree(spec: Any, description: Description, fixed: bool, prefix: str, meets_others: bool) -> None:
     """Two shapes collide if either `meets_others`. The ground does, and so do objects."""
     parts = [spec.worldbody.add_body(name=f"{prefix}0", mocap=fixed)]
     if not fixed:
@@ -93,7 +101,7 @@ def _add_plane(spec: Any) -> None:
     add(type=kinds.mjGEOM_BOX, **slab, contype=0, conaffinity=_MESHES)
 
 
-def _add_tiles(spec: Any, ground: Ground) -> None:
+def add_tiles(spec: Any, ground: Ground) -> None:
     """All envs share a model's height fields, so each has all the tiles, and brings one under its robot."""
     part, kinds = spec.worldbody.add_body(name="ground", mocap=True), mujoco.mjtGeom
     solid = {"contype": 0, "conaffinity": _PRIMITIVES | _MESHES}
@@ -137,7 +145,7 @@ def _fill_link(spec: Any, part: Any, link: Link, meets_others: bool) -> None:
     part.ipos, part.iquat = link.inertial.origin.xyz, link.inertial.origin.wxyz
     for shape in link.collisions:
         part.add_geom(
-            **_geometry(spec, shape),
+            **geometry(spec, shape),
             pos=shape.origin.xyz,
             quat=shape.origin.wxyz,
             friction=(link.contact.get("lateral_friction", DEFAULT_FRICTION) ** 2, 0, 0),
@@ -146,29 +154,36 @@ def _fill_link(spec: Any, part: Any, link: Link, meets_others: bool) -> None:
         )
 
 
-def _sense_contacts(spec: Any, description: Description, scene: Scene) -> None:
-    """For each link with a shape, a force and a point: from the ground, and then from each object."""
-    kinds, field = mujoco.mjtObj, mujoco.mjtConDataField
-    force_and_point = 1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS)
+def _sense_contacts(spec: Any, description: Description, scene: Scene) -> np.ndarray:
+    """For each link with a shape: from the ground, and then from each object. Returns `Layout.sensors`."""
+    kinds = mujoco.mjtObj
     others = [(kinds.mjOBJ_BODY, "ground" if scene.ground else "world")]
     others += [(kinds.mjOBJ_XBODY, f"object {number}.0") for number in range(len(scene.objects))]  # Subtrees.
     solid = [index for index, link in enumerate(description.links) if link.collisions]
-    for index in solid:
-        for kind, name in others:
-            spec.add_sensor(
-                type=mujoco.mjtSensor.mjSENS_CONTACT,
-                objtype=kind,
-                objname=name,
-                reftype=kinds.mjOBJ_BODY,
-                refname=str(index),
-                intprm=(force_and_point, _NET_FORCE, 1),
-            )
+    sensors = list(product(solid, range(len(others))))
+    for link, other in sensors:
+        add_contact_sensor(spec, (kinds.mjOBJ_BODY, str(link)), others[other])
+    return np.array(sensors, int).reshape(-1, 2)
 
 
-def _geometry(spec: Any, shape: Shape) -> dict[str, Any]:
+def add_contact_sensor(spec: Any, part: tuple[int, str], other: tuple[int, str]) -> None:
+    """It gives the force of `other` on `part`, and a point. Each of these is a kind and a name."""
+    field = mujoco.mjtConDataField
+    force_and_point = 1 << int(field.mjCONDATA_FORCE) | 1 << int(field.mjCONDATA_POS)
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=other[0],
+        objname=other[1],
+        reftype=part[0],
+        refname=part[1],
+        intprm=(force_and_point, _NET_FORCE, 1),
+    )
+
+
+def geometry(spec: Any, shape: Shape) -> dict[str, Any]:
     kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}")
     if shape.vertices is not None:
-        mesh = spec.add_mesh(name=str(len(spec.meshes)), uservert=shape.vertices.ravel())
+        mesh = spec.add_mesh(name=f"hull {len(spec.meshes)}", uservert=shape.vertices.ravel())
         return {"type": kind, "meshname": mesh.name}
     halves = (0.5, 0.5, 0.5) if shape.kind == "box" else (1.0, 0.5, 0.0)
     return {"type": kind, "size": np.resize(shape.size, 3) * halves}

@@ -1,7 +1,7 @@
 """Motor models: from a position, velocity or torque target to a torque, at every physics step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.physics import mechanics
+from rl_lab.physics.description import Joint
 from rl_lab.physics.engine import Engine
 from rl_lab.robots.model.articulation import Articulation
 from rl_lab.robots.model.guesses import Guess, Guesses, damping_for, guess_gains
@@ -38,8 +39,10 @@ class Motor(Immutable, ABC):
 class PdMotor(Motor):
     """An ideal servo: torque = kp (target - angle) - kd velocity, or kd (target - velocity), up to a limit.
 
-    kp: Stiffness per joint, in N·m/rad or N/m. The default suits the robot's weight, size and inertia.
-    kd: Damping per joint, in N·m·s/rad or N·s/m. The default suits kp and the inertia.
+    kp: Stiffness per joint, in N·m/rad or N/m. The default is an MJCF's own, or else suits the robot's
+        weight, size and inertia.
+    kd: Damping per joint, in N·m·s/rad or N·s/m. The default is an MJCF's own with its kp, or else suits kp
+        and the inertia.
     max_torque: The limit per joint. The default is the URDF's effort or, failing that, suits the robot's
         weight and size.
     """
@@ -60,6 +63,9 @@ class PdMotor(Motor):
 
         def choose(name: str, given: PerJoint, usual: np.ndarray, in_file: Any = False) -> np.ndarray:
             """`usual` stands in for the joints that are not given. It is a guess unless it is in the file."""
+            if isinstance(given, dict):  # A recipe may actuate fewer joints than the robot has gains for.
+                idle = robot.description.joint_index.keys() - set(names)
+                given = {joint: value for joint, value in given.items() if joint not in idle}
             values = per_joint(given, names, np.full(len(names), np.nan), f"{_KEY}.{name}")
             left_out = np.isnan(values)
             values = np.where(left_out, usual, values)
@@ -67,10 +73,20 @@ class PdMotor(Motor):
                 guessed[f"{_KEY}.{name}"] = Guess(values, gains.reason)
             return values
 
-        self.kp = choose("kp", kp, gains.value.kp)
-        self.kd = choose("kd", kd, gains.value.kd if kp is None else damping_for(*setting, self.kp))
+        file_kp, file_kd = file_gains(robot.joints)
+        has_kd = ~np.isnan(file_kd)
+        self.kp = choose("kp", kp, np.where(np.isnan(file_kp), gains.value.kp, file_kp), has_kd)
+        keeps_kd = has_kd & (np.isnan(file_kp) | (self.kp == file_kp))
+        usual_kd = gains.value.kd if kp is None else damping_for(*setting, self.kp)
+        self.kd = choose("kd", kd, np.where(keeps_kd, file_kd, usual_kd), keeps_kd)
+        direct = [bool(joint.actuator and joint.actuator.kind == "direct") for joint in robot.joints]
+        self.kp[direct] = self.kd[direct] = 1.0  # These pass a target on as it is.
+        self._as_in_file = (keeps_kd & (self.kd == file_kd)) | direct
         has_effort = np.isfinite([joint.effort for joint in robot.joints])
-        self.max_torque = choose("max_torque", max_torque, gains.value.max_torque, has_effort)
+        self.max_torque = choose("max_torque", max_torque, gains.value.max_torque, has_effort | has_kd)
+        given = np.isfinite(per_joint(max_torque, names, np.full(len(names), np.nan), f"{_KEY}.max_torque"))
+        self._torque_limit = np.where(has_kd & ~has_effort & ~given, np.inf, self.max_torque)
+        """A servo that its file leaves unlimited stays so. Its `max_torque` is then only a scale."""
         self.guesses, self._given_kp = guessed, kp
 
     def driver(self, robot: Articulation, engine: Engine, mode: Mode) -> Driver:
@@ -79,8 +95,8 @@ class PdMotor(Motor):
             kd = self.kd
         if mode == "position":
             kp = np.where(robot.wheels, 0.0, self.kp)
-            self._refuse_chatter(robot, kp)
-        return PdDriver(robot, engine, mode, kp, kd, self.max_torque)
+            self._refuse_chatter(robot, np.where(self._as_in_file, 0.0, kp))
+        return PdDriver(robot, engine, mode, kp, kd, self._torque_limit)
 
     def _refuse_chatter(self, robot: Articulation, kp: np.ndarray) -> None:
         """A spring is stable in discrete time while kp times the step squared, over the inertia, is small."""
@@ -114,8 +130,14 @@ class PdMotor(Motor):
             },
             "kp": self.kp.tolist(),
             "kd": self.kd.tolist(),
-            "max_torque": self.max_torque.tolist(),
+            "max_torque": [limit if np.isfinite(limit) else None for limit in self._torque_limit.tolist()],
         }
+
+
+def file_gains(joints: Sequence[Joint]) -> np.ndarray:
+    """The kp and the kd of an MJCF's actuators, (2, joints). NaN where the file gives none."""
+    gains = [(joint.actuator.kp, joint.actuator.kd) if joint.actuator else (None, None) for joint in joints]
+    return np.array(gains, float).T
 
 
 class DcMotor(Motor):

@@ -46,7 +46,9 @@ class Asset:
         files = sorted(file for file in self.folder.glob("[!.]*") if file.is_file())
         if self.name in OTHER_RUNS or not files:
             return self.folder
-        return files[0] if self.name == "log" else readable_urdf(files[0], self.first_format)
+        if self.key[-1] != "urdf":
+            return files[0]
+        return readable_urdf(files[0], self.first_format)
 
     def require_unchanged(self) -> None:
         if self.digest and (now := digest_of(self.name, self.folder)) != self.digest:
@@ -63,7 +65,7 @@ def inputs_of(config: Mapping[str, Any]) -> dict[str, Key]:
     if target == LEARNED_ENV:
         keys["model"] = ("env", "run")
     elif str(target).startswith("rl_lab."):  # Another env may look for more files beside its URDF.
-        keys["robot"] = ("env", "urdf")
+        keys["robot"] = ("env", "mjcf" if value_at(config, ("env", "mjcf")) else "urdf")
         objects = value_at(config, ("env", "objects"))
         for name in objects if isinstance(objects, Mapping) else ():
             folder = quote(str(name), safe="").replace(".", "%2E")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rl_lab.app.runs.assets.inputs import OTHER_RUNS, Asset, Key, digest_of
 from rl_lab.core.errors import UserError
+from rl_lab.data.logs.datasets import dataset_files, is_dataset
 from rl_lab.runtime.digests import files_in
 from rl_lab.runtime.folder import KEPT
 
@@ -26,7 +27,8 @@ class AssetStore:
     def read(self, name: str, key: Key, path: Path) -> Asset | None:
         """None where there is no such file: it is a packaged one, or building the run says what is wrong."""
         path = path.expanduser().absolute()
-        if name not in OTHER_RUNS and not os.path.isfile(path):  # noqa: PTH113  This one never raises.
+        is_file = os.path.isfile(path)  # noqa: PTH113  This one never raises.
+        if name not in OTHER_RUNS and not is_file and not (name == "log" and is_dataset(path)):
             return None
         if (name, path) not in self._read:
             self._scratch.append(tempfile.TemporaryDirectory(prefix="rl-lab-"))
@@ -70,8 +72,16 @@ def _gather(name: str, key: str, path: Path, folder: Path) -> None:
             from rl_lab.app.runs.assets.other_runs import copy_as_input
 
             copy_as_input(name, path, folder)
+        elif name == "log" and path.is_dir():
+            for file in dataset_files(path):  # All lie in subfolders, so `Asset.path` gives the folder.
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                (folder / file).symlink_to(path / file)
         elif name == "log":
             (folder / path.name).symlink_to(path)  # It may be large, so it is copied only when it is kept.
+        elif key == "env.mjcf":
+            from rl_lab.robots.model.mjcf.copy import copy_mjcf
+
+            copy_mjcf(path, folder)
         else:
             from rl_lab.robots.model.urdf.copy import copy_robot
 

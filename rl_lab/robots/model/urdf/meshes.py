@@ -55,6 +55,11 @@ def convex_hulls(path: Path) -> list[np.ndarray]:
     return _convex_hulls(path, _version(path))
 
 
+def triangles_of(path: Path) -> np.ndarray:
+    """All of them, (n, 3, 3)."""
+    return np.concatenate([piece.triangles for piece in _load(path)])
+
+
 def visual_parts(path: Path) -> list[Part]:
     """The pieces to draw. A DAE gives one for each of its colours."""
     return _visual_parts(path, _version(path))
@@ -169,7 +174,7 @@ def _visual_parts(path: Path, version: tuple[int, int]) -> list[Part]:
     if path.suffix.lower() == ".obj":
         return [Part(path)]
     return [
-        Part(_write_stl(np.concatenate([piece.triangles for piece in pieces if piece.rgba == rgba])), rgba)
+        Part(write_stl(np.concatenate([piece.triangles for piece in pieces if piece.rgba == rgba])), rgba)
         for rgba in dict.fromkeys(piece.rgba for piece in pieces)
     ]
 
@@ -226,7 +231,7 @@ def _load(path: Path) -> list[_Piece]:
     return pieces
 
 
-def _write_stl(triangles: np.ndarray) -> Path:
+def write_stl(triangles: np.ndarray) -> Path:
     import trimesh
 
     faces = np.arange(3 * len(triangles)).reshape(-1, 3)

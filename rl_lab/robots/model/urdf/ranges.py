@@ -1,14 +1,12 @@
 """Each joint's range: its limits, its soft limits, those of a config, and the locks that they make."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from rl_lab.core.errors import UserError
-from rl_lab.physics.description import Frame, Joint, rotation_about
+from rl_lab.physics.description import Frame, Joint
 from rl_lab.robots.model.names import select
 from rl_lab.robots.model.urdf.document import Document
 
@@ -22,12 +20,7 @@ def with_ranges(
     document: Document, joints: list[Joint], elements: dict[str, Element], given: Limits
 ) -> list[Joint]:
     """The joints with the ranges that are `given`, or else those of their elements."""
-    key, movable = "env.robot.limits", [joint.name for joint in joints if joint.kind != "fixed"]
-    ranges: dict[str, Sequence[float]] = {}
-    for pattern, ends in given.items():
-        if ends is not None and not (len(ends) == 2 and ends[0] <= ends[1] < ends[0] + NO_LIMIT):
-            raise UserError(f"{key}.{pattern}={list(ends)}: give [lower,upper], or null for no limits.")
-        ranges |= dict.fromkeys(select([pattern], movable, key, "movable joint"), ends or UNLIMITED)
+    ranges = given_ranges(joints, given)
     for name, element in elements.items():
         if name not in ranges and element.get("type") in ("revolute", "prismatic"):
             ranges[name] = soft_range(document, element, *hard_range(document, element))
@@ -37,6 +30,16 @@ def with_ranges(
         else joint
         for joint in joints
     ]
+
+
+def given_ranges(joints: Sequence[Joint], given: Limits) -> dict[str, Sequence[float]]:
+    key, movable = "env.robot.limits", [joint.name for joint in joints if joint.kind != "fixed"]
+    ranges: dict[str, Sequence[float]] = {}
+    for pattern, ends in given.items():
+        if ends is not None and not (len(ends) == 2 and ends[0] <= ends[1] < ends[0] + NO_LIMIT):
+            raise UserError(f"{key}.{pattern}={list(ends)}: give [lower,upper], or null for no limits.")
+        ranges |= dict.fromkeys(select([pattern], movable, key, "movable joint"), ends or UNLIMITED)
+    return ranges
 
 
 def hard_range(document: Document, element: Element) -> tuple[float, float]:
@@ -75,7 +78,7 @@ def soft_range(document: Document, element: Element, lower: float, upper: float)
     return soft_lower, soft_upper
 
 
-def with_locks(document: Document, joints: list[Joint]) -> list[Joint]:
+def with_locks(note: Callable[[str, str], None], joints: list[Joint]) -> list[Joint]:
     """The joints, with those fixed that have no room to move, or that mimic such a one."""
     locks = {joint.name: joint.lower for joint in joints if joint.lower == joint.upper}
     for joint in joints:
@@ -84,14 +87,10 @@ def with_locks(document: Document, joints: list[Joint]) -> list[Joint]:
                 joint.name, joint.mimic.multiplier * locks[joint.mimic.joint] + joint.mimic.offset
             )
     for name, position in locks.items():
-        document.note("Locked, as the limits leave no room to move: {}.", f"{name} at {position:g}")
+        note("Locked, as the limits leave no room to move: {}.", f"{name} at {position:g}")
     return [_fixed_at(joint, locks[joint.name]) if joint.name in locks else joint for joint in joints]
 
 
 def _fixed_at(joint: Joint, position: float) -> Joint:
-    move = np.eye(4)
-    if joint.slides:
-        move[:3, 3] = np.multiply(joint.axis, position)
-    else:
-        move[:3, :3] = rotation_about(joint.axis, position)
-    return Joint(joint.name, "fixed", joint.parent, joint.child, Frame.of(joint.origin.matrix @ move))
+    origin = Frame.of(joint.origin.matrix @ joint.motion(position))
+    return Joint(joint.name, "fixed", joint.parent, joint.child, origin)

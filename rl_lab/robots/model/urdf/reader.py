@@ -39,7 +39,7 @@ def read_urdf(
     base, ordered = _walk_tree(document, elements, joint_elements)
     joints = [joint for each in ordered for joint in _joints(document, each)]
     joints = with_ranges(document, joints, joint_elements, limits or {})
-    joints = with_locks(document, _resolve_mimics(document, joints))
+    joints = with_locks(document.note, _resolve_mimics(document, joints))
     solids = read_links(document, elements, visuals)
     links = [solids.get(name) or Link(name, MASSLESS) for name in (base, *(joint.child for joint in joints))]
     # A base of zero mass is PyBullet's way to fix one. Without a shape it is only a frame, as in ROS.

@@ -33,6 +33,8 @@ def shortened(words):
         return shortened_verb(words)
     flags = [word for word in words if "=" not in word]
     keys = dict(word.split("=", 1) for word in words if "=" in word) | TINY
+    if "steps=0" in words:
+        keys |= {"steps": "0", "data.updates": "2"}
     if "," in keys.get("seed", ""):
         keys["seed"] = "0"
     if "search" in keys:

@@ -207,7 +207,9 @@ class Agent(Stateful, ABC):
             if not self.pictures:
                 return observation
             # Encoded here and once, as in DrQ-v2, and not by each network at each use.
-            shifted = self.pictures.augmented(observation, self.shift_noise, batch_type is Batch)
+            shifted = self.pictures.augmented(
+                observation, self.shift_noise, batch_type is Batch or self.offline
+            )
             trained = name == "observation"
             with torch.set_grad_enabled(trained), mode(self.pictures, training=trained):
                 return self.pictures.encode(shifted)

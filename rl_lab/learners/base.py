@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rl_lab.core.errors import UserError
 from rl_lab.core.specs import Spec
 from rl_lab.data.logs.replay import Log
-from rl_lab.learners.anchor import OFFLINE_WEIGHT, LogAnchor
+from rl_lab.learners.anchor import LogAnchor
 
 M = TypeVar("M")
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -45,9 +45,8 @@ class Learner(nn.Module):
                 f"data.cloning={log.cloning}: a log without rewards, or with data.share=0, is in no batch of "
                 "the policy's. Remove it, or use algorithm=bc."
             )
-        weight = OFFLINE_WEIGHT if log.cloning is None and log.offline else log.cloning
-        if weight and self.takes_anchor:
-            self.anchor = LogAnchor(weight, batch_size, log.offline).to(log.device)
+        if self.takes_anchor and (log.cloning or (log.cloning is None and log.offline)):
+            self.anchor = LogAnchor(log.cloning, batch_size, log.offline).to(log.device)
 
     def update(self, batch: Any) -> dict[str, Tensor]:
         raise NotImplementedError

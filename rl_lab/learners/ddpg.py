@@ -83,7 +83,7 @@ class DDPG(Learner):
         with mode(self.online["critic"], training=False):
             value = self.online["critic"](batch.observation, action, members=1)
         if self.anchor:
-            loss = -self.anchor.mean(self.anchor.objective(value[0], action, batch.action))
+            loss = -self.anchor.mean(self.anchor.objective(value[0], action, action, batch.action))
         else:
             loss = -value.mean()
         self.actor_optimizer.minimize(loss)

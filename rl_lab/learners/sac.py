@@ -117,11 +117,12 @@ class SAC(Learner):
     def update(self, batch: Batch) -> dict[str, Tensor]:
         metrics = self.update_critic(batch)
         temperature = self._temperature()
-        action, log_prob = self.policy(batch.observation).sample(self.noise)
+        distribution = self.policy(batch.observation)
+        action, log_prob = distribution.sample(self.noise)
         with mode(self.critic, training=False):
             value = self._pessimistic_value(self.critic(batch.observation, action))
         if self.anchor:
-            value = self.anchor.objective(value, action, batch.action)
+            value = self.anchor.objective(value, action, distribution.mode, batch.action)
         mean = self.anchor.mean if self.anchor else torch.mean
         loss = mean(temperature * log_prob - value)
         entropy = -mean(log_prob.detach())

@@ -156,7 +156,8 @@ def _require_continuous(spec: Spec, name: str, bounded: bool) -> None:
     if spec.choices:
         raise UserError(
             f"model/policy={name} gives continuous actions, but this env has {spec.choices} discrete ones. "
-            "Use algorithm=dqn, algorithm=ppo, or algorithm=dyna algorithm/learner=dqn."
+            "Use algorithm=dqn, algorithm=ppo, or algorithm=dyna algorithm/learner=dqn; "
+            "or with algorithm=bc, model/policy=categorical."
         )
     if bounded and not spec.bounded:
         raise UserError(
@@ -169,7 +170,7 @@ def _refuse_several_choices(spec: Spec, name: str) -> None:
     if spec.categories and not spec.choices:
         raise UserError(
             f"model/policy={name} cannot give this env's MultiDiscrete, MultiBinary or nested discrete "
-            "actions. Use algorithm=ppo, with its own policy."
+            "actions. Use algorithm=ppo, with its own policy; or with algorithm=bc, model/policy=categorical."
         )
 
 

@@ -52,7 +52,7 @@ def test_every_env_steps(env):
     steps(*needs.get(env, []), env=env, algorithm="dqn" if env in DISCRETE else "sac")
 
 
-@pytest.mark.parametrize("algorithm", options("algorithm"))
+@pytest.mark.parametrize("algorithm", [name for name in options("algorithm") if name != "bc"])
 def test_every_algorithm_steps(algorithm):
     steps(algorithm=algorithm, env="cartpole" if algorithm == "dqn" else "pendulum")
 
@@ -110,7 +110,7 @@ def test_every_job_of_every_experiment_and_search_is_valid(choice, monkeypatch):
     for name in ("verbs.train.check", "sweeps.grid.check_all", "sweeps.search.check_all"):
         monkeypatch.setattr(f"rl_lab.app.{name}", check)
     with pytest.raises(Checked):
-        train([choice, "seed=0"])
+        train([choice, "seed=0", *(["data.path=log.npz"] if choice == "search=bc" else [])])
 
 
 def test_every_algorithm_has_a_search_space():

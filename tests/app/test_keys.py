@@ -15,6 +15,7 @@ from rl_lab.runtime.folder import read_config
 pytestmark = pytest.mark.usefixtures("here")
 
 ALGORITHMS = [[f"algorithm={file.stem}"] for file in sorted((ROOT / "conf/algorithm").glob("*.yaml"))]
+ALGORITHMS[ALGORITHMS.index(["algorithm=bc"])].append("data.path=log.npz")
 LEARNERS = [
     ["algorithm=dyna", f"algorithm/learner={file.stem}"]
     for file in sorted((ROOT / "conf/algorithm/learner").glob("*.yaml"))

@@ -80,17 +80,30 @@ class Header:
         for index, name in enumerate(names):
             self._indices.setdefault(plain(name), []).append(index)
 
-    def take(self, name: str) -> int | None:
-        """The index of what we call `name`."""
+    def given(self, name: str) -> str | None:
+        """What `data.columns` says that the file calls `name`."""
         self._asked.add(name)
-        theirs = self._given.get(name, name)
-        index = None if theirs is None else self._find(theirs)
-        if index is None and self._given.get(name):
+        return self._given.get(name)
+
+    def take(self, name: str, *aliases: str) -> int | None:
+        """The index of what we call `name`, and the file may call by one of `aliases`."""
+        theirs = self.given(name)
+        if name in self._given:
+            index = None if theirs is None else self._find(theirs)
+        else:
+            index = next(
+                (found for each in (name, *aliases) if (found := self._find(each)) is not None), None
+            )
+        if index is None and theirs:
             raise UserError(
                 f"data.columns.{name}={theirs}: it has no such {self._kind}. {suggest(theirs, self.unused())}"
             )
         self._free -= {index}
         return index
+
+    def use(self, index: int) -> None:
+        """Hand out a name that was found by its place."""
+        self._free.discard(index)
 
     def _find(self, name: str) -> int | None:
         alike = self._indices.get(plain(name), [])
@@ -108,10 +121,14 @@ class Header:
                 found[key] = self._take_usual(key)
         if (seconds := found[Key.TIME]) is not None and Key.NANOSECONDS not in found:
             found[Key.NANOSECONDS] = self._take_nanoseconds(self.names[seconds])
-        if unknown := self._given.keys() - self._asked:
-            valid = [*self._asked, *(names[0] for names in SCALARS.values())]
-            raise UserError(f"data.columns.{min(unknown)}: unknown key. {suggest(min(unknown), valid)}")
+        self.refuse_unknown_keys([names[0] for names in SCALARS.values()])
         return {key: index for key in SCALARS if (index := found.get(key)) is not None}
+
+    def refuse_unknown_keys(self, others: Sequence[str] = ()) -> None:
+        """Those of `data.columns` that nothing has asked for. `others` are valid too."""
+        if unknown := self._given.keys() - self._asked:
+            valid = [*self._asked, *others]
+            raise UserError(f"data.columns.{min(unknown)}: unknown key. {suggest(min(unknown), valid)}")
 
     def _take_usual(self, key: Key) -> int | None:
         """A usual name exactly, or else one with fillers or a unit of time around it."""

@@ -15,7 +15,7 @@ import numpy as np
 from rl_lab.core.errors import UserError
 from rl_lab.core.meaning import Meaning
 from rl_lab.data.logs.header import SCALARS, Header
-from rl_lab.data.logs.table import Columns, Key, LogLayout, Table, listed
+from rl_lab.data.logs.table import Columns, Key, LogLayout, Table, listed, side_by_side
 
 MEANING = "meaning"
 """The array in which a recorded log has its env's `Meaning` and its columns' names, as JSON."""
@@ -56,7 +56,7 @@ def _read(archive: Any, layout: LogLayout, header: Header) -> Table:
             array = read_numbers(archive, header.names[index])
             table.arrays[key] = _narrowed(_in_env_order(array, key, columns, recorded.get(key), table))
         elif parts := _read_parts(archive, header, key, columns):
-            table.arrays[key] = np.concatenate(parts, 1)
+            table.arrays[key] = np.concatenate(parts, 1) if key == Key.ACTIONS else side_by_side(parts)
         elif key != Key.NEXT_OBSERVATIONS:
             raise UserError(
                 f"it has no array {key}, only {listed(list(archive)) or 'nothing'}. "

@@ -9,12 +9,16 @@ import torch
 from rl_lab.core.errors import UserError
 from rl_lab.core.meaning import Aspect, compare, summarise
 from rl_lab.core.specs import Transition
+from rl_lab.data.logs.datasets import LEROBOT_INFO, MINARI_METADATA
 from rl_lab.data.logs.episodes import find_episodes
+from rl_lab.data.logs.lerobot import read_lerobot
+from rl_lab.data.logs.minari import read_minari
 from rl_lab.data.logs.npz_file import read_npz, write_npz
 from rl_lab.data.logs.replay import Log
 from rl_lab.data.logs.settings import DataSettings
 from rl_lab.data.logs.table import Columns, Key, Table, chunks, counted
 from rl_lab.envs.codec import Codec
+from rl_lab.envs.codec.log_units import UNITS_HINT, convert_units
 from rl_lab.envs.codec.observations import Part
 from rl_lab.envs.codec.spaces import dotted, pick
 
@@ -34,7 +38,9 @@ class LogCodec:
         layout, actions = codec.observations, codec.actions
         observed = [name for part in layout.parts for name in self._names(part)]
         acted = [f"action.{channel.name.removeprefix('action.')}" for channel in self.meaning.actions or ()]
-        observation = Columns(tuple(observed), {part.name: part.space.shape for part in layout.parts})
+        shapes = {part.name: part.space.shape for part in layout.parts}
+        pictures = {part.name: part.picture for part in self.spec.parts if part.picture}
+        observation = Columns(tuple(observed), shapes, pictures)
         action = Columns(
             tuple(acted), {dotted(path): held.shape for path, (_, held) in actions.parts.items()}
         )
@@ -58,6 +64,8 @@ class LogCodec:
             self._check_meaning(table)
             self._check_reward_scale(table, settings)
             _settle_doubts(table, settings)
+            convert_units(table, self.layout, self.codec, settings)
+            _settle_doubts(table, settings)
             episodes = find_episodes(table, self.meaning.control_period)
             self._check_actions(table, episodes.kept)
             self._check_observations(table, episodes.kept)
@@ -69,8 +77,19 @@ class LogCodec:
             raise UserError(f"{key}{file}: {error}") from None
 
     def _read_table(self, file: Path, settings: DataSettings) -> Table:
-        if not file.is_file():
-            raise UserError("there is no such file. Give the path of an .npz or a CSV file.")
+        if not file.exists():
+            raise UserError("there is no such file. Give an .npz or a CSV file, or a dataset's folder.")
+        if (file / LEROBOT_INFO).is_file():
+            return read_lerobot(file, self.layout, settings, self.meaning.control_period)
+        if settings.resample:
+            raise UserError("data.resample=true is only for a LeRobot dataset. Remove it.")
+        if (file / MINARI_METADATA).is_file():
+            return read_minari(file, self.layout, settings.columns, self.meaning.repeat or 1)
+        if file.is_dir():
+            raise UserError(
+                f"this folder has neither Minari's {MINARI_METADATA} nor LeRobot's {LEROBOT_INFO}. "
+                "Give a dataset's own folder, the one that holds data/."
+            )
         if file.suffix.lower() == ".npz":
             return read_npz(file, self.layout, settings.columns)
         from rl_lab.data.logs.csv_file import read_csv  # Importing pandas would slow every run's start.
@@ -78,7 +97,7 @@ class LogCodec:
         return read_csv(file, self.layout, settings.columns)
 
     def _observations(self, rows: np.ndarray) -> np.ndarray:
-        parts = self.codec.observations.parts
+        parts, rows = self.codec.observations.parts, np.asarray(rows)
         edges = np.cumsum([len(self._names(part)) for part in parts])[:-1]
         columns = [part.flatten(own) for part, own in zip(parts, np.split(rows, edges, 1), strict=True)]
         return np.concatenate(columns, 1, dtype=np.float32, casting="unsafe")
@@ -109,6 +128,9 @@ class LogCodec:
 
     def _check_actions(self, table: Table, kept: np.ndarray) -> None:
         rows, spec, actions = table.arrays[Key.ACTIONS], self.spec, self.codec.actions
+        way_out = "Log actions in the env's units, after any clipping, or convert them with +data.units."
+        if "env.action.mode" in (self.meaning.action_map or {}):
+            way_out += " If they are the joints' targets, set +data.joint_targets=true."
         for chunk in chunks(*rows.shape):
             flat = actions.scaled(rows[chunk])
             wrong = (flat < spec.action_low - ROUNDING) | (flat > spec.action_high + ROUNDING)
@@ -122,8 +144,7 @@ class LogCodec:
                 name = self.layout[Key.ACTIONS].names[column]
                 raise UserError(
                     f"{name} is {rows[row, column]:g} in {table.place(row)}, and "
-                    f"this env takes {whole}{low:g} to {high:g}. "
-                    "Log actions in the env's units, after any clipping."
+                    f"this env takes {whole}{low:g} to {high:g}. {way_out}"
                 )
 
     def _check_observations(self, table: Table, kept: np.ndarray) -> None:
@@ -150,7 +171,10 @@ class LogCodec:
             f"in {counted(outside[worst], 'row')} of {count:,}"
         )
         if in_other_unit[worst]:
-            table.doubts.append(f"{fact}. Convert it to {channel.unit or 'the unit that the env uses'}.")
+            hint = UNITS_HINT if channel.unit.startswith("rad") else f"+data.units.{channel.name}=FACTOR"
+            table.doubts.append(
+                f"{fact}. Convert it to {channel.unit or 'the unit that the env uses'}, as with {hint}."
+            )
         elif outside[worst]:
             table.notes.append(f"{fact}: check its unit.")
 

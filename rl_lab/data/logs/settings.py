@@ -19,12 +19,12 @@ class DataSettings:
         learnt from it, and the model is only compared with it.
     updates: With `steps=0`, how many updates to make from the log alone; null is 5,000.
     cloning: How hard a logged action pulls the policy's, as a multiple of how hard the critic does. Above 1
-        the policy stays among the actions logged in such a state. Null is 0; but with `steps=0` it goes
-        from 1.25, for a random log, to 60 for one whose actions can be predicted exactly.
+        the policy stays among the actions logged in such a state. Null is 0; but with `steps=0` it goes from
+        1.25, for a random log, to 60 for one whose actions can be predicted exactly.
     columns: The file's names for ours, as in `+data.columns.time=Zeit`. A null name reads no such column.
     units: The log's units where they are not the env's: `degrees`; a factor, such as 0.001 for millimetres;
-        or its two values at a joint's lower and upper limits, such as [-100,100]. One for all joints (`degrees`:
-        for all angles), or by the name of a joint or a channel, with `all` for the others.
+        or its two values at a joint's lower and upper limits, such as [-100,100]. One for all joints
+        (`degrees`: for all angles), or by the name of a joint or a channel, with `all` for the others.
     joint_targets: The log's actions are targets for a robot's joints, and become the actions that give those.
         Null takes them so where a LeRobot dataset names them JOINT.pos.
     resample: Bring a LeRobot dataset to the env's rate. States are interpolated, actions and pictures held,

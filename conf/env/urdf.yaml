@@ -11,6 +11,7 @@ defaults:
 
 _target_: rl_lab.envs.robots.RobotVectorEnv
 urdf: null
+hand: {link: null, point: null, direction: null, gripper: null, over_table: false}
 max_episode_steps: 200  # 10 s
 observation: dict
 action:

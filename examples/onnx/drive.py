@@ -52,6 +52,8 @@ class Controller:
     def motor_targets(self, action):
         """What the motors must hold until the next step. Call it once for each action: it has a memory."""
         drive = self.manifest["robot_side"]["action"]
+        if "offset" not in drive:
+            raise ValueError("These actions move the last targets. Use Arm.targets, of arm.py.")
         smooth = action = np.clip(np.asarray(action, float), -1, 1)
         if drive["filter"]:
             b, a = drive["filter"]["b"], drive["filter"]["a"]

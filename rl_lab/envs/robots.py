@@ -16,6 +16,7 @@ from rl_lab.envs.extras import RobotExtras
 from rl_lab.envs.vector import DIVERGED, LEVELS, SWING_HEIGHTS, SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine
 from rl_lab.physics.engine import Engine, Physics, Scene, clip
+from rl_lab.robots.arm import HandSettings, describe_hand, with_hand
 from rl_lab.robots.camera import Camera, Renderer
 from rl_lab.robots.model.settings import Nodes, build_parts
 from rl_lab.robots.randomisers import Randomiser
@@ -24,12 +25,14 @@ from rl_lab.robots.scene.objects import Object, ObjectSampler
 from rl_lab.robots.scene.terrain import Terrain, TerrainSampler
 from rl_lab.robots.sensors.observer import Observer
 from rl_lab.robots.sensors.suite import Layout
-from rl_lab.robots.sim.actions import Action, ActionMap
+from rl_lab.robots.sim.actions import Action
+from rl_lab.robots.sim.increments import action_map
 from rl_lab.robots.sim.simulation import Simulation
 from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import RobotInfo, RobotState
 from rl_lab.robots.tasks import Task, Walk, hindsight
 from rl_lab.robots.tasks.curriculum import Curriculum, Stages
+from rl_lab.robots.tasks.lift import Lift
 from rl_lab.robots.tasks.metrics import LocomotionMeter
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
@@ -39,7 +42,9 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
     """A robot with its sensors and its task. A seed and actions determine an episode exactly.
 
     urdf: The path of the robot's URDF.
+    mjcf: That of its MJCF, or of a whole scene's, for `env=mjcf`.
     robot: Its body and motors.
+    hand: An arm's hand and gripper. Null looks for none, unless actions move it.
     task: Its commands, rewards and terminations.
     sensors: What the policy sees, by name. Null removes one. A sensor with nothing to report, such as
         `command` in a task that has none, is left out.
@@ -63,7 +68,9 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         num_envs: int = 1,
         *,
         urdf: Path | None = None,
+        mjcf: Path | None = None,
         robot: Callable[..., Robot] = Robot,
+        hand: HandSettings | None = None,
         task: Callable[..., Task],
         sensors: Nodes | None = None,
         privileged: Nodes | None = None,
@@ -83,13 +90,18 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         self.dt = physics.time_step * action.repeat
         self.metadata = METADATA | {"render_fps": 1 / self.dt}
 
-        bare = robot(physics, urdf)
+        if urdf and mjcf:
+            raise UserError(f"env.urdf={urdf}: env.mjcf is set too. Give one file.")
+        bare = robot(physics, urdf or mjcf)
         levels = curriculum.terrain.levels if curriculum and curriculum.terrain else 1
         self.terrain = TerrainSampler(terrain, bare, num_envs, levels) if terrain and terrain.kinds else None
         chosen = {name: each for name, each in (objects or {}).items() if each}
         if chosen and self.terrain:
             raise UserError(f"env.objects.{min(chosen)}: objects need level ground. Set env/terrain=flat.")
-        placer = ObjectSampler(chosen, bare) if chosen else None
+        handles = bare.fixed_base and any(not each.fixed for each in chosen.values())
+        if action.mode == "cartesian" or (hand and (handles or hand != HandSettings())):
+            bare = with_hand(bare, hand or HandSettings())
+        placer = ObjectSampler(chosen, bare, bool(hand and hand.over_table)) if chosen else None
         scene = Scene(self.terrain.ground if self.terrain else None, placer.props if placer else {})
         self.task = task(bare.with_scene(scene), num_envs, "env.task")
         self.robot = self.task.robot
@@ -102,10 +114,13 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         self._stages = Stages(curriculum, self.task, named, self.terrain, num_envs) if curriculum else None
         self.has_curriculum = bool(curriculum)
 
-        self._action_map = ActionMap(self.robot, action, self.dt, num_envs)
+        self._action_map = action_map(self.robot, action, self.dt, num_envs)
         self.action_space, self.action_channels = self._action_map.space, self._action_map.channels
         command_limit = max((command.limit for command in self.task.commands), default=0.0)
-        info = RobotInfo(self.robot, self.action_channels, self.task.command_channels, command_limit)
+        positions = action.motor_mode == "position"
+        info = RobotInfo(
+            self.robot, self.action_channels, self.task.command_channels, command_limit, positions
+        )
         self._observer = Observer(sensors or {}, privileged or {}, info, observation, self.dt, num_envs)
         self.observation_space, self.observation_channels = self._observer.space, self._observer.channels
         if self.task.goal:  # As Gymnasium's goal envs have them.
@@ -119,12 +134,22 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
             "action": self._action_map.describe(),
             "base_frame": self.robot.describe_frame(),
         }
+        if self.robot.hand:
+            self.deployment["hand"] = describe_hand(self.robot)
+        if isinstance(self.task, Lift):
+            self.deployment["command"] = self.task.command.definition
+        if actuators := self.robot.describe_actuators():
+            self.deployment["actuators"] = actuators
+        if ranges := {name: list(ends) for each in self.task.commands for name, ends in each.ranges.items()}:
+            self.deployment["commands"] = ranges
         self.robot.report()
 
         tracked = [
             link for part in self.task.commands + self._observer.sensors for link in part.tracked_links
         ]
-        self.simulation = Simulation(self.robot, engine, action, tracked, num_envs, torch.get_num_threads())
+        self.simulation = Simulation(
+            self.robot, engine, action, tracked, num_envs, torch.get_num_threads(), len(self.action_channels)
+        )
         self.engine = self.simulation.engine
         self.exact_state = self._is_all_packaged() and self.engine.state_dict() is not None
         self._resets: dict[int, tuple[RobotState, int]] = {}
@@ -153,11 +178,12 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         for randomiser, streams in self._randomisers:
             streams.seed(indices, seeds)
             randomiser.reset(self.simulation, indices, streams)
-        self._action_map.reset(indices)
         self._diverged[indices], self._started = False, True
         if self._meter:
             self._meter.reset(indices)
         state = self.simulation.reset(indices)
+        self._action_map.reset(indices, state.motor_angles + state.encoder_bias)
+        state.motor_targets = self._action_map.held[indices]
         self.task.reset(state, seeds)
         self._resets |= {env_id: (state, row) for row, env_id in enumerate(indices.tolist())}
         return self._observer.reset(state, seeds, self.simulation.parameters.sensor_delay[indices])
@@ -169,7 +195,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         for randomiser, streams in self._randomisers:
             randomiser.step(self.simulation, streams)
         state = self.simulation.step(actions, self._action_map.targets(actions))
-        diverged = state.diverged
+        state.motor_targets, diverged = self._action_map.held.copy(), state.diverged
         self.task.give_command(state)
         rewards, terminated = self.task.score(state, void=diverged)
         if self._meter:
@@ -191,6 +217,8 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         info: dict[str, Any] = {"totals": totals}
         if self.task.goal:
             info["is_success"] = totals["goal_distance"] < self.task.goal.radius
+        if isinstance(self.task, Lift):
+            info["is_success"] = self.task.succeeded(totals)
         if self._stages and self._stages.followed:
             totals |= self._stages.totals(index)
             info[LEVELS] = self._stages.next_levels(index)

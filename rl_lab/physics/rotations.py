@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from rl_lab.physics.description import rotation_about
+
 
 def _products() -> np.ndarray:
     """(4, 4, 3, 3) The matrix of a unit quaternion q is the sum of q[i] q[j] times this."""
@@ -37,6 +39,12 @@ def to_angles(matrices: np.ndarray) -> np.ndarray:
     angles[..., 1] = np.arctan2(-matrices[..., 2, 0], np.hypot(matrices[..., 2, 1], matrices[..., 2, 2]))
     angles[..., 2] = np.arctan2(matrices[..., 1, 0], matrices[..., 0, 0])
     return angles
+
+
+def from_angles(angles: np.ndarray) -> np.ndarray:
+    """Roll, pitch and yaw, (..., 3), to (..., 3, 3)."""
+    roll, pitch, yaw = map(rotation_about, ((1, 0, 0), (0, 1, 0), (0, 0, 1)), np.moveaxis(angles, -1, 0))
+    return yaw @ pitch @ roll
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What sensors and task terms may know of the robot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ class RobotInfo:
     action_channels: list[Channel]
     command_channels: list[Channel]
     command_limit: float
+    has_position_targets: bool = True
 
     @property
     def has_goal(self) -> bool:
@@ -58,6 +59,7 @@ class RobotState:
     motor_velocities: The joints' velocities.
     motor_torques: What the motors delivered.
     reported_torques: What their drivers believe they delivered.
+    motor_targets: What the motors were last told to hold.
     joint_positions: Of all the movable joints, in the description's order and with its signs.
     encoder_bias: What each actuated joint's encoder adds to its angle.
     tracked: The base link, the feet, then the `tracked_links` of the sensors and commands.
@@ -86,6 +88,7 @@ class RobotState:
     motor_velocities: np.ndarray
     motor_torques: np.ndarray
     reported_torques: np.ndarray
+    motor_targets: np.ndarray = field(default_factory=lambda: np.empty(0))
     joint_positions: np.ndarray
     encoder_bias: np.ndarray
     tracked: list[int]
@@ -194,6 +197,14 @@ class RobotState:
         return self.contacts.peak.any(axis=-1).take(self.robot.foot_links, axis=-1).max(axis=-2)
 
     @cached_property
+    def finger_forces(self) -> np.ndarray:
+        """(2, objects) The greatest force of each object on each side of the gripper, within the step."""
+        assert self.robot.hand and self.robot.hand.gripper
+        from_objects = self.contacts.peak[..., GROUND + 1 :]
+        sides = [from_objects.take(links, axis=-2).sum(axis=-2) for links in self.robot.hand.gripper.fingers]
+        return np.stack(sides, axis=-2)
+
+    @cached_property
     def foot_slips(self) -> np.ndarray:
         """How fast each foot's point of contact slides over the ground; zero for a foot that has left it.
 
@@ -224,9 +235,9 @@ class RobotState:
 
     @cached_property
     def foot_heights(self) -> np.ndarray:
-        """Of each sole above the ground under it."""
+        """Of each sole's lowest point, above the ground under the sole."""
         legs, feet = self.robot.legs, slice(1, 1 + len(self.robot.feet))
-        rise = (self.links.rotation[..., feet, 2, :] * legs.soles).sum(axis=-1)
+        rise = (self.links.rotation[..., feet, 2:, :] * legs.corners).sum(axis=-1).min(axis=-1)
         heights = self.links.position[..., feet, 2] + rise - legs.radii
         return heights - self._under_soles if self.ground else heights
 
@@ -274,8 +285,10 @@ class RobotState:
     @property
     def swing(self) -> np.ndarray:
         """Where the clock wants each foot: 0 on the ground, rising along a sine to 1 in mid-swing."""
-        arcs = np.sin(2 * np.pi * (self.gait_phase[..., None] + self.robot.legs.offsets))
-        return np.where(self.told_to_move[..., None], np.maximum(arcs, 0.0), 0.0)
+        legs = self.robot.legs
+        cycle, aloft = (self.gait_phase[..., None] + legs.offsets) % 1, 1 - legs.duty
+        swinging = self.told_to_move[..., None] & (cycle < aloft)
+        return np.where(swinging, np.sin(np.pi * cycle / max(aloft, 1e-9)), 0.0)
 
     def link_position(self, name: str, point: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
         """A point of a link's frame, in the base's frame. It is quicker for a tracked link."""

@@ -7,3 +7,4 @@ object_pose:
   objects: ["*"]
   channels: [x, y, z, roll, pitch, yaw]
   link: null
+  from_hand: false

@@ -6,9 +6,9 @@ task:
   _target_: rl_lab.robots.tasks.Push
   link: null
   point: null
-  radius: 0.05
+  radius: null
   object: null
-  distance: [0.1, 0.2]
+  distance: null
   rewards:
     distance: {_target_: rl_lab.robots.terms.GoalDistance, weight: -40.0}
     approach: {_target_: rl_lab.robots.terms.ObjectDistance, weight: -10.0}

@@ -70,12 +70,15 @@ def _joint_targets(action: Mapping[str, Any], channels: Sequence[Channel]) -> di
     facts = {"env.action.mode": action["mode"]}
     if action["filter"]:
         facts["the filter of env.action.low_pass"] = action["filter"]["b"]
-    for row, joint in enumerate(action["joints"]):
-        facts[f"the unit of {joint}'s target"] = action["units"][row]
-        facts[f"the rest pose of {joint}"] = action["offset"][row]
-        for channel, gain in zip(channels, action["matrix"][row], strict=False):
+    if action["mode"] != "cartesian":  # A hand's motion means the same on any joints.
+        for joint, unit in zip(action["joints"], action["units"], strict=True):
+            facts[f"the unit of {joint}'s target"] = unit
+    for joint, offset in zip(action["joints"], action.get("offset", ()), strict=False):
+        facts[f"the rest pose of {joint}"] = offset
+    for name, gains in zip(action.get("matrix_rows", action["joints"]), action["matrix"], strict=True):
+        for channel, gain in zip(channels, gains, strict=False):
             if gain:
-                moved = joint if channel.name == joint else f"{joint} under action {channel.name}"
+                moved = name if channel.name == name else f"{name} under action {channel.name}"
                 facts[f"the travel of {moved}"] = gain
     return facts
 

@@ -20,6 +20,8 @@ _QUARTER_TURN = (0.0, 0.0, 0.5**0.5, 0.5**0.5)
 _MAX_PARTS = 16
 """Of one of PyBullet's shapes."""
 TOUCH_SIZE = 17
+PAD_RADIUS = 0.005
+"""In metres. PyBullet often finds just one point on a finger, about which a held object would swing."""
 
 
 class World:
@@ -63,6 +65,10 @@ class World:
         if body.self_collision:
             for a, b in body.neighbours():
                 client.setCollisionFilterPair(self.robot, self.robot, a - 1, b - 1, False)
+        if body.grips:
+            for index, link in enumerate(description.links, BASE):
+                if "spinning_friction" not in link.contact:
+                    client.changeDynamics(self.robot, index, spinningFriction=PAD_RADIUS)
         self._constrain()
         self._mass_factors: list[float] = []
         self.rotors = Rotors(client, self.robot, self._joints)

@@ -259,6 +259,7 @@ class ObjectPose(Sensor):
     objects: Which of `env.objects`, by name or pattern.
     channels: Which of x, y, z, roll, pitch, yaw, x_rate, y_rate and z_rate to report, in order.
     link: Positions are from the origin of this link, such as a hand. Null takes the base's.
+    from_hand: Positions are from the point of `env.hand` instead.
     """
 
     ALL: tuple[ObjectChannel, ...] = get_args(ObjectChannel)
@@ -270,11 +271,18 @@ class ObjectPose(Sensor):
         objects: Annotated[tuple[str, ...], Field(min_length=1)] = ("*",),
         channels: Annotated[tuple[ObjectChannel, ...], Field(min_length=1)] = ALL[:6],
         link: str | None = None,
+        from_hand: bool = False,
         **settings: Any,
     ) -> None:
         robot, key, known = info.robot, "env.sensors.object_pose", list(info.robot.scene.objects)
         names = select(objects, known, f"{key}.objects", "object") if known else []
         self._link = link and select([link], list(robot.links), f"{key}.link", "link")[0]
+        self._point = np.zeros(3)
+        if from_hand:
+            if link or not robot.hand:
+                cause = f"{key}.link is set too" if link else "this robot has no hand"
+                raise UserError(f"{key}.from_hand=true: {cause}. Set it to false.")
+            self._link, self._point = robot.hand.link, robot.hand.point
         if self._link:
             self.tracked_links = [self._link]
         pairs = [(name, self.ALL.index(channel)) for name in names for channel in dict.fromkeys(channels)]
@@ -286,12 +294,14 @@ class ObjectPose(Sensor):
         self.circular, limit = kinds == 1, np.array((MAX_DISTANCE, np.pi, MAX_SPEED))[kinds]
         super().__init__(*_vector(named, -limit, limit), **settings)
         self.definition = {"positions_from": self._link or "the base"}
+        if from_hand:
+            self.definition = {**self.definition, "point": self._point.tolist()}
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         assert state.objects
         position, rotation, velocity, _ = state.objects
-        origin = state.link_position(self._link)[..., None, :] if self._link else 0.0
+        origin = state.link_position(self._link, self._point)[..., None, :] if self._link else 0.0
         angles = to_angles(state.rotation.swapaxes(-1, -2)[..., None, :, :] @ rotation)
         values = np.concatenate(
             (state.to_base(position) - origin, angles, state.along_base(velocity)), axis=-1

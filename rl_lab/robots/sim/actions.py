@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -17,6 +17,8 @@ from rl_lab.core.state import Stateful
 from rl_lab.robots.motors.drivers import Mode
 from rl_lab.robots.robot import Robot
 
+HandAxis = Literal["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
+HAND_AXES: tuple[HandAxis, ...] = get_args(HandAxis)
 _UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "torque": ("N m", "N")}
 
 
@@ -24,17 +26,26 @@ _UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "torque": ("N 
 class Action:
     """What an action means. Its entries lie between -1 and 1.
 
-    mode: What the motors are told to hold.
+    mode: What the motors are told to hold. `increment` moves their position targets, and `cartesian` moves
+        those so that the hand moves.
+    axes: The entries of a `cartesian` action, of x, y, z, roll, pitch, yaw and gripper. The hand keeps its
+        rest pose's turn about any other axis, and a gripper that is left out closes. Null takes x, y, z, yaw
+        and gripper, as far as the arm has them.
     repeat: Physics steps in one control step.
     scale: A factor on what an action of 1 asks for: the robot's `travel` or `max_speed`, or its motor's
-        `max_torque`.
+        `max_torque`, or the speed of increments.
     low_pass: Cut-off in Hz of a second-order Butterworth filter on the action. Null has no filter.
     """
 
-    mode: Mode = "position"
+    mode: Literal[Mode, "increment", "cartesian"] = "position"
+    axes: Annotated[list[HandAxis], Field(min_length=1)] | None = None
     repeat: Annotated[int, Field(ge=1, le=1000)] = 10
     scale: Positive = 1.0
     low_pass: Positive | None = None
+
+    @property
+    def motor_mode(self) -> Mode:
+        return "position" if self.mode == "increment" or self.mode == "cartesian" else self.mode
 
 
 class LowPass(Stateful):
@@ -95,32 +106,48 @@ class Delay(Stateful):
 class ActionMap(Stateful):
     """targets = clip(offset + matrix @ filter(action), low, high), for `num_envs` envs."""
 
-    saved = ("_filter",)
+    saved: ClassVar[tuple[str, ...]] = ("_filter",)
+    FORMULA = "targets = clip(offset + matrix @ filter(clip(action, -1, 1)), low, high)"
 
     def __init__(self, robot: Robot, settings: Action, period: float, num_envs: int) -> None:
-        self._robot, self._mode = robot, settings.mode
-        if settings.mode == "position":
-            names, self._offset, matrix = robot.position_map()
-            self._low, self._high = robot.lower, robot.upper
-        else:
-            reach = robot.max_speed if settings.mode == "velocity" else robot.motor.max_torque
-            names, self._offset, matrix = robot.joint_names, np.zeros_like(reach), np.diag(reach)
-            self._low, self._high = np.full_like(reach, -np.inf), np.full_like(reach, np.inf)
+        self._robot, self._settings, self._period, self._mode = robot, settings, period, settings.motor_mode
+        names, self._offset, matrix = self._linear_map()
+        self._low, self._high = robot.target_range()
+        if self._mode != "position":
+            self._low, self._high = np.full_like(robot.lower, -np.inf), np.full_like(robot.upper, np.inf)
         self._matrix = settings.scale * matrix
         cutoff = settings.low_pass
         self._filter = None if cutoff is None else LowPass(cutoff, period, (num_envs, len(names)))
         self.space = Box(-1.0, 1.0, (len(names),), np.float32)
         self.channels = [Channel(name) for name in names]
+        self.held = np.tile(self._offset, (num_envs, 1))
+        """The last targets, without any allowance for gravity."""
 
-    def reset(self, env_ids: np.ndarray) -> None:
+    def reset(self, env_ids: np.ndarray, angles: np.ndarray) -> None:
+        """`angles` are what the joints' encoders read."""
+        self.held[env_ids] = self._offset
         if self._filter:
             self._filter.reset(env_ids)
 
     def targets(self, actions: np.ndarray) -> np.ndarray:
+        self.held = self._within_limits(self._offset + self._moves(actions))
+        return self.held.copy()
+
+    def _linear_map(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The names of an action's entries, the offset, and the matrix before `scale`."""
+        robot = self._robot
+        if self._mode == "position":
+            return robot.position_map()
+        reach = robot.max_speed if self._mode == "velocity" else robot.motor.max_torque
+        return robot.joint_names, np.zeros_like(reach), np.diag(reach)
+
+    def _moves(self, actions: np.ndarray) -> np.ndarray:
         smooth = self._filter(actions) if self._filter else actions
         # A product for each env: one over the whole batch would round differently for each size of batch.
-        moved = (self._matrix @ smooth[..., None])[..., 0]
-        return np.minimum(np.maximum(self._offset + moved, self._low), self._high)
+        return (self._matrix @ smooth[..., None])[..., 0]
+
+    def _within_limits(self, targets: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(targets, self._low), self._high)
 
     def describe(self) -> dict[str, Any]:
         """Everything that a real robot needs to turn an action into its motors' targets."""
@@ -132,8 +159,8 @@ class ActionMap(Stateful):
             wheels = np.array(robot.joint_names)[robot.wheels].tolist()
             laws |= {"wheels": wheels, "wheel_law": motor["law"]["velocity"]}
         return {
-            "mode": self._mode,
-            "formula": "targets = clip(offset + matrix @ filter(clip(action, -1, 1)), low, high)",
+            "mode": self._settings.mode,
+            "formula": self.FORMULA,
             "filter": self._filter and {"b": self._filter.b, "a": self._filter.a, "initial_state": "zero"},
             "offset": self._offset.tolist(),
             "matrix": self._matrix.tolist(),

@@ -32,12 +32,14 @@ class Simulation(Stateful):
         tracked_links: Iterable[str],
         num_envs: int,
         threads: int,
+        action_size: int | None = None,
     ) -> None:
         self.robot, self.period = robot, robot.physics.time_step * action.repeat
         self.engine = engine(robot.body, robot.physics, num_envs, threads, robot.scene)
         self.parameters = self.engine.parameters
-        self.driver = robot.motor.driver(robot, self.engine, action.mode)
-        self._holds_angle = (action.mode == "position") & ~robot.wheels
+        self.parameters.action_delay[:] = robot.delay
+        self.driver = robot.motor.driver(robot, self.engine, action.motor_mode)
+        self._holds_angle = (action.motor_mode == "position") & ~robot.wheels
         self._delay = Delay(
             np.where(self._holds_angle, robot.position_map()[1], 0.0), action.repeat, num_envs
         )
@@ -53,7 +55,7 @@ class Simulation(Stateful):
         self._last_pose = self._rest[:]
         """Where everything was at each env's last snapshot, motionless."""
         self.time, self._steps, self._all = np.zeros(num_envs), np.zeros(num_envs), np.arange(num_envs)
-        self._action = np.zeros((num_envs, len(robot.joints)))
+        self._action = np.zeros((num_envs, action_size or len(robot.joints)))
         self._position, self._velocity = np.zeros((num_envs, 3)), np.zeros((num_envs, 3))
 
     def reset(self, env_ids: np.ndarray) -> RobotState:

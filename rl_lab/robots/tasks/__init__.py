@@ -277,7 +277,9 @@ class Push(GoalTask):
     """Push an object to a goal at its own height. The command ends with the way from the link to the object.
 
     object: Which of `env.objects`. Null takes the first that is not fixed.
-    distance: The range of the goal's distance from the object's start, in metres, in any direction.
+    distance: The range of the goal's distance from the object's start, in metres, in any direction. Null is
+        10% to 20% of the arm's reach.
+    radius: How near the goal counts as a success, in metres. Null is 5% of the arm's reach.
     """
 
     def __init__(
@@ -287,12 +289,13 @@ class Push(GoalTask):
         key: str,
         *,
         object: str | None = None,
-        distance: NonNegativeRange = (0.1, 0.2),
+        distance: NonNegativeRange | None = None,
+        radius: Positive | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(
-            robot, num_envs, key, partial(PushCommand, object=object, distance=distance), **settings
-        )
+        reach = robot.hand.reach if robot.hand else robot.size
+        command = partial(PushCommand, object=object, distance=distance or (0.1 * reach, 0.2 * reach))
+        super().__init__(robot, num_envs, key, command, radius=radius or 0.05 * reach, **settings)
 
 
 def by_base(

@@ -30,6 +30,8 @@ class Command(Stateful, ABC):
     channels: Sequence[Channel]
     limit = 1000.0
     """The `command` sensor clips to this, either way."""
+    ranges: Mapping[str, tuple[float, float]] = {}
+    """The least and the greatest value that a channel is ever given, where that is known. An export has it."""
     tracked_links: Sequence[str] = ()
     """As for a `Sensor`."""
     guesses: Mapping[str, Guess[Any]] = {}
@@ -72,6 +74,10 @@ class UniformCommand(Command):
         self.is_velocity = ranges.keys() >= set(VELOCITY)
         self._low, self._high = bounds = np.transpose(list(ranges.values()))
         self.limit = max(100.0, float(np.abs(bounds).max()))
+        self.ranges = {
+            name: (min(low, 0.0), max(high, 0.0)) if standing else (low, high)
+            for name, (low, high) in ranges.items()
+        }
         self._every, self._standing = every, standing
         self._command, self._next_draw = np.zeros((num_envs, len(ranges))), np.zeros(num_envs)
         self.shares, self.rates = np.ones(num_envs), np.ones(num_envs)
@@ -115,17 +121,25 @@ class GoalCommand(Command):
         radius: Positive = 0.05,
     ) -> None:
         links, guessed = list(robot.links), Guesses()
+        if robot.hand and link is None and point is None:
+            link, point = robot.hand.link, robot.hand.point.tolist()
+        pulled = robot.description.pulled_by(robot.joints)
+        moving = [joint.name for joint in (*robot.joints, *pulled) if any(joint.axis)] or robot.joint_names
         if link is None:
-            link = guessed.adopt(f"{key}.link", guess_tool(robot.description, robot.joint_names))
+            link = guessed.adopt(f"{key}.link", guess_tool(robot.description, moving))
         link = select([link], links, f"{key}.link", "link")[0]
         if point is None:
-            guess = guess_point(robot.description, link, robot.joint_names)
+            guess = guess_point(robot.description, link, moving)
             point = guessed.adopt(f"{key}.point", guess) if any(guess.value) else guess.value
         self._robot, self._link, self._point = robot, link, np.array(point)
         self.radius, self.guesses, self.tracked_links = radius, guessed, [link]
-        self._low = np.maximum(robot.rest - robot.travel, robot.lower)
-        self._high = np.minimum(robot.rest + robot.travel, robot.upper)
-        poses = np.random.default_rng(0).uniform(self._low, self._high, (3, len(robot.joints)))
+        self._pulled = [robot.description.joint_index[joint.name] for joint in pulled]
+        lower, upper = (
+            np.clip([(joint.lower, joint.upper) for joint in pulled], -np.pi, np.pi).reshape(-1, 2).T
+        )
+        self._low = np.append(np.maximum(robot.rest - robot.travel, robot.lower), lower)
+        self._high = np.append(np.minimum(robot.rest + robot.travel, robot.upper), upper)
+        poses = np.random.default_rng(0).uniform(self._low, self._high, (3, len(self._low)))
         if np.ptp(self._link_positions(poses), axis=0).max() < 1e-6:
             raise UserError(
                 f"{key}.link={link}: no actuated joint moves its point {point}. Name another of "
@@ -142,9 +156,12 @@ class GoalCommand(Command):
         return state.link_position(self._link, self._point)
 
     def _link_positions(self, angles: np.ndarray) -> np.ndarray:
-        """In the world, with the base at its start and the actuated joints at `angles`."""
+        """In the world, with the base at its start and the actuated joints, then those they pull, at `angles`."""
         robot, description = self._robot, self._robot.description
-        poses = description.with_mimics(robot.pose + robot.spread(angles - robot.rest))
+        actuated, pulled = np.split(angles, [len(robot.joints)], axis=1)
+        poses = robot.pose + robot.spread(actuated - robot.rest)
+        poses[:, self._pulled] = pulled
+        poses = description.with_mimics(poses)
         frames = description.forward_kinematics(poses)[:, robot.links[self._link], :3]
         return frames @ np.append(self._point, 1.0) - robot.base_origin + robot.start
 

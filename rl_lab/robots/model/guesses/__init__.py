@@ -10,6 +10,7 @@ from rl_lab.core.errors import listed
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.robots.model.guesses import frame
+from rl_lab.robots.model.guesses.biped import KNEE_BEND, with_bent_knees
 from rl_lab.robots.model.guesses.gains import Gains, servo_gains
 from rl_lab.robots.model.guesses.limbs import (
     HAND_WORDS,
@@ -95,7 +96,10 @@ def guess_pose(robot: Description, fixed_base: bool) -> Guess[np.ndarray]:
     reason = "each joint is at zero, or in the middle of a range that zero is not inside"
     if len(found) == 2:
         pose[in_legs] = straight_pose(robot)[in_legs]
-        pose, reason = robot.with_mimics(pose), "its two legs are straight"
+        straight = robot.with_mimics(pose)
+        pose, reason = with_bent_knees(robot, found, straight), "its two legs are as the file draws them"
+        if (pose != straight).any():
+            reason = f"its knees are bent by {KNEE_BEND} rad, with its feet under its weight"
     elif found and not _stands_crouched(robot, found, pose):
         pose = standing_pose(robot, found)
         reason = f"its feet are level and under its body, at {CROUCH:.0%} of the legs' reach"
@@ -172,7 +176,7 @@ def guess_tool(robot: Description, joints: list[str]) -> Guess[str]:
     origins = robot.forward_kinematics(pose)[:, :3, 3]
     chosen = [robot.joint_index[name] for name in joints]
     above = carries(robot)
-    fingers = _fingers(robot, origins)
+    fingers = finger_joints(robot, origins)
     arm = [joint for joint in chosen if not fingers[joint]] or chosen
     last = max(arm, key=lambda joint: (above[arm, joint].sum(), joint))
     beyond = robot.moves[
@@ -203,7 +207,7 @@ def guess_point(robot: Description, link: str, joints: list[str]) -> Guess[list[
     return Guess(furthest, f"no joint moves the origin of '{link}', so this is its far end")
 
 
-def _fingers(robot: Description, origins: np.ndarray) -> np.ndarray:
+def finger_joints(robot: Description, origins: np.ndarray) -> np.ndarray:
     """Which movable joints belong to a gripper on an arm: those so named, and short ones side by side."""
     above = carries(robot)
     depth = above.sum(axis=0)

@@ -9,6 +9,9 @@ from rl_lab.runtime.upgrade.common import MODELS, ROBOT, TARGET, Node, StoredRun
 
 
 def upgrade(env: Node, run: StoredRun) -> None:
+    for each in child(env, "objects").values():
+        if isinstance(each, dict) and each.get("urdf"):
+            each.setdefault("convex_parts", False)
     robot = copy.deepcopy(child(env, "robot"))
     if robot.get(TARGET) != ROBOT or has_packaged_robot(env):
         return

@@ -1,0 +1,2 @@
+mode: increment
+low_pass: null  # Summing the actions already smooths them.

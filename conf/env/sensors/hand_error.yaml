@@ -1,0 +1,7 @@
+defaults:
+  - flaws/ideal@hand_error
+  - _self_
+
+hand_error:
+  _target_: rl_lab.robots.sensors.hand.HandError
+  channels: [x, y, z, roll, pitch, yaw, opening]

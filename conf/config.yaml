@@ -43,6 +43,8 @@ env:
   action:
     dtype: null
     bounds: null
+  real: false
+  safety: {range: 0.8, change: 0.1, rest: null, timeout: 2.0, reset_timeout: 30.0, close_timeout: 10.0, late: 0.01}
 
 model:
   normalize_observations: true

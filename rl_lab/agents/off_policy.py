@@ -95,6 +95,7 @@ class OffPolicyAgent(Agent):
             self.hindsight = Hindsight(self.replay, parts.goals(), hindsight.share, rng)
         if self.log:
             self._take_log(self.log)
+            self.learner.anchor_to(self.log, self.batch_size)
         self.credit = 0.0
         self.refreshed = 0
         self.value_range = ValueRange()
@@ -143,7 +144,11 @@ class OffPolicyAgent(Agent):
         self.step += len(transition.reward)
 
     def learn(self) -> None:
-        if self.step <= self.warmup_steps or not len(self.replay):
+        self.learn_for(self.step)
+
+    def learn_for(self, step: int) -> None:
+        """Make the updates that `step` earns, from all that replay holds. A device may be further on."""
+        if step <= self.warmup_steps or not len(self.replay):
             return
         if not self.refreshed or self.step - self.refreshed >= REFRESH_EVERY:
             slots = self.replay.newest(self.step - self.refreshed)
@@ -154,7 +159,7 @@ class OffPolicyAgent(Agent):
             self._decay_learning_rates()
             self.refreshed = self.step
         self.credit += self._updates_due()
-        if crossed(self.step - self.parts.num_envs, self.step, self.update_every):
+        if crossed(step - self.parts.num_envs, step, self.update_every):
             due = int(self.credit + 1e-9)  # Ten times 0.1 falls just short of 1.
             self.credit -= due
             self.update(due)
@@ -171,6 +176,8 @@ class OffPolicyAgent(Agent):
         for done in range(0, count, most):
             self.learner.follow_ramps(self.step)
             sources = self.hindsight.mixed_into(self._sources()) if self.hindsight else self._sources()
+            if self.learner.anchor:
+                self.learner.anchor.mark([(source is self.log, rows) for source, rows in sources])
             mixture = Mixture(sources, min(count - done, most), self.gamma)
             self.value_range.add_rewards(mixture.batches)
             for index, columns in enumerate(zip(*mixture.batches, strict=True)):

@@ -62,10 +62,11 @@ def farewell(run: Run) -> str:
     if run.state != "finished":
         return f"Interrupted at step {result['step']:,}. To go on: {command('resume', folder)}"
     counted = "updates" if result.get("offline") else "steps"
+    reward = result["eval_return"]
+    score = "It was not evaluated." if reward is None else f"Return: {reward:,.2f}"
     return "\n".join(
         [
-            f"Finished {result['step']:,} {counted} in {result['wall_seconds']:,.0f} s. "
-            f"Return: {result['eval_return']:,.2f}",
+            f"Finished {result['step']:,} {counted} in {result['wall_seconds']:,.0f} s. {score}",
             f"Run folder: {shorten(folder)}",
             "Try next:",
             f"  {command('eval', folder)}",

@@ -1,6 +1,7 @@
 """From an env's factory and the keys that every env has, to the env that a run steps."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count
+from rl_lab.envs.adapters.device import DeviceEnv, Limited, SafetySettings
 from rl_lab.envs.adapters.gym_vector import GymVectorEnv
 from rl_lab.envs.adapters.repeat import ActionRepeat
 from rl_lab.envs.adapters.workers import WorkerVectorEnv
@@ -20,7 +22,7 @@ from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.actions import ActionCodec, ActionDtype, Bounds
 from rl_lab.envs.codec.meaning import meaning_of
 from rl_lab.envs.codec.observations import ObservationLayout
-from rl_lab.envs.extras import layers_of, observation_channels
+from rl_lab.envs.extras import layers, layers_of, observation_channels
 from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.envs.vector import SingleEnv, VectorEnv
 
@@ -51,6 +53,7 @@ class EnvSettings:
     repeat: Env steps for which each action is held; null is 1. `steps` counts decisions.
     max_episode_steps: The time limit, in decisions; null keeps the env's own, or 1,000 of its steps.
     wrappers: Gymnasium wrappers, innermost first: a list of `_target_` nodes, or a mapping of named ones.
+    real: The env is hardware, and paces itself. It is opened once, and acting never waits for learning.
     """
 
     name: str = "env"
@@ -60,8 +63,26 @@ class EnvSettings:
     max_episode_steps: Count | None = None
     wrappers: dict[str, Wrapper | None] | list[Wrapper] = field(default_factory=dict)
     action: ActionSettings = field(default_factory=ActionSettings)
+    real: bool = False
+    safety: SafetySettings = field(default_factory=SafetySettings)
 
     def __post_init__(self) -> None:
+        if self.real:
+            if self.num_envs > 1 or self.workers:
+                key = f"env.workers={self.workers}" if self.workers else f"env.num_envs={self.num_envs}"
+                raise UserError(
+                    f"{key}: under env.real=true there is one device. Set env.num_envs=1 env.workers=0."
+                )
+            if self.repeat not in (None, 1):
+                raise UserError(
+                    f"env.repeat={self.repeat}: under env.real=true each step of the device is a decision. "
+                    "Set env.repeat=1, and hold the action in its own step."
+                )
+        elif self.safety != SafetySettings():
+            raise UserError(
+                "env.safety: these limits hold only on hardware. Add env.real=true, or for a simulation "
+                "remove them with '~env.safety'."
+            )
         if self.workers > self.num_envs:
             raise UserError(
                 f"env.workers={self.workers}: each worker needs an env, and env.num_envs={self.num_envs}. "
@@ -70,13 +91,16 @@ class EnvSettings:
 
 
 def build_env(factory: Factory, settings: EnvSettings) -> ResumableEnv:
+    """Never a device: whatever opens one has to do so on purpose."""
+    if settings.real:
+        raise UserError(
+            "env.real=true: only training and `rl-lab eval RUN` open the device, and this would too. "
+            "Use a simulated run or env for it."
+        )
     codec_of = partial(_codec, settings.action, settings.repeat or 1)
     vector: VectorEnv
     if settings.workers:
-        # An env that the user's script registered, or imported a module for, is unknown to a new process.
-        id = factory.keywords.get("id") if isinstance(factory, partial) else None
-        specs = {name: spec for name, spec in gymnasium.registry.items() if name == id}
-        make = partial(_workers_share, factory, settings, specs)
+        make = partial(_workers_share, factory, settings, registered_specs(factory))
         vector = WorkerVectorEnv(make, settings.num_envs, settings.workers)
         codec = vector.apply(codec_of)
     else:
@@ -84,6 +108,33 @@ def build_env(factory: Factory, settings: EnvSettings) -> ResumableEnv:
         codec = codec_of(vector)
     time_limit = settings.max_episode_steps or DEFAULT_TIME_LIMIT
     return ResumableEnv(vector, codec, math.inf if vector.truncates else time_limit)
+
+
+def registered_specs(factory: Factory) -> dict[str, Any]:
+    """An env that the user's script registered, or imported a module for, is unknown to a new process."""
+    id = factory.keywords.get("id") if isinstance(factory, partial) else None
+    return {name: spec for name, spec in gymnasium.registry.items() if name == id}
+
+
+def build_device_env(device: Any, settings: EnvSettings) -> DeviceEnv:
+    """`device` is what the factory gave. It is neither reset nor stepped."""
+    vector = GymVectorEnv([_single(device, settings)])
+    outer = list(itertools.takewhile(lambda layer: not isinstance(layer, Limited), layers(vector)))
+    for layer in reversed(outer):
+        changes_actions = isinstance(layer, gymnasium.Wrapper) and layer.action_space != device.action_space
+        if changes_actions or isinstance(layer, gymnasium.ActionWrapper):
+            raise UserError(
+                f"env.wrappers: {type(layer).__name__} changes actions, so what the device really took could "
+                "not be stored. Remove it, or apply it in the device's own code."
+            )
+    if vector.reward_scalers:
+        raise UserError(
+            f"env.real=true: {vector.reward_scalers[0]} would hide the device's own rewards from its log. "
+            "Take it out of env.wrappers, or of the env's own code."
+        )
+    if unsaved := vector.unsaved_state():
+        raise UserError(unsaved)
+    return DeviceEnv(vector, _codec(settings.action, 1, vector), episode_length(vector, settings))
 
 
 def _codec(action: ActionSettings, repeat: int, vector: VectorEnv) -> Codec:
@@ -152,11 +203,18 @@ def build_eval_env(
 
 def build_gym_env(factory: Factory, settings: EnvSettings) -> gymnasium.Env[Any, Any]:
     """One Gymnasium env, with its time limit and wrappers."""
-    env = factory()
+    return _single(factory(), settings)
+
+
+def _single(env: Any, settings: EnvSettings) -> gymnasium.Env[Any, Any]:
     if isinstance(env, VectorEnv):
         if env.num_envs != 1:
             raise UserError(f"This env is locked to a batch of {env.num_envs}, so it cannot be a single one.")
         env = SingleEnv(env)
+    if not isinstance(env, gymnasium.Env):
+        raise UserError(f"env._target_ gave a {type(env).__name__}. It should return one gymnasium.Env.")
+    if settings.real:
+        env = Limited(env, settings.safety, settings.action.dtype, settings.action.bounds)
     return _wrapped(env, settings)
 
 

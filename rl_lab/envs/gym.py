@@ -38,6 +38,13 @@ def make(
     return env
 
 
+def load(id: str) -> None:
+    """Import its code, and build nothing."""
+    if isinstance(entry_point := _find(id).entry_point, str):
+        with contextlib.suppress(ImportError):  # Building it says what is missing.
+            load_env_creator(entry_point)
+
+
 def _find(id: str) -> gymnasium.envs.registration.EnvSpec:
     module, _, name = id.rpartition(":")
     try:

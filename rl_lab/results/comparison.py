@@ -198,7 +198,7 @@ class Comparison:
                 "state": run.state,
                 "step": run.step,
                 "return": run.result["eval_return"] if run.finished else None,
-                "latest_return": run.evaluations[-1][RETURN] if run.evaluations else None,
+                "latest_return": run.evaluations[-1].get(RETURN) if run.evaluations else None,
                 **({} if run.metric.key == RETURN else {run.metric.key: _median(run.column()[-1:].tolist())}),
                 "wall_seconds": _median([run.result.get("wall_seconds")]),
                 "problem": run.problem,

@@ -20,6 +20,7 @@ from rl_lab.runtime.choices import choices, overridden
 from rl_lab.runtime.folder import METRICS, SWEEP, read_origin, read_record
 
 RETURN, SECONDS, MODEL_ERROR = "eval/mean_reward", "time/time_elapsed", "model/error_1"
+TRAINING_RETURN = "rollout/ep_rew_mean"
 FINAL = "final"
 
 
@@ -54,7 +55,7 @@ class Record:
     sources: The user's code, as the run keeps it.
     trial: Its number, if it is a search's trial.
     finalist: What it repeats, if it is one of the runs on fresh seeds that end a search.
-    evaluations: Those that have the metric.
+    evaluations: Those that have the metric. Under `eval.episodes=0`, the rows of metrics that have it.
     """
 
     folder: Path
@@ -93,7 +94,12 @@ class Record:
 
     def keep_measured(self) -> None:
         key = self.metric.key
-        if self.finished and not is_finite(self.evaluations[-1].get(key)):
+        if self.finished and not self.evaluations:
+            self.state, self.problem = (
+                "unmeasured",
+                f"It has no {key}, and with eval.episodes=0 no evaluation.",
+            )
+        elif self.finished and not is_finite(self.evaluations[-1].get(key)):
             self.state, self.problem = "unmeasured", f"It has no {key} at its last evaluation."
         self.evaluations = [row for row in self.evaluations if is_finite(row.get(key))]
 
@@ -125,11 +131,18 @@ def read_records(roots: Iterable[Path], metric: Metric = BY_RETURN) -> list[Reco
 
 
 def chosen_metric(root: Path, key: str | None, minimize: bool) -> Metric:
-    """By default the return; or, in a search's folder, what the search went by."""
+    """By default the return, in training if no run was evaluated; or what a search went by."""
     search = None if key else read_record(root / SWEEP).get("search")
     if not isinstance(search, dict):
-        return Metric(key or RETURN, minimize)
+        return Metric(key or (RETURN if _any_evaluated(root) else TRAINING_RETURN), minimize)
     return Metric(str(search.get("metric") or RETURN), minimize or search.get("direction") == "minimize")
+
+
+def _any_evaluated(root: Path) -> bool:
+    try:
+        return any(flatten(run.config()).get("eval.episodes") != 0 for run in find_runs(root.resolve()))
+    except (UserError, OSError, RecursionError):
+        return True
 
 
 def _record(run: Run, root: Path, metric: Metric) -> Record:
@@ -138,6 +151,9 @@ def _record(run: Run, root: Path, metric: Metric) -> Record:
     record = Record(run.folder, path, run.state, run.result, problem, metric=metric)
     try:
         _read_settings(record, run.config())
+        if record.settings.get("eval.episodes") == 0:
+            record.evaluations = _evaluations(run.folder / METRICS, metric.key, marker=metric.key)
+            return record
         record.evaluations = _evaluations(run.folder / METRICS, metric.key)
         if record.finished and not is_finite(run.result.get("eval_return")):
             raise UserError("result.json says that it finished, but has no eval_return.")
@@ -164,10 +180,10 @@ def _read_settings(record: Record, config: dict[str, Any]) -> None:
         record.finalist = name
 
 
-def _evaluations(file: Path, metric: str) -> list[dict[str, Any]]:
-    """Each with the latest model errors and `metric`. Other rows, most of the file, are not parsed."""
+def _evaluations(file: Path, metric: str, marker: str = RETURN) -> list[dict[str, Any]]:
+    """The rows that have `marker`, with the latest model errors and `metric`. No others are parsed."""
     rows, model_line, metric_line = {}, b"{}", None
-    evaluated, modelled, wanted = (json.dumps(name).encode() for name in (RETURN, MODEL_ERROR, metric))
+    evaluated, modelled, wanted = (json.dumps(name).encode() for name in (marker, MODEL_ERROR, metric))
     lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []  # The last is still being written.
     for number, line in enumerate(lines, 1):
         model_line = line if modelled in line else model_line
@@ -177,7 +193,7 @@ def _evaluations(file: Path, metric: str) -> list[dict[str, Any]]:
                 row = json.loads(line) if model_line is line else json.loads(model_line) | json.loads(line)
                 if metric_line and metric not in row and not metric.startswith("eval/"):
                     row[metric] = json.loads(metric_line)[metric]
-                sound = is_finite(row["step"]) and is_finite(row[RETURN])
+                sound = is_finite(row["step"]) and is_finite(row[marker])
             except (ValueError, KeyError, TypeError):
                 sound = False
             if not sound:

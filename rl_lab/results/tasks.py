@@ -20,6 +20,7 @@ _NOT_THE_TASK = (
     "env.repeat",
     "env.action.dtype",
     "env.action.bounds",
+    "env.safety",
     "eval.every",
     "eval.video_seconds",
     "eval.episodes",  # It changes how noisy a mean is, not what it is of. Algorithms' presets differ in it.

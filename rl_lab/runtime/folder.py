@@ -28,7 +28,11 @@ PRIVATE_KEYS = ("values", "environment")
 """The parts of an origin that private.json holds."""
 VIDEOS = "videos"
 WHOLE_STATES, BEST = ("checkpoints/latest.pt", "checkpoints/previous.pt"), "checkpoints/best.pt"
-TRAINING_FILES = (RESULT, METRICS, *WHOLE_STATES, BEST, "model_predictions.json", "model_against_log.json")
+JOURNAL = "device/steps.jsonl"
+TRAINING_FILES = (
+    *(RESULT, METRICS, *WHOLE_STATES, BEST, JOURNAL),
+    *("model_predictions.json", "model_against_log.json"),
+)
 """What a run writes over, once it has its config."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 BLANK_RESULT: dict[str, Any] = {

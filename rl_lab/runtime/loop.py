@@ -12,11 +12,14 @@ import numpy as np
 
 from rl_lab.agents.base import Agent
 from rl_lab.core.averages import Averages
-from rl_lab.core.errors import NonFiniteError
+from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.schedules import crossed
 from rl_lab.core.seeding import GlobalStreams, stream
-from rl_lab.core.settings import Count, NonNegative
+from rl_lab.core.settings import Count, Natural, NonNegative
+from rl_lab.core.specs import Transition
 from rl_lab.core.state import Stateful
+from rl_lab.envs.adapters.stand_in import StandIn
+from rl_lab.envs.extras import layers_of
 from rl_lab.envs.flat import Episode, FlatEnv
 from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.models.controller import Driver
@@ -32,6 +35,7 @@ SATURATED = 0.99
 """An action counts as saturated beyond this share of the way from the middle of its range to an end."""
 SAVE_SECONDS, SAVE_SHARE = 30, 0.01
 """Under `checkpoint.every=auto`: the least time between saves, and the most of a run's time they take."""
+Log = Callable[[dict[str, float]], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,13 +43,21 @@ class EvalSettings:
     """Evaluation of the deterministic policy, on a separate env, from the same starts each time.
 
     every: Steps between evaluations. There is always one at the end.
-    episodes: Episodes in each.
+    episodes: Episodes in each; 0 makes no evaluation. That is the default under `env.real=true`, unless you
+        set `eval.every`. A device is evaluated on itself, once the training episode under way has ended.
     video_seconds: Film so many seconds of the first episode at each, for `videos/` and the loggers.
     """
 
     every: Count = 10_000
-    episodes: Count = 10
+    episodes: Natural = 10
     video_seconds: NonNegative = 0
+
+    def __post_init__(self) -> None:
+        if self.video_seconds and not self.episodes:
+            raise UserError(
+                f"eval.video_seconds={self.video_seconds:g}: with eval.episodes=0 there is nothing to film. "
+                "Set it to 0."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,22 +107,26 @@ class Training(Stateful):
     def step(self) -> int:
         return self.agent.step
 
-    def run(
-        self, checkpoints: Checkpoints, log: Callable[[dict[str, float]], None], stop: Callable[[], bool]
-    ) -> None:
+    @property
+    def finished(self) -> bool:
+        return self.step >= self.cadence.steps and self.evaluated_at == self.step
+
+    def run(self, checkpoints: Checkpoints, log: Log, stop: Callable[[], bool]) -> None:
         """Train until the last step, or until `stop()`; either way, save."""
-        cadence = self.cadence
         self._origins = time.perf_counter() - self.seconds, _cpu_clock() - self.cpu_seconds
         self._last_row = (self.step, self.seconds)
         self._next_save = time.perf_counter() + SAVE_SECONDS
-        before = self.step
+        self._loop(checkpoints, log, stop)
+
+    def _loop(self, checkpoints: Checkpoints, log: Log, stop: Callable[[], bool]) -> None:
+        cadence, before = self.cadence, self.step
         try:
             if self.step >= cadence.steps and self.evaluated_at != self.step:  # Resumed only to finish.
                 log(self._row(self._evaluate(checkpoints)))
             while self.step < cadence.steps and not stop():
                 before = self.step
                 self._advance()
-                evaluate = self.step >= cadence.steps or crossed(before, self.step, cadence.evaluation.every)
+                evaluate = self.step >= cadence.steps or self._evaluation_is_due(before)
                 if evaluate or crossed(before, self.step, cadence.log_every):
                     log(self._row(self._evaluate(checkpoints) if evaluate else {}))
                 if self.step < cadence.steps and self._save_is_due(before):
@@ -125,20 +141,36 @@ class Training(Stateful):
         if self.agent.offline:
             self.agent.learn_offline()
             return
-        action = self.agent.act(self.env.observation)
-        self.agent.observe(self.env.step(action))
+        transition = self.env.step(self.agent.act(self.env.observation))
+        self._observe(transition, self.env.finished)
+        self.agent.learn()
+
+    def _observe(self, transition: Transition, finished: list[Episode]) -> None:
+        self.agent.observe(transition)
         if self._can_saturate:
+            action = transition.action
             self.totals.add(
                 {"train/saturated_actions": np.count_nonzero(abs(action) > SATURATED) / action.size}
             )
         if diverged := self.env.diverged:
             self.agent.discard_step(diverged)
-        for episode in self.env.finished:
+        for episode in finished:
             self.recent = [*self.recent, [episode.reward, episode.length]][-RECENT_EPISODES:]
             self.totals.add(episode.totals, "rollout/")
-        self.agent.learn()
+
+    def _evaluation_is_due(self, before: int) -> bool:
+        return crossed(before, self.step, self.cadence.evaluation.every)
 
     def _evaluate(self, checkpoints: Checkpoints) -> dict[str, float]:
+        metrics = {}
+        if self.cadence.evaluation.episodes and not (metrics := self._play(checkpoints)):
+            return {}  # It was interrupted, so a resume makes it again.
+        for name, artifact in self.agent.artifacts().items():
+            write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
+        self.evaluated_at = self.step
+        return metrics
+
+    def _play(self, checkpoints: Checkpoints) -> dict[str, float]:
         agent, episodes = self.agent, self.cadence.evaluation.episodes
         bias = ValueBias(agent.values, agent.gamma, self.eval_env.num_envs)
         # A wrapper that rescales rewards has other statistics here than in training.
@@ -149,13 +181,14 @@ class Training(Stateful):
         metrics = summarise(self.evaluation)
         if (value_bias := bias.mean()) is not None:
             metrics["eval/value_bias"] = value_bias
-        for name, artifact in self.agent.artifacts().items():
-            write_record(checkpoints.folder.parent / f"{name}.json", {"step": self.step, **artifact})
-        self.eval_return, self.evaluated_at = metrics["eval/mean_reward"], self.step
+        self._keep_if_best(metrics, checkpoints)
+        return metrics
+
+    def _keep_if_best(self, metrics: dict[str, float], checkpoints: Checkpoints) -> None:
+        self.eval_return = metrics["eval/mean_reward"]
         if self.eval_return > self.best_return:
             self.best_return, self.best = self.eval_return, copy.deepcopy(self._policy())
             checkpoints.save_best(self.best)
-        return metrics
 
     def _row(self, evaluation: dict[str, float]) -> dict[str, float]:
         row = {"step": self.step, **self.totals.take(), **self.agent.metrics(), **evaluation}
@@ -187,12 +220,16 @@ class Training(Stateful):
         self.cpu_seconds = _cpu_clock() - self._origins[1]
 
     def _policy(self) -> dict[str, Any]:
-        controller = self.agent.controller
-        return {
+        policy = {
             "step": self.step,
             "codec": self.env.codec.state_dict(),
             "actor": self.agent.actor_state(),
-        } | ({"planner": controller.snapshot()} if isinstance(controller, Planner) else {})
+        }
+        if isinstance(planner := self.agent.controller, Planner):
+            policy["planner"] = planner.snapshot()
+        if stand_ins := layers_of(self.env.vector, StandIn):  # An export must not open the device to ask.
+            policy["deployment"] = stand_ins[0].deployment
+        return policy
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

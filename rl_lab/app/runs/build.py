@@ -26,6 +26,7 @@ from rl_lab.envs.goals import goals_of
 from rl_lab.models.actor import Actor
 from rl_lab.models.conv import ConvEncoder
 from rl_lab.models.encoders import Encoder
+from rl_lab.models.gru import GruEncoder
 from rl_lab.runtime.execution import Execution, resolve
 from rl_lab.runtime.loop import Cadence, Training
 
@@ -51,7 +52,13 @@ def build_models(model: ModelSettings, spec: Spec) -> tuple[Actor, nn.Module | N
             )
         pixels = torch.cat([torch.full((part.size,), bool(part.picture)) for part in spec.parts])
     normalizer = Normalizer(spec.observation_size, model.normalize_observations, pixels)
-    return Actor(normalizer, model.policy(spec, encoder)), model.critic(spec, encoder)
+    actor = Actor(normalizer, model.policy(spec, encoder))
+    if isinstance(encoder, GruEncoder) and actor.memory is not encoder:
+        raise UserError(
+            "model/preprocessor=gru: this model.policy would not use it. Keep the encoder as self.encoder, "
+            "and pass observations through its for_policy(), as a subclass of Policy does."
+        )
+    return actor, model.critic(spec, encoder)
 
 
 def build_agent(
@@ -136,13 +143,13 @@ def choose_execution(plan: Plan, workload: Workload, parallel_jobs: int = 1) -> 
     )
 
 
-def assemble(plan: Plan, execution: Execution) -> Training:
+def assemble(plan: Plan, execution: Execution, make_training: Callable[..., Training] = Training) -> Training:
     """A run at step 0. Call it, and train, inside `execution.applied()`."""
     run = plan.run
     GlobalStreams().seed(run.seed)
     with contextlib.ExitStack() as on_failure:
         env = on_failure.enter_context(contextlib.closing(build_env(plan.make_env, plan.env)))
-        eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes)
+        eval_env = build_eval_env(plan.make_env, plan.env, run.eval.episodes or 1)
         agent = build_agent(
             plan, env.codec.spec(), env.num_envs, execution.compiler(strict=run.compile is True), eval_env
         )
@@ -156,7 +163,7 @@ def assemble(plan: Plan, execution: Execution) -> Training:
     cadence = Cadence(
         steps=run.steps, log_every=run.log_every, evaluation=run.eval, checkpoint=run.checkpoint
     )
-    return Training(env, eval_env, agent, cadence)
+    return make_training(env, eval_env, agent, cadence)
 
 
 def restore(training: Training, saved: dict[str, Any]) -> None:

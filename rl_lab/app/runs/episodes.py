@@ -89,7 +89,10 @@ class Player:
     def __init__(self, policy: TrainedPolicy, config: dict[str, Any], sample: bool = False) -> None:
         self.policy, self.sample = policy, sample
         settings = _Settings(**check(_Settings, {key: config[key] for key in ("seed", "eval")}, ""))
-        self.seed, self.episodes = settings.seed, settings.eval.episodes
+        self.seed = settings.seed
+        self.episodes = (
+            settings.eval.episodes or EvalSettings.episodes
+        )  # The run may have made no evaluation.
         self.env_settings, self.make_env = plan_env(config["env"])
 
     @contextlib.contextmanager
@@ -113,7 +116,7 @@ class Player:
     def play(self, window: bool = False, record: Path | None = None) -> list[Episode]:
         """`record` is a file to write the episodes to, as a log."""
         with self.env("human" if window else None, self.episodes) as env:
-            act = video.paced(env, self._act()) if window else self._act()
+            act = video.paced(env, self.act()) if window else self.act()
             if not record:
                 return play(env, act, self.episodes, stream(self.seed, "evaluation"))
             recorder = _Recorder(env)
@@ -123,12 +126,12 @@ class Player:
 
     def film(self, file: Path, seconds: float = math.inf) -> None:
         with self.env("rgb_array") as env:
-            video.record(env, self._act(), stream(self.seed, "evaluation"), file, seconds)
+            video.record(env, self.act(), stream(self.seed, "evaluation"), file, seconds)
 
     def footfalls(self, seconds: float) -> list[RobotState]:
         """A walking robot's state after each step of the first episode, for at most `seconds`."""
         with self.env() as env:
-            act, robot, states = self._act(), require(env.vector, RobotExtras), []
+            act, robot, states = self.act(), require(env.vector, RobotExtras), []
             start(env, 1, stream(self.seed, "evaluation"))
             while True:
                 env.step(act(env.observation, env.lengths == 0))
@@ -136,7 +139,7 @@ class Player:
                 if env.finished or states[-1].time >= seconds:
                     return states
 
-    def _act(self) -> Act:
+    def act(self) -> Act:
         noise = Noise(draw_seed(stream(self.seed, "sampling"))) if self.sample else None
         visible = self.policy.codec.observations.policy_size
         driver = Driver(self.policy.driver.controller, noise)

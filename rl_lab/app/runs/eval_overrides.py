@@ -31,17 +31,44 @@ class Variant(NamedTuple):
     config: dict[str, Any]
 
 
-def variants(config: dict[str, Any], origin: Origin, arguments: Sequence[str]) -> list[Variant]:
-    """One for each combination of the listed values, in Hydra's own grammar."""
-    composer = Composer([folder for folder in origin.config_folders() if folder.is_dir()])
+def variants(
+    config: dict[str, Any],
+    origin: Origin,
+    arguments: Sequence[str],
+    config_dirs: Sequence[Path] | None = None,
+) -> list[Variant]:
+    """One for each combination of the listed values, in Hydra's own grammar.
+
+    Given `config_dirs`, even none, `env=NAME` may take the place of the run's whole env.
+    """
+    own_folders = [folder for folder in origin.config_folders() if folder.is_dir()]
+    composer = Composer([*reversed(config_dirs or ()), *own_folders])
+    if config_dirs is not None and any(each.key_or_group == "env" for each in composer.parse(arguments)):
+        return [_in_other_env(composer, config, lines) for lines in composer.grid(arguments, MAX_VARIANTS)]
     for override in composer.parse(arguments):
         _refuse_fixed(override)
-        if override.key_or_group == "env.urdf" and "robot" in config["env"]:
+        if override.key_or_group in ("env.urdf", "env.mjcf") and "robot" in config["env"]:
             with origin.restored():
                 config = _with_trained_action_map(config)
     return [
         _variant(composer, config, composer.parse(lines)) for lines in composer.grid(arguments, MAX_VARIANTS)
     ]
+
+
+def _in_other_env(composer: Composer, config: dict[str, Any], lines: list[str]) -> Variant:
+    """The env is composed as for a new run, and takes nothing from the stored one."""
+    overrides = composer.parse(lines)
+    for override in overrides:
+        if override.key_or_group != "env":
+            _refuse_fixed(override)
+    of_env = [str(each.input_line) for each in overrides if each.key_or_group not in OTHER_KEYS]
+    env = composer.resolve(composer.compose([*of_env, "preset=none"]))["env"]
+    others = _variant(composer, config, [each for each in overrides if each.key_or_group in OTHER_KEYS])
+    return Variant(_values(overrides), others.config | {"env": env})
+
+
+def _values(overrides: list[Override]) -> dict[str, Any]:
+    return {o.get_key_element().lstrip("+~"): None if o.is_delete() else o.value() for o in overrides}
 
 
 def _with_trained_action_map(config: dict[str, Any]) -> dict[str, Any]:
@@ -80,9 +107,12 @@ def _variant(composer: Composer, config: dict[str, Any], overrides: list[Overrid
             else:
                 _set(tree, override)
         changed: Any = OmegaConf.to_container(tree, resolve=True)
-    values = {o.get_key_element().lstrip("+~"): None if o.is_delete() else o.value() for o in overrides}
-    if isinstance(values.get("env.urdf"), str):  # The env is built in the folder that the run began in.
-        changed["env"]["urdf"] = str(Path(changed["env"]["urdf"]).expanduser().absolute())
+    values = _values(overrides)
+    for file in ("urdf", "mjcf"):
+        if isinstance(
+            values.get(f"env.{file}"), str
+        ):  # The env is built in the folder that the run began in.
+            changed["env"][file] = str(Path(changed["env"][file]).expanduser().absolute())
     return Variant(values, config | changed)
 
 

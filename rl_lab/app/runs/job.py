@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 
 SHOWN_DIFFERENCES = 10
 _ABSENT: Any = object()
+_ASK_FOR_EVALUATION = ("eval.episodes", "eval.every")
+"""A device is evaluated only if the user sets one of these."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,10 @@ class Job:
             if asset:
                 assets[name] = asset
         config = as_student(config, origin, assets.get("teacher"))
-        return cls(folder, config, origin, assets, frozenset(composer.loader.users_keys))
+        own_keys = frozenset(composer.loader.users_keys)
+        if is_real(config) and not any(key in own_keys or origin.sets(key) for key in _ASK_FOR_EVALUATION):
+            config = config | {"eval": config.get("eval", {}) | {"episodes": 0}}
+        return cls(folder, config, origin, assets, own_keys)
 
     @classmethod
     def stored(cls, run: Path) -> Self:
@@ -171,6 +176,12 @@ class Job:
                     store.keep(asset, self.folder)
                 origin.mark(self.config)
                 write_config(self.folder, self.config)
+
+
+def is_real(config: dict[str, Any]) -> bool:
+    """For a config that no schema has checked, so it errs on the side of hardware."""
+    env = config.get("env")
+    return isinstance(env, dict) and str(env.get("real", False)).lower() not in ("false", "0", "no", "off")
 
 
 def say_drift(folder: Path, differences: list[str]) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.job import Job, is_real
 from rl_lab.app.runs.origin import Origin
 from rl_lab.app.runs.stored import refuse_restart
 from rl_lab.app.runs.subprocesses import answers
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from rl_lab.app.runs.build import Workload
     from rl_lab.envs.codec import Codec
 
+NOT_ON_SLURM = "env.real=true: the device is on this machine, not on Slurm's nodes. Use hydra/launcher=basic."
+
 
 def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Workload | None":
     """Check the config, then build an env and an agent from it.
@@ -26,6 +28,7 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
     """
     with job.origin.restored(), memory_explained():
         from rl_lab.app.runs.build import dry_run
+        from rl_lab.app.runs.device import check_unopened
         from rl_lab.app.runs.filming import require_filmable
         from rl_lab.app.runs.schema import plan
         from rl_lab.app.runs.transfer.init import warm_start
@@ -39,6 +42,11 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
             refuse_unused(checked, config)
         if not elsewhere:
             require_device(checked.run.device)
+        if checked.env.real:
+            if elsewhere:
+                raise UserError(NOT_ON_SLURM)
+            check_unopened(checked, is_new=not job.origin.run)
+            return None
 
         def check_new_run(agent: "Agent", codec: "Codec") -> None:
             refuse_unused_std(checked, codec.spec())
@@ -66,7 +74,7 @@ def check_extension(job: Job, schema_only: bool = False, elsewhere: bool = False
     refuse_restart(job.folder, read_run(job.folder).result)
     check(job, True, elsewhere)
     saved = Checkpoints(job.folder).load_latest()
-    if schema_only:
+    if schema_only or is_real(job.config):
         return
     with job.origin.restored(), memory_explained(), GlobalStreams().undisturbed():
         checked = plan(job.buildable_config())

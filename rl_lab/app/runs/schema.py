@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 
+from rl_lab.agents.cloning import CloningAgent
 from rl_lab.agents.off_policy import OffPolicyAgent
 from rl_lab.core.errors import UserError, suggest
 from rl_lab.core.schedules import with_shares_in_steps
 from rl_lab.core.settings import TARGET, Count, Natural, check, configure, locate, schema
 from rl_lab.data.logs.settings import DEFAULT_UPDATES, DataSettings
+from rl_lab.envs.adapters.device import SafetySettings
 from rl_lab.envs.build import ActionSettings, EnvSettings
 from rl_lab.runtime.loggers import plan_logger
 from rl_lab.runtime.loop import CheckpointSettings, EvalSettings
@@ -85,12 +87,49 @@ def plan(config: Mapping[str, Any]) -> Plan:
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
     run = _with_budget(RunSettings(**check(RunSettings, rest, "")))
     checked = Plan(run, *plan_env(env), *_plan_algorithm(with_shares_in_steps(algorithm, run.steps)))
-    if run.data.path is not None and not issubclass(cast(type, checked.make_agent.func), OffPolicyAgent):
+    takes_log = issubclass(cast(type, checked.make_agent.func), OffPolicyAgent | CloningAgent)
+    if run.data.path is not None and not takes_log:
         raise UserError(
             f"data.path={run.data.path}: this algorithm learns only from its own latest steps. "
-            "Use an off-policy one, such as algorithm=dyna, sac or dqn."
+            "Use algorithm=bc, or an off-policy one, such as algorithm=dyna, sac or dqn."
         )
+    if checked.env.real:
+        _refuse_on_hardware(checked)
     return checked
+
+
+def _refuse_on_hardware(checked: Plan) -> None:
+    """What needs a copy of the env, or steps that nobody asked for, or a pause in acting."""
+    run, agent = checked.run, checked.make_agent
+    hindsight = agent.keywords.get("hindsight")
+    if run.teacher:
+        raise UserError(
+            f"teacher={run.teacher}: a student needs a simulation. Train it without env.real=true."
+        )
+    if run.data.updates and run.eval.episodes:
+        raise UserError(
+            f"eval.episodes={run.eval.episodes}: with steps=0 the device is closed while the log is learnt "
+            "from. Set eval.episodes=0, and afterwards run `rl-lab eval RUN`."
+        )
+    if not run.data.updates and not issubclass(cast(type, agent.func), OffPolicyAgent):
+        raise UserError(
+            "env.real=true: this algorithm cannot act while it learns. Use an off-policy one, such as "
+            "algorithm=dyna, or with algorithm=bc set steps=0."
+        )
+    if run.eval.video_seconds:
+        raise UserError(
+            f"eval.video_seconds={run.eval.video_seconds:g}: filming needs a second env, and under "
+            "env.real=true there is one device. Set it to 0."
+        )
+    if hindsight and hindsight.enabled:
+        raise UserError(
+            "algorithm.hindsight.enabled=true tries the env's goals on random steps, which a device under "
+            "env.real=true must not be sent. Set it to false."
+        )
+    if checked.make_env.keywords.get("curriculum"):
+        raise UserError(
+            "env.curriculum: under env.real=true none is followed. Remove it with '~env.curriculum'."
+        )
 
 
 def _with_budget(run: RunSettings) -> RunSettings:
@@ -126,6 +165,13 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
     for key in names.keys() & common.keys() & {"workers", "repeat"}:
         if common[key] != getattr(EnvSettings, key):  # Left unset, it has the env's own default.
             own[key] = common.pop(key)
+    if "real" in names and "real" in common:  # The env and the framework must not disagree on this.
+        own["real"] = common["real"]
+    if (safety := common.pop("safety", None)) is not None:
+        if "safety" in names and not _are_safety_settings(safety):
+            own["safety"] = safety
+        else:
+            common["safety"] = safety
     if "action" in names:
         common["action"], own["action"] = _split(
             _mapping(common.get("action", {}), "env.action"), schema(ActionSettings)[0]
@@ -139,6 +185,10 @@ def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
     return EnvSettings(**check(EnvSettings, common, "env")), factory
 
 
+def _are_safety_settings(node: Any) -> bool:
+    return isinstance(node, Mapping) and node.keys() <= schema(SafetySettings)[0].keys()
+
+
 def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
     """`agent` names the agent and `_target_` the learner; each takes its own keys from the one flat node."""
     agent: Any = locate(node.pop("agent", None), "algorithm.agent")
@@ -148,7 +198,7 @@ def _plan_algorithm(node: dict[str, Any]) -> tuple[partial[Any], partial[Any]]:
         if not issubclass(agent, wrapped):
             raise UserError(
                 f"{agent.__name__} cannot wrap {wrapped.__name__}. "
-                "Use algorithm/learner=auto_sac, lean_sac, brisk_sac, sac, td3, ddpg or dqn."
+                "Use algorithm/learner=auto_sac, sac, td3, ddpg or dqn."
             )
     learner = locate(node.pop(TARGET, None), f"algorithm.{TARGET}")
     agent_names, (learner_names, takes_any) = schema(agent)[0], schema(learner)

@@ -12,6 +12,7 @@ from typing import Any
 from rl_lab.app.runs.assets.other_runs import copy_for_upload
 from rl_lab.app.runs.assets.used_code import keep_code, record_edits
 from rl_lab.app.runs.build import Workload, assemble, choose_execution, dry_run, restore
+from rl_lab.app.runs.device import assemble_on, check_unopened, rehearse, with_stand_in
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.filming import film_evaluation
 from rl_lab.app.runs.load import load_policy
@@ -24,14 +25,21 @@ from rl_lab.app.runs.stored import (
 )
 from rl_lab.app.runs.transfer.init import warm_start
 from rl_lab.app.runs.transfer.teacher import give_teacher
+from rl_lab.app.runs.unused import refuse_unused_std
 from rl_lab.core.errors import memory_explained
 from rl_lab.core.seeding import stream
 from rl_lab.envs.build import build_eval_env
+from rl_lab.robots.model.convex import keep_convex_parts
 from rl_lab.runtime.baselines import affordable_episodes, against_constant_action, against_standing_still
 from rl_lab.runtime.checkpoints import Checkpoints
 from rl_lab.runtime.continuity import continued
+from rl_lab.runtime.device.process import DeviceProcess
+from rl_lab.runtime.device.training import DeviceTraining
 from rl_lab.runtime.evaluation import summarise
+from rl_lab.runtime.execution import Execution
 from rl_lab.runtime.folder import (
+    JOURNAL,
+    KEPT,
     KEPT_CODE,
     METRICS,
     read_config,
@@ -76,24 +84,51 @@ class Segment:
                 self.logger.close(self.result.values)
 
     def _train(self, workload: Workload | None) -> bool:
-        checked, checkpoints = plan(self.config), self.checkpoints
-        saved = checkpoints.load_latest()
-        execution = choose_execution(checked, workload or dry_run(checked), self.parallel_jobs)
-        if saved:
-            execution = continued(self.result.values, execution, self.parallel_jobs)
+        checked, saved = plan(self.config), self.checkpoints.load_latest()
+        if checked.env.real:
+            return self._train_on_device(checked, saved)
+        execution = self._execution(checked, workload or dry_run(checked), bool(saved), self.parallel_jobs)
+        with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
+            keep_convex_parts(self.folder / KEPT)
+            self._take_up(training, checked, saved)
+            self._loop(training, checked)
+            if training.finished and training.evaluation and not self.stop():
+                self._warn_if_unlearned(training, checked)
+            return training.finished
+
+    def _train_on_device(self, checked: Plan, saved: dict[str, Any] | None) -> bool:
+        """Only an open device tells its spaces. It is not reset until all that needs them is ready."""
+        check_unopened(checked, is_new=False)
+        device = DeviceProcess(checked.make_env, checked.env, self.folder / JOURNAL, self.stop)
+        with contextlib.closing(device):
+            if not (description := device.describe()):
+                return False
+            if offline := checked.run.data.updates:
+                device.close()
+                device.raise_error()
+            checked = with_stand_in(checked, description)
+            refuse_unused_std(checked, description.codec.spec())
+            # It shares the cores with the device's process, as with another job.
+            execution = self._execution(checked, dry_run(checked), bool(saved), 1 if offline else 2)
+            with execution.applied():
+                if not offline:
+                    rehearse(checked, execution)
+                training = assemble_on(device, checked, execution)
+                self._take_up(training, checked, saved)
+                if isinstance(training, DeviceTraining):
+                    training.catch_up()
+                    device.announce(description)
+                self._loop(training, checked)
+            return training.finished
+
+    def _execution(self, checked: Plan, workload: Workload, resumed: bool, parallel_jobs: int) -> Execution:
+        execution = choose_execution(checked, workload, parallel_jobs)
+        if resumed:
+            execution = continued(self.result.values, execution, parallel_jobs)
         self.result.values |= dataclasses.asdict(execution) | {"steps": checked.run.steps}
         if checked.run.data.updates:
             self.result.values["offline"] = True
-        with execution.applied(), contextlib.closing(assemble(checked, execution)) as training:
-            self._take_up(training, checked, saved)
-            self.result.follow(training, checkpoints)
-            self.result.write("running")
-            self.logger = GuardedLogger(checked.run.logger, self._info())
-            self._loop(training, checkpoints, self.logger)
-            finished = training.step >= checked.run.steps
-            if finished and training.evaluation and not self.stop():
-                self._warn_if_unlearned(training, checked)
-            return finished
+        return execution
 
     def _take_up(self, training: Training, checked: Plan, saved: dict[str, Any] | None) -> None:
         """Bring new objects to where the run stands: its checkpoint, or else its `init`."""
@@ -126,7 +161,11 @@ class Segment:
         for warning in warnings:
             log.warning("%s: %s", self.label, warning)
 
-    def _loop(self, training: Training, checkpoints: Checkpoints, logger: GuardedLogger) -> None:
+    def _loop(self, training: Training, checked: Plan) -> None:
+        checkpoints = self.checkpoints
+        self.result.follow(training, checkpoints)
+        self.result.write("running")
+        self.logger = logger = GuardedLogger(checked.run.logger, self._info())
         progress = Progress(self.label, training.step, training.cadence.steps, self.bar)
 
         def log_row(row: dict[str, float]) -> None:

@@ -24,7 +24,7 @@ from rl_lab.app.sweeps.sweep import MAX_JOBS, Sweep, masters_by_option, open_swe
 from rl_lab.app.sweeps.trials import Trials, Unfinished, measure, task_difference, trial_name, trial_runs
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import locate
-from rl_lab.results.records import FINAL, RETURN, read_records
+from rl_lab.results.records import FINAL, RETURN, TRAINING_RETURN, read_records
 from rl_lab.results.runs import read_run
 from rl_lab.runtime.folder import BEST_CONFIG, CONFIG
 
@@ -53,6 +53,11 @@ def start(
     origin.allow_imports()
     _check_users_code(settings)
     with_default = _check(trials, probes, settings)
+    if settings.metric.startswith("eval/") and any(not probe.config["eval"]["episodes"] for probe in probes):
+        raise UserError(
+            f"hydra.sweeper.metric={settings.metric}: with eval.episodes=0 nothing measures it. "
+            f"Raise eval.episodes, or set hydra.sweeper.metric={TRAINING_RETURN}."
+        )
     if difference := task_difference([probe.config for probe in probes], settings.objective):
         log.warning(
             "The search varies the task itself (%s), so it may find the easiest task, not the best policy. "

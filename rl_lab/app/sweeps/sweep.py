@@ -17,7 +17,8 @@ from rl_lab.app.hydra.launchers import Launcher
 from rl_lab.app.naming import slug
 from rl_lab.app.runs.assets.inputs import kept_assets
 from rl_lab.app.runs.assets.store import AssetStore
-from rl_lab.app.runs.job import Job
+from rl_lab.app.runs.job import Job, is_real
+from rl_lab.app.runs.preflight import NOT_ON_SLURM
 from rl_lab.app.runs.stored import outermost_runs, refuse_restart, reopen_if_damaged
 from rl_lab.app.sweeps import display, schedule, slurm
 from rl_lab.app.sweeps.supervisor import Supervisor
@@ -26,7 +27,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.settings import flatten
 from rl_lab.core.system.signals import Interruption
 from rl_lab.results.runs import Run, read_run
-from rl_lab.runtime.folder import RESULT, SWEEP, claimed, is_locked, read_record, write_record
+from rl_lab.runtime.folder import RESULT, SWEEP, claimed, is_locked, read_config, read_record, write_record
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ class Sweep:
 
     concluded: bool | None = None
     """Whether a search is over, which the states of its runs do not tell. None for a grid."""
+    halted = False
+    """Whether a job on hardware did not finish."""
 
     def __init__(self, folder: Path, launcher: Launcher) -> None:
         launcher.require_installed()
@@ -107,6 +110,9 @@ class Sweep:
     def _launch(self, folders: Sequence[Path]) -> None:
         """Returns when no job is at work any more; on Slurm also at a signal, which leaves the jobs there."""
         launcher, stop = self.launcher, self.interruption.__bool__
+        if any(map(_is_on_hardware, folders)):
+            self._launch_in_turn(folders)
+            return
         at_once = launcher.parallel_jobs(len(folders))
         if (n_jobs := launcher.launcher.get("n_jobs")) is not None:
             if at_once > 1:
@@ -121,7 +127,27 @@ class Sweep:
         if launcher.on_slurm:
             slurm.submit_and_wait(launcher, self.folder, folders, supervisor, stop)
             return
-        launch = launcher.prepare(self.folder, folders, supervisor)
+        self._launch_here(launcher, folders, supervisor)
+
+    def _launch_in_turn(self, folders: Sequence[Path]) -> None:
+        """A job that fails may have left the device in any state, so none follows it."""
+        if self.launcher.on_slurm:
+            raise UserError(NOT_ON_SLURM)
+        launcher = self.launcher
+        if "n_jobs" in launcher.launcher:
+            launcher = launcher.with_settings(n_jobs=1)
+        log.info("They run one after another, since env.real=true.")
+        for folder in folders:
+            self._launch_here(launcher, [folder], Supervisor(self.folder, 1, on_slurm=False))
+            if self.interruption:
+                return
+            if read_run(folder).state != "finished":
+                log.warning("%s did not finish, so the sweep stops. Check the device first.", folder.name)
+                self.halted = True
+                return
+
+    def _launch_here(self, launcher: Launcher, folders: Sequence[Path], supervisor: Supervisor) -> None:
+        launch, at_once = launcher.prepare(self.folder, folders, supervisor), supervisor.parallel_jobs
         try:
             with display.shown(folders, at_once) if at_once > 1 else contextlib.nullcontext():
                 launch()
@@ -129,6 +155,13 @@ class Sweep:
             log.warning("The launcher failed: %s", error)
         while any(map(is_locked, folders)) and not self.interruption:
             time.sleep(0.2)
+
+
+def _is_on_hardware(run: Path) -> bool:
+    try:
+        return is_real(read_config(run))
+    except UserError:  # The job will fail on its config, and say why.
+        return False
 
 
 def open_sweep(composer: Composer, master: DictConfig) -> Sweep:

@@ -122,5 +122,5 @@ class Trials:
         """Returns once each has finished or failed."""
         self.sweep.finish(folders)
         states = {read_run(folder).state for folder in folders}
-        if self.sweep.interruption or states & {"interrupted", "pending", "running"}:
+        if self.sweep.interruption or self.sweep.halted or states & {"interrupted", "pending", "running"}:
             raise Unfinished

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.device import env_or_stand_in
 from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import load_policy
 from rl_lab.app.runs.origin import Origin
@@ -47,7 +47,10 @@ def main(argv: list[str]) -> int:
     }
     folder = options.out or options.run / "export"
     output = OutputFolder(folder, "export", FILES)
-    with Origin.read(options.run).restored(), Player(policy, config).env() as env:
+    with (
+        Origin.read(options.run).restored(),
+        env_or_stand_in(options.run, options.checkpoint, policy, config) as env,
+    ):
         require_same_layout(policy.codec, env.codec, {})
         manifest = export(policy.actor, policy.codec, env.vector, output, about)
 
@@ -61,7 +64,7 @@ def main(argv: list[str]) -> int:
         )
     check = manifest["check"]
     print(
-        f"On {check['observations']} real observations, onnxruntime is within {check['largest_error']:.1e} "
+        f"On {check['observations']} observations, onnxruntime is within {check['largest_error']:.1e} "
         f"of the action range from the {options.checkpoint} policy.\n"
         f"Written to {folder}: policy.onnx, policy.json"
     )

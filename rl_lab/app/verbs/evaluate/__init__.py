@@ -37,9 +37,17 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         nargs="*",
         default=[],
         metavar="KEY=VALUE",
-        help="env.KEY, env/GROUP, eval.episodes or seed; KEY=A,B,C tries each value and draws a curve",
+        help="env=NAME, env.KEY, env/GROUP, eval.episodes or seed; KEY=A,B,C tries each and draws a curve",
     )
     parser.add_argument("--checkpoint", choices=("latest", "best"), default="latest", help="default: latest")
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        default=[],
+        type=lambda text: Path(text).expanduser().absolute(),
+        metavar="DIR",
+        help="a folder of your own YAML files and modules, besides the run's",
+    )
     parser.add_argument("--sample", action="store_true", help="sample actions instead of taking the mode")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write every step to a log, .npz or .csv")
@@ -51,7 +59,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(argv)
     if options.video and (options.video.suffix.lower() not in video.SUFFIXES or options.video.is_dir()):
         raise UserError(f"--video {options.video}: name a file that ends in .mp4 or .gif.")
-    playing = [options.sample, options.video, options.record, options.window]
+    playing = [options.sample, options.video, options.record, options.window, options.config_dir]
     if options.against and (any(playing) or options.checkpoint != "latest"):
         raise UserError(
             "--against judges the latest model and plays no episode. Give it alone, or with --out."

@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_lab.app.console import shorten
 from rl_lab.app.hydra.composer import Composer
-from rl_lab.app.runs.episodes import Player
+from rl_lab.app.runs.device import env_or_stand_in
 from rl_lab.app.runs.eval_overrides import require_same_layout
 from rl_lab.app.runs.load import TrainedPolicy, load_dynamics
 from rl_lab.app.runs.origin import Origin
@@ -31,7 +31,7 @@ def compare_model(
     is_own_log = file.is_file() and file_digest(file) == origin.kept.get("log")
     data = read_config(options.run)["data"] if is_own_log else {}
     settings = _log_settings(data, options.overrides) | {"path": str(file), "share": 0}
-    with origin.restored(), Player(policy, config).env() as env:
+    with origin.restored(), env_or_stand_in(options.run, "latest", policy, config) as env:
         require_same_layout(policy.codec, env.codec, {})
         checked = DataSettings(**check(DataSettings, settings, "data"))
         log_codec = LogCodec(env.codec, env.vector.reward_scalers)
@@ -57,7 +57,8 @@ def _show_errors(found: dict[str, Any]) -> None:
 
 def _log_settings(data: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
     """How to read a log: as the run read it, and then as the overrides say."""
-    settings = {"strict": data.get("strict", True), "columns": dict(data.get("columns") or {})}
+    settings = {key: data[key] for key in ("strict", "units", "resample", "joint_targets") if key in data}
+    settings["columns"] = dict(data.get("columns") or {})
     for override in Composer().parse(overrides):
         key = override.key_or_group
         if key == "data.strict":

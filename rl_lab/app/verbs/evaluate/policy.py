@@ -1,6 +1,8 @@
 """`rl-lab eval RUN`: playing a policy's episodes, and showing and writing their scores."""
 
 import argparse
+import contextlib
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rl_lab.app.console import shorten
+from rl_lab.app.runs.device import play_on_device
 from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
 from rl_lab.app.runs.load import TrainedPolicy
@@ -28,7 +31,9 @@ FOOTFALL_SECONDS, FOOTFALL_PANELS = 10.0, 6
 def evaluate_policy(
     policy: TrainedPolicy, config: dict[str, Any], origin: Origin, options: argparse.Namespace
 ) -> None:
-    conditions = variants(config, origin, options.overrides)
+    conditions = variants(config, origin, options.overrides, options.config_dir)
+    if any(each.overrides.get("eval.episodes") == 0 for each in conditions):
+        raise UserError("eval.episodes=0: give at least 1.")
     columns = {key: {as_cell(each.overrides[key]) for each in conditions} for key in conditions[0].overrides}
     varying = [key for key, values in columns.items() if len(values) > 1]
     names = ["episodes.csv", "summary.csv"]
@@ -38,7 +43,12 @@ def evaluate_policy(
         names += ["footfalls.pdf", "footfalls.png"]
     output = OutputFolder(options.out or options.run / "eval", "eval", names)
     _check_named_files(options, len(conditions))
-    with origin.restored():
+    origin.allow_imports()
+    is_own_env = "env" not in conditions[0].overrides
+    if options.config_dir or not is_own_env:
+        sys.path += [str(folder) for folder in (*options.config_dir, Path.cwd())]
+    # Paths in another env's settings are relative to where the user is now.
+    with origin.restored() if is_own_env else contextlib.nullcontext():
         summaries, episodes = _evaluate(policy, conditions, options)
         walks = {}
         for variant, summary in zip(conditions[:FOOTFALL_PANELS], summaries, strict=False):
@@ -66,6 +76,9 @@ def _evaluate(
     players = [Player(policy, variant.config, options.sample) for variant in conditions]
     # Check them all first, so that a mistake in the last value does not wait for the others' episodes.
     for variant, player in zip(conditions, players, strict=True):
+        if player.env_settings.real:
+            _refuse_second_opening(options, len(conditions))
+            continue
         with player.env() as env:
             require_same_layout(policy.codec, env.codec, variant.overrides)
 
@@ -78,7 +91,9 @@ def _evaluate(
             with _video_folder([file]).staged() as staging:
                 player.film(staging / file.name)
             print(f"Video: {file}")
-        if options.record:
+        if player.env_settings.real:
+            played = play_on_device(player, variant.overrides, options.record)
+        elif options.record:
             file = _numbered(options.record, index, len(conditions))
             with replacing(file, OTHER_RECORD) as written:
                 played = player.play(options.window, written)
@@ -96,6 +111,14 @@ def _evaluate(
         _show(variant, played, each=len(conditions) == 1)
         _show_locomotion(means)
     return summaries, episodes
+
+
+def _refuse_second_opening(options: argparse.Namespace, count: int) -> None:
+    if options.video or options.window:
+        flag = "--video" if options.video else "--window"
+        raise UserError(f"{flag}: under env.real=true nothing is drawn. Leave it out.")
+    if count > 1:
+        raise UserError("env.real=true: the device is opened once, so give each key one value.")
 
 
 def _video_folder(files: list[Path]) -> OutputFolder:

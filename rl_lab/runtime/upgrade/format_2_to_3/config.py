@@ -7,6 +7,15 @@ from rl_lab.runtime.upgrade.format_2_to_3.records import hide_variables
 
 MOVED = {ROBOT_ENV: physics.ROBOT_VECTOR_ENV}
 """Today's `_target_` for each that has changed. A RobotEnv was always swapped for a batch in training."""
+_SAFETY = {
+    "range": 0.8,
+    "change": 0.1,
+    "rest": None,
+    "late": 0.01,
+    "timeout": 2.0,
+    "reset_timeout": 30.0,
+    "close_timeout": 10.0,
+}
 
 
 def upgrade(config: Node, run: StoredRun) -> None:
@@ -27,6 +36,8 @@ def _add_unset_keys(config: Node) -> None:
     config.setdefault("data", {"path": None, "share": None, "updates": None})
     child(config, "env").setdefault("workers", 0)
     child(config, "env").setdefault("repeat", None)
+    child(config, "env").setdefault("real", False)
+    child(config, "env").setdefault("safety", dict(_SAFETY))
 
 
 def _turn_off_hindsight_under_repeat(config: Node, run: StoredRun) -> None:

@@ -1,16 +1,16 @@
-"""Drives a quadruped in plain MuJoCo with an export of `experiment=joystick` or `sim2real`.
+"""Drives a legged robot in plain MuJoCo with an export of `experiment=joystick` or `sim2real`.
 
-    python examples/onnx/joystick.py EXPORT_FOLDER ROBOT.urdf
+    python examples/onnx/joystick.py EXPORT_FOLDER URDF_OR_MJCF
 
-It needs mujoco, onnxruntime and drive.py: no rl-lab and no PyTorch. On hardware, replace `Robot`.
+It needs onnxruntime, drive.py and plain_mujoco.py: no rl-lab and no PyTorch. On hardware, replace `Robot`.
 """
 
 import sys
 from collections import deque
 
-import mujoco
 import numpy as np
 from drive import Controller
+from plain_mujoco import Robot
 
 COMMANDS = [(0, 0, 0), (0.8, 0, 0), (-0.5, 0, 0), (0, 0.4, 0), (0.4, 0, 0.8), (0, 0, 0)]
 """Forward and sideways in m/s, and the yaw rate in rad/s."""
@@ -27,6 +27,12 @@ class Pilot:
             raise ValueError("This pilot needs a robot's policy with env.observation=dict.")
         self.steps, self.action = 0, np.zeros(len(self.side["action"]["joints"]))
         self.histories = {}
+
+    def within_training(self, command):
+        """The policy has never been told more than this."""
+        ranges = self.side.get("commands", {})
+        ends = [ranges.get(name, (-np.inf, np.inf)) for name in ("forward", "sideways", "yaw_rate")]
+        return np.clip(command, *np.transpose(ends))
 
     def observe(self, measured, command):
         """`measured` has a vector for each of the robot's own sensors."""
@@ -50,62 +56,11 @@ class Pilot:
         return self.controller.motor_targets(self.action)
 
 
-class Robot:
-    """The URDF as MuJoCo itself reads it, with MuJoCo's own contacts, and the servos of policy.json."""
-
-    def __init__(self, urdf, side):
-        drive, frame, kinds = side["action"], side["base_frame"], mujoco.mjtGeom
-        if drive["mode"] != "position" or any(frame["rpy"]) or any(frame["origin"]):
-            raise ValueError("This robot takes position actions, in the frame of the URDF's base link.")
-        spec = mujoco.MjSpec.from_file(str(urdf))
-        spec.compiler.balanceinertia = True
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        spec.worldbody.first_body().add_freejoint()
-        for geom in spec.geoms:
-            geom.conaffinity = 0  # Links meet the ground, and not one another.
-        spec.worldbody.add_geom(type=kinds.mjGEOM_PLANE, size=(0, 0, 1))
-        motor = drive["motor"]
-        for name, kp, kd, limit in zip(
-            drive["joints"], motor["kp"], motor["kd"], motor["max_torque"], strict=True
-        ):
-            servo = spec.add_actuator(
-                target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=(-limit, limit)
-            )
-            servo.set_to_position(kp, kd)
-        self.model = model = spec.compile()
-        self.data = data = mujoco.MjData(model)
-
-        # By name: the policy's order of joints need not be the file's.
-        self.joints = [data.joint(name) for name in drive["joints"]]
-        for joint, angle in zip(self.joints, drive["rest_pose"], strict=True):
-            joint.qpos = angle
-        data.qpos[2] = 5.0
-        mujoco.mj_forward(model, data)
-        solid = np.flatnonzero(model.geom_contype * model.geom_bodyid)
-        data.qpos[2] -= min(mujoco.mj_geomDistance(model, data, 0, geom, 10.0, None) for geom in solid)
-
-    def measure(self):
-        turn = np.zeros(9)
-        mujoco.mju_quat2Mat(turn, self.data.qpos[3:7])
-        turn = turn.reshape(3, 3)
-        return {
-            "motor_angle": np.concatenate([joint.qpos for joint in self.joints]),
-            "motor_velocity": np.concatenate([joint.qvel for joint in self.joints]),
-            "imu": self.data.qvel[3:6].copy(),  # A free joint's spin is about the body's own axes.
-            "projected_gravity": -turn[2],
-            "base_velocity": self.data.qvel[:3] @ turn,
-        }
-
-    def hold(self, targets, seconds):
-        self.data.ctrl = targets
-        mujoco.mj_step(self.model, self.data, round(seconds / self.model.opt.timestep))
-
-
-def main(folder, urdf):
+def main(folder, file):
     pilot = Pilot(folder)
-    robot, period = Robot(urdf, pilot.side), pilot.controller.period
+    robot, period = Robot(file, pilot.side), pilot.controller.period
     print("Forward, sideways and yaw: told; reached on average; mean error in m/s and rad/s")
-    for command in np.array(COMMANDS, float):
+    for command in pilot.within_training(np.array(COMMANDS, float)):
         reached = []
         for _ in range(round(SECONDS / period)):
             robot.hold(pilot.targets(robot.measure(), command), period)

@@ -73,7 +73,10 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
                 terminations[name.removeprefix("ending/")] = step * env.dt
     targets = robot.position_map()[1] if position_control else zeros[0]
     positions = robot.actuated(engine.joints().position[0])
-    errors = np.where(robot.wheels, 0.0, np.abs(positions - (targets if position_control else robot.rest)))
+    # A thruster's or a muscle's control is no position.
+    direct = np.array([bool(joint.actuator and joint.actuator.kind == "direct") for joint in robot.joints])
+    wanted = np.where(direct | (not position_control), robot.rest, targets)
+    errors = np.where(robot.wheels, 0.0, np.abs(positions - wanted))
     radian = np.where(robot.slides, SLIDE_PER_RADIAN * robot.size, 1.0)
     excess = errors / np.minimum(HELD * radian, HELD_SHARE * (robot.upper - robot.lower))
     base = engine.links([0])
@@ -103,6 +106,8 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
 
 def _too_weak(robot: Robot) -> dict[str, float]:
     description = robot.description
+    if description.source and not description.source.complete:
+        return {}  # Springs, tendons or linkages bear some of the weight.
     loads = mechanics.gravity_torques(description, robot.pose) * robot.physics.gravity / mechanics.GRAVITY
     for index, joint in enumerate(description.movable):
         if joint.mimic:

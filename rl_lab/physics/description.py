@@ -186,6 +186,10 @@ class Joint:
             move[:3, :3] = rotation_about(self.axis, position)
         return move
 
+    def fixed_at(self, position: float) -> "Joint":
+        origin = Frame.of(self.origin.matrix @ self.motion(position))
+        return Joint(self.name, "fixed", self.parent, self.child, origin)
+
 
 @dataclass(frozen=True, eq=False)
 class Description:

@@ -24,9 +24,16 @@ _BOOKKEEPING = ("seed", "name", "logger", "checkpoint", "log_every", "hydra")
 _PASSED_TO_THE_ENV = ("env.kwargs.", "env.wrappers.")
 ENDED_STATES = ("finished", "repeat", "unmeasured")
 FAILED_STATES = ("failed", "dead", "unreadable")
-_URDF, _HINDSIGHT = "env.urdf", "algorithm.hindsight."
-WHICH_ENV = ("env.id", _URDF, "env.factory", "env._target_")
-_KEPT_INPUTS = {_URDF: "robot", "data.path": "log", "teacher": "teacher", "init": "init", "env.run": "model"}
+_HINDSIGHT = "algorithm.hindsight."
+WHICH_ENV = ("env.id", "env.urdf", "env.mjcf", "env.factory", "env._target_")
+_KEPT_INPUTS = {
+    "env.urdf": "robot",
+    "env.mjcf": "robot",
+    "data.path": "log",
+    "teacher": "teacher",
+    "init": "init",
+    "env.run": "model",
+}
 """The keys that name a file or a run, each with the name of its digest in origin.json."""
 _CODE, _FINALIST = "code", "finalist"
 _MACHINES_VARIABLES = re.compile(r"\w+_VISIBLE_DEVICES|\w+_NUM_THREADS|WANDB_\w+|MUJOCO_GL")

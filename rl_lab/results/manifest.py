@@ -18,6 +18,7 @@ from rl_lab.envs.vector import VectorEnv
 from rl_lab.results.graph import OPSET, carry_names, port_names
 
 FORMAT = 1
+_COMMAND_SENSOR = "rl_lab.robots.sensors.Command"
 
 
 def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
@@ -27,14 +28,16 @@ def describe(codec: Codec, env: VectorEnv) -> dict[str, Any]:
     deployment.pop("control_period", None)
     period = meaning_of(env, actions, 1).control_period
     named = extras.action_channels(env, len(actions.centre))
+    inputs = [
+        _input(name, part, layout.channels[part.start : part.stop])
+        for name, part in zip(input_names, layout.visible, strict=True)
+    ]
+    _state_trained_commands(inputs, deployment)
     return {
         "format": FORMAT,
         "opset": OPSET,
         "control_period": period,
-        "inputs": [
-            _input(name, part, layout.channels[part.start : part.stop])
-            for name, part in zip(input_names, layout.visible, strict=True)
-        ],
+        "inputs": inputs,
         "outputs": [
             _output(name, path, held, actions, named[where] if named else None)
             for name, (path, (where, held)) in zip(output_names, actions.parts.items(), strict=True)
@@ -47,6 +50,18 @@ def describe_carry(codec: Codec, features: int) -> dict[str, Any]:
     """Its `input` takes zeros as an episode begins, and then the last step's `output`."""
     carry, next_carry = carry_names(codec)
     return {"input": carry, "output": next_carry, "dtype": "float32", "shape": ["batch", features]}
+
+
+def _state_trained_commands(inputs: list[dict[str, Any]], deployment: dict[str, Any]) -> None:
+    """A command's bounds become the range that it was trained on. Its sensor lets far more through."""
+    if not (ranges := deployment.get("commands")):
+        return
+    sensors = [name for name, each in deployment["sensors"].items() if each["class"] == _COMMAND_SENSOR]
+    trained = {f"{sensor}.{name}": ends for sensor in sensors for name, ends in ranges.items()}
+    for channel in (channel for port in inputs for channel in port["channels"]):
+        ends = trained.get(channel["name"].partition("[t-")[0])
+        if ends and channel["low"] is not None:  # A wrapper that rescales a reading drops its bounds.
+            channel["low"], channel["high"] = ends
 
 
 def _input(name: str, part: Part, channels: Sequence[Channel]) -> dict[str, Any]:

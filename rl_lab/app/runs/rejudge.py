@@ -20,7 +20,7 @@ from rl_lab.results.runs import find_runs
 from rl_lab.results.tasks import on_task_of, sets_the_task
 from rl_lab.runtime.evaluation import summarise
 
-_ROBOT = ("env.robot", "env.urdf")
+_ROBOT = ("env.robot", "env.urdf", "env.mjcf")
 
 
 class Rejudging:

@@ -64,7 +64,8 @@ def runnable_config(run: Path, keys: Collection[str] | None = None, quiet: bool 
         if asset.name != "init" or not (run / WHOLE_STATES[0]).exists():
             asset.require_unchanged()
     if "robot" in inputs_of(config).keys() - assets.keys() and not quiet:
-        log.warning("This run kept no copy of its robot, so %s is used as it is now.", config["env"]["urdf"])
+        file = config["env"][inputs_of(config)["robot"][-1]]
+        log.warning("This run kept no copy of its robot, so %s is used as it is now.", file)
     known = {*origin.values, *origin.environment, *os.environ}
     if (unset := sorted(origin.variables.keys() - known)) and not quiet:
         log.warning("This run trained with variables that are not set here: %s.", ", ".join(unset))

@@ -121,7 +121,7 @@ def _add_joint(robot: Element, joint: Joint, parent: int, child: int) -> None:
     SubElement(element, "parent", link=str(parent))
     SubElement(element, "child", link=str(child))
     _add_origin(element, joint.origin)
-    SubElement(element, "axis", xyz=_numbers(joint.axis))
+    SubElement(element, "axis", xyz=_numbers(joint.axis if any(joint.axis) else (1, 0, 0)))
     lower, upper = np.clip((joint.lower, joint.upper), -1e30, 1e30)
     SubElement(element, "limit", lower=str(lower), upper=str(upper), effort="0", velocity="0")
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rl_lab.core.system.quiet import quiet
 from rl_lab.physics.bullet.client import Client, pybullet
 from rl_lab.physics.bullet.loading import inertial_poses, load, urdf_file, without_frames
-from rl_lab.physics.description import Description
+from rl_lab.physics.description import Description, Link
 from rl_lab.physics.engine import FLAT, Scene
 from rl_lab.physics.ground import Ground, Placement
 
@@ -31,6 +31,10 @@ class Viewer:
         self._client = client = Client(window)
         if not scene.ground:
             client.createMultiBody(baseVisualShapeIndex=self._mesh(_MODELS / "plane100.obj"))
+        if description.scenery:
+            scenery = Link("scenery", description.links[0].inertial, visuals=description.scenery)
+            with urdf_file(Description("scenery", (scenery,), ()), to_draw=True) as file:
+                load(client, file, fixed_base=True)
         self._tiles: dict[int, int] = {}
         self._bodies: list[int] = []
         descriptions = [description, *(prop.description for prop in scene.objects.values())]

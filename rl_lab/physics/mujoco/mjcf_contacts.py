@@ -19,7 +19,6 @@ _GEOM_CONTACT = (
     "condim",
     "priority",
     "friction",
-    "solmix",
     "solref",
     "solimp",
     "margin",
@@ -78,7 +77,7 @@ def add_surroundings(spec: Any, body: Body, scene: Scene, physics: Physics) -> l
     for number, geom in enumerate(ground):
         geom.name, geom.contype, geom.conaffinity = f"ground {number}", _ALL_BITS, _ALL_BITS
         if source.floor:
-            _copy_contact(source.model, source.floor, geom)
+            _copy_contact(source.spec.geom(source.floor), geom)
     names = [_PREFIX + geom.name for geom in ground]
     if added.geoms:
         spec.attach(added, prefix=_PREFIX, frame=spec.worldbody.add_frame())
@@ -114,13 +113,13 @@ def _add_shape(spec: Any, description: Description, link: int, owner: str, shape
     geom.alt.type, geom.fromto = pristine.alt.type, pristine.fromto  # The file's defaults may place a geom.
     if geom.meshname:
         spec.mesh(geom.meshname).scale = (1, 1, 1)
-    _copy_contact(source.model, like, geom)
+    _copy_contact(source.spec.geom(like), geom)
     return name
 
 
-def _copy_contact(model: Any, name: str, geom: Any) -> None:
+def _copy_contact(original: Any, geom: Any) -> None:
     for field in _GEOM_CONTACT:
-        setattr(geom, field, getattr(model, f"geom_{field}")[model.geom(name).id])
+        setattr(geom, field, getattr(original, field))
 
 
 def _replace_geoms(spec: Any, successors: dict[str, list[str]]) -> None:

@@ -80,9 +80,7 @@ def main(argv: list[str]) -> int:
 def _overrides(composer: Composer, words: list[str]) -> list[str]:
     """With a path as `env=urdf env.urdf=PATH`, which `env.urdf=PATH` alone means too. Likewise an MJCF."""
     paths = [w for w in words if Path(w).suffix.lower() in _SUFFIXES and Path(w).is_file()]
-    paths += [
-        w for w in words if w not in paths and "=" not in w and not _removes_a_key(w)
-    ]
+    paths += [w for w in words if w not in paths and "=" not in w and not _removes_a_key(w)]
     if len(paths) > 1:
         raise UserError(f"{' '.join(paths)}: give one file at a time. Settings are written KEY=VALUE.")
     overrides = [word for word in words if word not in paths]
@@ -131,16 +129,6 @@ def _build(config: dict[str, Any]) -> Iterator[RobotVectorEnv]:
         env = make("rgb_array")
     with contextlib.closing(env):
         yield getattr(env, "vector", env)
-
-
-@contextlib.contextmanager
-def _unlogged() -> Iterator[None]:
-    """The notes and guesses are printed in full, not logged."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 @contextlib.contextmanager

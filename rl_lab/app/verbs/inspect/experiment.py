@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 
 from rl_lab.app.console import printable
 from rl_lab.app.hydra.composer import Composer, escape
+from rl_lab.physics.description import Joint
 from rl_lab.robots.robot import Robot
 from rl_lab.runtime.folder import as_yaml
 
@@ -26,8 +27,9 @@ def experiment_text(composer: Composer, composed: DictConfig, overrides: list[st
             groups.append({f"{'' if override.is_add() else 'override '}/{package}": value})
         else:
             _put(tree, key, None if override.is_delete() else composer.select(composed, key))
-    if composer.select(composed, "env").get("urdf"):
-        _put(tree, "env.urdf", str(robot.path.expanduser().absolute()))
+    for file in ("urdf", "mjcf"):
+        if composer.select(composed, "env").get(file):
+            _put(tree, f"env.{file}", str(robot.path.expanduser().absolute()))
     guessed = guessed_settings(robot)
     for key, value in guessed.items():
         _put(tree, key, value)
@@ -47,8 +49,7 @@ def guessed_settings(robot: Robot) -> dict[str, Any]:
             value = {
                 joint.name: number
                 for joint, number in zip(joints, value.tolist(), strict=True)
-                # A torque limit that the URDF gives is no guess, and should stay the URDF's.
-                if not joint.mimic and not (key.endswith(".max_torque") and number == joint.effort)
+                if not joint.mimic and not _is_the_files(key, joint, number)
             }
             if not value:
                 continue
@@ -56,6 +57,12 @@ def guessed_settings(robot: Robot) -> dict[str, Any]:
                 value = value[robot.joint_names[0]]
         settings[key] = value
     return settings
+
+
+def _is_the_files(key: str, joint: Joint, number: float) -> bool:
+    """A limit or a gain that the file gives is no guess, and should stay the file's."""
+    has_servo = joint.actuator is not None and joint.actuator.kind != "torque"
+    return (key.endswith(".max_torque") and number == joint.effort) or (".motor." in key and has_servo)
 
 
 def _put(tree: dict[str, Any], key: str, value: Any) -> None:

@@ -1,6 +1,7 @@
 """What `rl-lab inspect` prints."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,8 @@ def describe(robot: Robot) -> str:
         *_joint_table(robot),
         "In rad, rad/s, N·m and kg·m²; m, m/s, N and kg for a slide. `carries` is the mass beyond it, in kg.",
     ]
+    if description.source:
+        lines += ["", *_on_the_scene(robot)]
     if description.notes:
         lines += [
             "",
@@ -73,6 +76,18 @@ def verdict(robot: Robot, outcome: Outcome, position_control: bool) -> str:
     )
 
 
+def _on_the_scene(robot: Robot) -> list[str]:
+    step, objects = robot.physics.time_step, list(robot.scene.objects)
+    kinds = Counter(joint.actuator.kind for joint in robot.joints if joint.actuator)
+    actuators = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "none"
+    lines = [f"The file's actuators: {actuators}. A physics step takes {1000 * step:g} ms."]
+    if "torque" in kinds:
+        lines.append("A position action drives a torque motor through a PD loop. env/action=torque has none.")
+    if objects:
+        lines.append(printable(f"Objects: {listed(objects, 8)}."))
+    return lines
+
+
 def _on_holding(outcome: Outcome, off: str) -> tuple[list[str], str]:
     if outcome.holds:
         return [f"It holds its pose: no joint is off by more than {off}."], ""
@@ -106,7 +121,9 @@ def _joint_table(robot: Robot) -> list[str]:
         joint, driven = description.movable[index], place < len(robot.joints)
         wheel = driven and robot.wheels[place]
         kind = "wheel" if wheel else "slide" if joint.slides else "hinge"
-        if joint.mimic:
+        if not any(joint.axis):
+            kind = "actuator"
+        elif joint.mimic:
             kind = f"mimics {joint.mimic.joint}"
         elif not driven:
             kind = f"free {kind}"

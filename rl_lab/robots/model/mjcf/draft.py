@@ -66,6 +66,9 @@ class MjcfDraft(Draft):
                 f"{KEY}.fixed_base=false: '{self._source.roots[0]}' is joined to the world itself. "
                 "Remove the key, or put the robot in one body with a <freejoint/>."
             )
+        trunk = np.flatnonzero(~self.description.moves.any(axis=0))
+        if given is None and not any(self.description.links[link].collisions for link in trunk):
+            given = "link"  # Where only the feet collide, the body's middle is unknown.
         super().choose_base(anchored if fixed is None else fixed, given)
 
     def choose_wheels(self, patterns: list[str] | None) -> None:

@@ -1,5 +1,7 @@
 """A robot's links and its actuated joints: all that a motor model needs to know of it."""
 
+from typing import Any
+
 import numpy as np
 
 from rl_lab.core.channels import Channel
@@ -34,6 +36,15 @@ class Articulation(Immutable):
         spread = np.zeros((*values.shape[:-1], len(self.description.movable)))
         spread[..., self.indices] = values * self.directions
         return spread
+
+    def describe_actuators(self) -> dict[str, dict[str, Any]]:
+        """Those of an MJCF, by joint. With the file's gains, `ctrl[control] = scale * target + offset`."""
+        fields = ("name", "kind", "control", "scale", "offset", "kp", "kd")
+        return {
+            joint.name: {field: getattr(joint.actuator, field) for field in fields}
+            for joint in self.joints
+            if joint.actuator
+        }
 
     def channels(self, turning: str, sliding: str) -> list[Channel]:
         """One channel for each actuated joint, in the unit that suits its kind."""

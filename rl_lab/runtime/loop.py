@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class Cadence:
 class Training(Stateful):
     """A run between two steps: all that a checkpoint holds."""
 
-    saved = (
+    saved: ClassVar[tuple[str, ...]] = (
         *("env", "agent", "streams", "recent", "totals"),
         *("best", "best_return", "eval_return", "evaluated_at", "seconds", "cpu_seconds"),
     )

@@ -57,7 +57,9 @@ def _show_errors(found: dict[str, Any]) -> None:
 
 def _log_settings(data: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
     """How to read a log: as the run read it, and then as the overrides say."""
-    settings = {key: data[key] for key in ("strict", "units", "resample", "joint_targets") if key in data}
+    settings: dict[str, Any] = {
+        key: data[key] for key in ("strict", "units", "resample", "joint_targets") if key in data
+    }
     settings["columns"] = dict(data.get("columns") or {})
     for override in Composer().parse(overrides):
         key = override.key_or_group

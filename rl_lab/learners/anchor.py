@@ -7,60 +7,49 @@ from torch import Tensor, nn
 
 from rl_lab.core.optim import scalar
 
-RANDOM_LOG_WEIGHT = 1.25
-RANDOM_DISTANCE, LEAST_DISTANCE = 0.5, 0.01
-"""The mean distance of uniformly random actions from the middle, and the least that sets a weight."""
-TINY = 1e-12
+CLONING_UPDATES = 300
+"""Without a given weight, the policy is only cloned at first, to see how well the log is predicted."""
+LEAST_DISTANCE, FREE_DISTANCE = 0.02, 0.45
+"""Mean distances from logged actions. No policy comes within 0.5 of uniformly random ones."""
+STIFFNESS = 4.0
+"""So that the weight is 86 at the least distance, and 1 at 0.36."""
 
 
 class LogAnchor(nn.Module):
-    """On a logged row, the logged action pulls the policy's `weight` times as hard as the critic does.
+    """A term of the policy's loss: logged actions pull it `weight` times as hard as the critic does.
 
-    Neither pull grows with distance, as in quantile regression. So at a weight of 1.25 an action stays
-    between the 10th and the 90th percentile of those logged in such a state, which leaves a random log most
-    of its range. The less a log's actions vary in a state, the less it teaches the critic about them. So a
-    weight of None starts from 1.25, and grows as the policy comes close to them.
+    The less a log's actions vary in a state, the less it teaches the critic about other actions. So a weight
+    of None is large for a log that the policy can predict, such as an expert's, and 0 for a random one.
     """
 
-    def __init__(self, weight: float | None, batch_size: int, offline: bool) -> None:
+    def __init__(self, weight: float | None, batch_size: int) -> None:
         super().__init__()
         self.weight = None if weight is None else scalar(weight)
-        self.offline = offline
-        self.logged = nn.Buffer(torch.zeros(batch_size), persistent=False)
-        self.shares = nn.Buffer(torch.full((batch_size,), 1 / batch_size), persistent=False)
-        """Each row's part in the policy's loss."""
+        self.only_cloning = scalar(1)
+        self.shares = nn.Buffer(torch.zeros(batch_size), persistent=False)
+        """Each row's part in the term. Only logged rows have one."""
+
+    def follow(self, updates: int) -> None:
+        self.only_cloning.fill_(updates < CLONING_UPDATES)
 
     def mark(self, parts: Sequence[tuple[bool, int]]) -> None:
         """For each part of the coming batches, whether it is from the log, and its number of rows."""
-        self.logged.copy_(torch.cat([torch.full((rows,), float(logged)) for logged, rows in parts]))
-        # Offline, the others are imagined. They lie among the logged ones, and would outvote them.
-        counted = self.logged if self.offline and self.logged.any() else torch.ones_like(self.logged)
-        self.shares.copy_(counted / counted.sum())
+        logged = torch.cat([torch.full((rows,), float(is_logged)) for is_logged, rows in parts])
+        self.shares.copy_(logged / logged.sum().clamp(min=1))
 
-    def mean(self, values: Tensor) -> Tensor:
-        return (self.shares * values).sum()
+    def loss(self, value: Tensor, action: Tensor, error: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The term, and its metrics.
 
-    def objective(self, value: Tensor, action: Tensor, mode: Tensor, logged_action: Tensor) -> Tensor:
-        """Equal to `value`, the critic's at `action`, but with both pulls for its gradient.
-
-        mode: The policy's action without noise, which is what the log pulls.
+        value: The critic's, at the policy's `action`.
+        error: The policy's action without noise, less the batch's.
         """
-        [slope] = torch.autograd.grad(value.sum(), action)
-        usual_slope, logged = self.mean(_length(slope)[:, 0]), self.logged[:, None]
-        away = mode.detach() - logged_action
-        weight = self.weight
-        if weight is None:
-            distance = self.mean(away.abs().mean(-1)).clamp(LEAST_DISTANCE, RANDOM_DISTANCE)
-            weight = RANDOM_LOG_WEIGHT * RANDOM_DISTANCE / distance
-        by_critic = torch.where(logged > 0, usual_slope * slope / _length(slope), slope)
-        by_log = -logged * weight * usual_slope * away / _length(away)
-        return value.detach() + _with_gradient(action, by_critic) + _with_gradient(mode, by_log)
+        [slope] = torch.autograd.grad(value.sum(), action, retain_graph=True)
+        distance = (self.shares * error.abs().mean(-1)).sum()
+        weight = self._weight_at(distance.detach()) if self.weight is None else self.weight
+        # In units of the critic's slope, the weight does not depend on the rewards' scale.
+        loss = weight * slope.abs().sum(-1).mean() * distance
+        return loss, {"imitation_loss": distance, "cloning_weight": weight.clone()}
 
-
-def _length(vectors: Tensor) -> Tensor:
-    return vectors.square().sum(-1, keepdim=True).sqrt() + TINY
-
-
-def _with_gradient(vectors: Tensor, gradient: Tensor) -> Tensor:
-    """A zero for each vector, which has this gradient."""
-    return (gradient * (vectors - vectors.detach())).sum(-1)
+    def _weight_at(self, distance: Tensor) -> Tensor:
+        distance = (distance * (1 - self.only_cloning)).clamp(LEAST_DISTANCE, FREE_DISTANCE)
+        return STIFFNESS * (FREE_DISTANCE - distance) / distance

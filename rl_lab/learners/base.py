@@ -46,7 +46,7 @@ class Learner(nn.Module):
                 "the policy's. Remove it, or use algorithm=bc."
             )
         if self.takes_anchor and (log.cloning or (log.cloning is None and log.offline)):
-            self.anchor = LogAnchor(log.cloning, batch_size, log.offline).to(log.device)
+            self.anchor = LogAnchor(log.cloning, batch_size).to(log.device)
 
     def update(self, batch: Any) -> dict[str, Tensor]:
         raise NotImplementedError
@@ -56,6 +56,8 @@ class Learner(nn.Module):
 
     def follow_ramps(self, step: int) -> None:
         """Called before off-policy updates, outside the graph, with the real steps so far."""
+        if self.anchor:
+            self.anchor.follow(step)
 
 
 def unshared(policy: nn.Module, critic: nn.Module) -> Iterator[tuple[str, Tensor]]:

@@ -82,10 +82,10 @@ class DDPG(Learner):
         action = self.online["policy"](batch.observation).mode
         with mode(self.online["critic"], training=False):
             value = self.online["critic"](batch.observation, action, members=1)
+        loss = -value.mean()
         if self.anchor:
-            loss = -self.anchor.mean(self.anchor.objective(value[0], action, action, batch.action))
-        else:
-            loss = -value.mean()
+            cloning_loss, cloning_metrics = self.anchor.loss(value, action, action - batch.action)
+            loss, metrics = loss + cloning_loss, metrics | cloning_metrics
         self.actor_optimizer.minimize(loss)
         polyak_update(self.target, self.online, self.tau)
         return metrics | {"actor_loss": loss}

@@ -88,6 +88,7 @@ class SAC(Learner):
         self.target_entropy = scalar(target_entropy)
 
     def follow_ramps(self, step: int) -> None:
+        super().follow_ramps(step)
         self.pessimism.fill_(value_at(self._pessimism, step))
 
     def update_critic(self, batch: Batch) -> dict[str, Tensor]:
@@ -121,11 +122,11 @@ class SAC(Learner):
         action, log_prob = distribution.sample(self.noise)
         with mode(self.critic, training=False):
             value = self._pessimistic_value(self.critic(batch.observation, action))
+        loss = (temperature * log_prob - value).mean()
         if self.anchor:
-            value = self.anchor.objective(value, action, distribution.mode, batch.action)
-        mean = self.anchor.mean if self.anchor else torch.mean
-        loss = mean(temperature * log_prob - value)
-        entropy = -mean(log_prob.detach())
+            cloning_loss, cloning_metrics = self.anchor.loss(value, action, distribution.mode - batch.action)
+            loss, metrics = loss + cloning_loss, metrics | cloning_metrics
+        entropy = -log_prob.detach().mean()
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
         steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale
         temperature_loss = self.log_temperature * (entropy - self.target_entropy)

@@ -105,36 +105,34 @@ def test_what_cannot_work_is_refused(overrides, message):
     assert not Path("bc").exists()
 
 
-def test_the_anchor_pulls_logged_rows_alone():
-    anchor, action = LogAnchor(1.25, 3, offline=False), torch.zeros(3, 2, requires_grad=True)
+def test_the_anchor_pulls_logged_rows_alone_in_units_of_the_critics_slope():
+    anchor, action = LogAnchor(2.0, 3), torch.zeros(3, 2, requires_grad=True)
     anchor.mark([(False, 1), (True, 2)])
-    value = (action * torch.tensor([[3.0, 4], [0, 1], [0, 6]])).sum(-1)
-    logged = torch.tensor([[1.0, 1], [0, -0.1], [0.9, 0]])
-    [pull] = torch.autograd.grad(anchor.objective(value, action, action, logged).sum(), action)
-    # The slopes' mean length is 4.
-    assert pull.numpy() == pytest.approx(np.array([[3, 4], [0, 4 - 5], [5, 4]]))
+    value = (action * torch.tensor([[3.0, -3], [0, 6], [3, 3]])).sum(-1)
+    loss, _ = anchor.loss(value, action, action - torch.tensor([[1.0, 1], [0.3, -0.1], [0.9, 0.2]]))
+    # The weight times the mean slope of 3, shared between two rows.
+    assert torch.autograd.grad(loss, action)[0].tolist() == [[0, 0], [-3, 3], [-3, -3]]
 
 
 @pytest.mark.parametrize(
     ("algorithm", "more", "spread", "expected"),
     [
-        ("auto_sac", [], 0.0, 0.0),
-        ("auto_sac", [], 1.0, 0.8),  # The 90th percentile.
+        ("td3", [], 1.0, 1.0),
         ("dyna", [], 0.1, 0.0),
-        ("td3", ["+data.cloning=1.25"], 0.4, 0.32),
-        ("td3", ["+data.cloning=0"], 0.2, 1.0),
+        ("auto_sac", [], 0.1, 0.0),
+        ("td3", ["+data.cloning=0"], 0.1, 1.0),
     ],
 )
-def test_offline_a_policy_takes_the_best_of_the_logged_actions(algorithm, more, spread, expected):
+def test_offline_a_policy_leaves_only_a_random_logs_actions(algorithm, more, spread, expected, monkeypatch):
     """The larger the action, the larger the reward."""
+    monkeypatch.setattr("rl_lab.learners.anchor.CLONING_UPDATES", 30)
     actions = np.random.default_rng(1).uniform(-spread, spread, (600, 1))
     save(2 * actions, rewards=actions[:, 0], terminations=np.ones(600))
     quick = ["algorithm.batch_size=64", "algorithm.actor_lr=0.02", "algorithm.critic_lr=0.02"]
-    quick += ["algorithm.policy_delay=1", "algorithm.final_lr_fraction=0.1", "data.updates=150"]
+    quick += ["algorithm.policy_delay=1", "data.updates=120"]
     config = resolved(*tiny("steps=0", "data.path=log.npz", *quick, *more, algorithm=algorithm))
     agent = assemble(plan(config), Execution("cpu", "float32", False, 1)).agent
-    while agent.step < 150:
+    while agent.step < 120:
         agent.learn_offline()
-    assert agent.parts.actor(torch.tensor(STATES).float()).mode.mean().item() == pytest.approx(
-        expected, abs=0.1
-    )
+    taken = agent.parts.actor(torch.tensor(STATES).float()).mode
+    assert taken.mean().item() == pytest.approx(expected, abs=0.1)

@@ -18,9 +18,9 @@ class DataSettings:
     share: The log's share of the real rows of each batch, the model's too; null is 0.5. At 0 nothing is
         learnt from it, and the model is only compared with it.
     updates: With `steps=0`, how many updates to make from the log alone; null is 5,000.
-    cloning: How hard a logged action pulls the policy's, as a multiple of how hard the critic does. Above 1
-        the policy stays among the actions logged in such a state. Null is 0; but with `steps=0` it goes from
-        1.25, for a random log, to 60 for one whose actions can be predicted exactly.
+    cloning: How hard logged actions pull the policy's, as a multiple of how hard the critic does. Null is 0;
+        but with `steps=0` it goes from 0, for a random log, to 86 for one whose actions the policy can
+        predict. `train/cloning_weight` shows it.
     columns: The file's names for ours, as in `+data.columns.time=Zeit`. A null name reads no such column.
     units: The log's units where they are not the env's: `degrees`; a factor, such as 0.001 for millimetres;
         or its two values at a joint's lower and upper limits, such as [-100,100]. One for all joints

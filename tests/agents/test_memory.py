@@ -14,6 +14,8 @@ from rl_lab.agents.base import Parts
 from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.agents.student import StudentAgent, Teacher
 from rl_lab.app import cli
+from rl_lab.app.runs.build import build_models
+from rl_lab.app.runs.schema import ModelSettings
 from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import Noise
@@ -25,6 +27,7 @@ from rl_lab.learners.ppo import PPO
 from rl_lab.models.actor import Actor
 from rl_lab.models.controller import Driver
 from rl_lab.models.critics import ValueCritic
+from rl_lab.models.encoders import Encoder
 from rl_lab.models.gru import GruEncoder
 from rl_lab.models.policies import GaussianPolicy
 
@@ -160,8 +163,16 @@ def test_other_algorithms_refuse_it_and_name_a_history_that_works():
     assert rl_lab.load_policy(run).codec.observations.policy_size == 4 * 4
 
 
+def test_a_policy_that_would_ignore_it_is_refused():
+    def deaf(spec, encoder):
+        return GaussianPolicy(spec, Encoder(spec))
+
+    with pytest.raises(UserError, match="would not use it"):
+        build_models(ModelSettings(policy=deaf, critic=ValueCritic, preprocessor=GruEncoder), toys.spec())
+
+
 @pytest.mark.slow
 def test_a_cue_is_recalled_after_twenty_steps():
-    settings = ["env.num_envs=16", "algorithm.batch_size=256", "steps=30_000", "eval.episodes=30"]
+    settings = ["env.num_envs=8", "steps=40_000", "eval.every=40_000", "eval.episodes=100", "seed=2"]
     run = rl_lab.train([*PROJECT, "env=cue", "algorithm=ppo", "model/preprocessor=gru", *settings])
     assert result(run)["eval_return"] == 1

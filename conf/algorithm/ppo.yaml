@@ -20,6 +20,8 @@ algorithm:
   lr: 3.0e-4
   final_lr_fraction: 1.0
   final_std_fraction: 1.0
+  symmetric: false
+  guide: null
   clip: 0.2
   value_weight: 0.5
   entropy_weight: 0.0

@@ -22,6 +22,7 @@ physics: {time_step: 0.005, iterations: 120, gravity: 9.81, friction: 1.0}
 robot:
   _target_: rl_lab.robots.robot.Robot
   joints: null
+  other_joints: null
   limits: null
   pose: null
   travel: null
@@ -41,4 +42,7 @@ robot:
     _target_: rl_lab.robots.motors.PdMotor
     kp: null
     kd: null
+    gains: file
     max_torque: null
+    no_load_speed: null
+    stall_torque: null

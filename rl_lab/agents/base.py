@@ -15,6 +15,7 @@ from rl_lab.agents.rules import DiscountRamp, discount
 from rl_lab.core.averages import Averages
 from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import NonFiniteError, UserError
+from rl_lab.core.mirror import Symmetry
 from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
@@ -53,6 +54,8 @@ class Parts:
     """Whether the policy comes from another run, and so is worth following from the first step."""
     episode_length: int = 1000
     """The env's time limit, in decisions."""
+    symmetry: Callable[[], Symmetry] | None = None
+    """Raises UserError if the env has none."""
 
     def for_acting(self, function: Callable[..., Any], *modules: nn.Module) -> Callable[..., Any]:
         """`function`, which is called at each step, compiled if there are enough steps to repay that."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rl_lab.agents.base import Agent, BatchSize, Parts
+from rl_lab.core.channels import PRIVILEGED
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import RolloutBatch, Transition
@@ -18,6 +19,8 @@ from rl_lab.data.sequences import Sequences
 from rl_lab.learners.base import Rate
 from rl_lab.models.distributions import Distribution
 from rl_lab.models.modes import mode
+from rl_lab.models.policies import ActionKindPolicy, GaussianPolicy
+from rl_lab.models.symmetry import TiedWeights
 
 SHORT_ROLLOUT = 8
 """Fewer steps of each env than this draw a warning."""
@@ -60,20 +63,18 @@ class RolloutAgent(Agent):
     def _saved_names(self) -> list[str]:
         return super()._saved_names() + (["sequences"] if self.sequences else [])
 
-    def _compiled_update(self, batch_type: Any) -> Callable[..., dict[str, Tensor]]:
-        """The learner's update, taking what `_batches` yields."""
-        memory = self.parts.actor.memory
+    def _compiled_update(self, batch_type: Any, method: str = "update") -> Callable[..., dict[str, Tensor]]:
+        """One of the learner's methods, taking what `_batches` yields."""
+        memory, update = self.parts.actor.memory, getattr(self.learner, method)
         if not memory:
-            return self._compiled(self.learner.update, batch_type)
+            return self._compiled(update, batch_type)
 
         def unrolled(
             observation: Tensor, carry: Tensor, ended: Tensor, learnt: Tensor, *columns: Tensor
         ) -> dict[str, Tensor]:
             with mode(self.learner, training=True):
                 seen = memory.unroll(self.normalizer(observation), carry, ended)
-                results = self.learner.update(
-                    batch_type(seen.flatten(0, 1).index_select(0, learnt), *columns)
-                )
+                results = update(batch_type(seen.flatten(0, 1).index_select(0, learnt), *columns))
             return {name: value.detach() for name, value in results.items()}
 
         return self.parts.compiler.wrap(unrolled, self.learner, self.normalizer)
@@ -89,9 +90,12 @@ class RolloutAgent(Agent):
         self._decay_learning_rates()
         for _ in range(self.epochs):
             for batch in self._batches(data):
-                self._record(self._update(*batch))
-                self.updates += 1
+                self._learn_from(batch)
         self.rollout.filled = 0
+
+    def _learn_from(self, batch: tuple[Tensor, ...]) -> None:
+        self._record(self._update(*batch))
+        self.updates += 1
 
     def _batches(self, data: tuple[Tensor, ...]) -> Iterator[tuple[Tensor, ...]]:
         """One pass over the rollout."""
@@ -138,6 +142,11 @@ class OnPolicyAgent(RolloutAgent):
     gae_lambda: 0 trusts the critic after one step, 1 never.
     normalize_rewards: Divide rewards by the running spread of the discounted return.
     final_std_fraction: The policy's `fixed_std` falls linearly to this share of its value over the run.
+    symmetric: The policy and the critic treat a robot's left and right alike, so that each step also teaches
+        its mirror image. The task's rewards must not prefer a side.
+    guide: The name of a privileged observation that suggests an action, such as a scripted controller's. The
+        policy copies it for the first `guide_steps`, and only then learns from rewards. `init` skips that.
+    guide_steps: Of `steps`.
     """
 
     saved = ("noise", "returns", "running_return")
@@ -149,6 +158,9 @@ class OnPolicyAgent(RolloutAgent):
         gae_lambda: Fraction = 0.95,
         normalize_rewards: bool = True,
         final_std_fraction: Rate = 1.0,
+        symmetric: bool = False,
+        guide: str | None = None,
+        guide_steps: Count = 100_000,
         **settings: Any,
     ) -> None:
         super().__init__(parts, **settings)
@@ -160,13 +172,57 @@ class OnPolicyAgent(RolloutAgent):
                     "it to 1, or give a Gaussian policy model.policy.std=fixed and a model.policy.fixed_std."
                 )
             self._first_std = std.item()
+        self.tied: TiedWeights | None = None
+        if symmetric:
+            self._make_symmetric()
         self.gae_lambda = gae_lambda
         self.noise = parts.noise("acting")
         self.returns = Normalizer(1, normalize_rewards)
         self.running_return = np.zeros(parts.num_envs)
         draw = self._draw_remembering if self.sequences else self._draw
         self._sample = parts.compiler.wrap(draw, parts.actor, self.noise, exact=True)
-        self._update = self._compiled_update(RolloutBatch)
+        self._update = self._reinforce = self._compiled_update(RolloutBatch)
+        self._guide = self._guide_columns(guide) if guide else slice(0)
+        self._guide_steps = guide_steps if guide and not parts.pretrained else 0
+        if self._guide_steps:
+            self._imitate = self._compiled_update(RolloutBatch, "imitate")
+
+    def _guide_columns(self, name: str) -> slice:
+        spec, key = self.parts.spec, f"algorithm.guide={name}"
+        if type(self.parts.actor.policy) not in (GaussianPolicy, ActionKindPolicy) or not hasattr(
+            self.learner, "imitate"
+        ):
+            raise UserError(f"{key}: it needs PPO with model/policy=gaussian. Set it to null.")
+        start = 0
+        for part in spec.parts:
+            if part.name == f"{PRIVILEGED}.{name}" and part.size == spec.action_size:
+                return slice(start, start + part.size)
+            start += part.size
+        raise UserError(
+            f"{key}: the observation has no ['{PRIVILEGED}']['{name}'] with the action's {spec.action_size} "
+            "numbers. On a robot, add it to env.privileged with env.observation=dict; or set the key to null."
+        )
+
+    def _make_symmetric(self) -> None:
+        assert self.parts.symmetry
+        try:
+            self._symmetry = self.parts.symmetry()
+            self.tied = TiedWeights(
+                self.parts.actor.policy, self.learner.get_submodule("critic"), self._symmetry
+            )
+        except UserError as cause:
+            raise UserError(f"algorithm.symmetric=true: {cause}. Set algorithm.symmetric=false.") from None
+        self.tied.tie()
+
+    def _learn_from(self, batch: tuple[Tensor, ...]) -> None:
+        super()._learn_from(batch)
+        if self.tied:
+            self.tied.tie()
+
+    def _update_normalizer(self, observation: Tensor) -> None:
+        super()._update_normalizer(observation)
+        if self.tied:
+            super()._update_normalizer(self._tensor(self._symmetry.observation(observation.cpu().numpy())))
 
     @torch.no_grad()
     def _draw(self, observation: Tensor) -> tuple[Tensor, Tensor]:
@@ -210,6 +266,9 @@ class OnPolicyAgent(RolloutAgent):
         if not self.rollout.full:
             return
         data = self._rollout_with_advantages()
+        self._update = self._reinforce
+        if self.step <= self._guide_steps:
+            self._update, data = self._imitate, data._replace(latent=data.observation[:, self._guide])
         self._fit(data)
         # Only now, so that the updates saw observations scaled as the policy did when it acted.
         self._update_normalizer(data.observation)

@@ -12,6 +12,7 @@ import numpy as np
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.meaning import Meaning
+from rl_lab.core.mirror import Mirror
 
 if TYPE_CHECKING:
     from rl_lab.robots.robot import Robot
@@ -79,6 +80,14 @@ class RobotExtras(Protocol):
     def measure_locomotion(self) -> None: ...
 
     def hindsight_obstacle(self) -> str | None: ...
+
+
+class Mirrored(Protocol):
+    observation_space: gymnasium.Space[Any]
+    action_space: gymnasium.Space[Any]
+
+    def mirrors(self) -> tuple[Any, Mirror]:
+        """Those of the observation's arrays, nested like it, and the action's. UserError if it has none."""
 
 
 class GymAdapter:

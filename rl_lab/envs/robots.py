@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from gymnasium.utils import EzPickle
 
 from rl_lab.core.errors import NonFiniteError, UserError
+from rl_lab.core.mirror import Mirror
 from rl_lab.core.state import Stateful
 from rl_lab.envs.extras import RobotExtras
 from rl_lab.envs.vector import DIVERGED, LEVELS, SWING_HEIGHTS, SingleEnv, Step, VectorEnv
@@ -25,6 +27,7 @@ from rl_lab.robots.scene.objects import Object, ObjectSampler
 from rl_lab.robots.scene.terrain import Terrain, TerrainSampler
 from rl_lab.robots.sensors.observer import Observer
 from rl_lab.robots.sensors.suite import Layout
+from rl_lab.robots.sides import sides_of
 from rl_lab.robots.sim.actions import Action
 from rl_lab.robots.sim.increments import action_map
 from rl_lab.robots.sim.simulation import Simulation
@@ -118,8 +121,9 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         self.action_space, self.action_channels = self._action_map.space, self._action_map.channels
         command_limit = max((command.limit for command in self.task.commands), default=0.0)
         positions = action.motor_mode == "position"
+        scale = action.scale if action.mode == "position" else None
         info = RobotInfo(
-            self.robot, self.action_channels, self.task.command_channels, command_limit, positions
+            self.robot, self.action_channels, self.task.command_channels, command_limit, positions, scale
         )
         self._observer = Observer(sensors or {}, privileged or {}, info, observation, self.dt, num_envs)
         self.observation_space, self.observation_channels = self._observer.space, self._observer.channels
@@ -147,10 +151,13 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         tracked = [
             link for part in self.task.commands + self._observer.sensors for link in part.tracked_links
         ]
-        self.simulation = Simulation(
-            self.robot, engine, action, tracked, num_envs, torch.get_num_threads(), len(self.action_channels)
-        )
-        self.engine = self.simulation.engine
+        self._action, self._tracked, self._make_engine = action, tracked, engine
+        self._simulate(self.robot, action.repeat)
+        self._simplified = curriculum.simplified if curriculum else None
+        """Until training takes it up."""
+        if self._simplified:
+            draws = any(sensor.picture for sensor in self._observer.sensors)
+            self._simplified.announce(self.robot, self.dt, draws)
         self.exact_state = self._is_all_packaged() and self.engine.state_dict() is not None
         self._resets: dict[int, tuple[RobotState, int]] = {}
         """The state and its row, for each env that was reset since the last step."""
@@ -171,6 +178,11 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         return self._state
 
     def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
+        if (simplified := self._simplified) and not self.render_mode:  # A picture needs the whole robot.
+            robot = simplified.applied_to(self.robot, self.dt, self._tracked)
+            self.engine.close()
+            self._simulate(robot, simplified.repeat(self.robot, self.dt))
+            self._simplified = None
         if self._stages:
             self._stages.begin(indices, stages)
 
@@ -231,6 +243,10 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         """Why its steps cannot be read under another goal, and what to do about it."""
         return hindsight.hindsight_obstacle(self.task, self._observer.suites)
 
+    def mirrors(self) -> tuple[Any, Mirror]:
+        sides = sides_of(self.robot, self._action.mode)
+        return self._observer.mirrors(sides), sides.actions
+
     def render(self) -> Any:
         """Draw the first env."""
         if self.render_mode is None:
@@ -261,6 +277,13 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         for part, saved in zip(self._stateful_parts(), state["parts"], strict=True):
             part.load_state_dict(saved)
         self._started = True
+
+    def _simulate(self, robot: Robot, repeat: int) -> None:
+        action, threads = replace(self._action, repeat=repeat), torch.get_num_threads()
+        self.simulation = Simulation(
+            robot, self._make_engine, action, self._tracked, self.num_envs, threads, len(self.action_channels)
+        )
+        self.engine = self.simulation.engine
 
     def _stateful_parts(self) -> list[Stateful | Task | Streams | Stages]:
         """A checkpoint holds their states in this order."""

@@ -71,3 +71,10 @@ class PPO(Learner):
             "approx_kl": (ratio - 1 - log_ratio).mean(),
             "clip_fraction": ((ratio - 1).abs() > self.clip).float().mean(),
         }
+
+    def imitate(self, batch: RolloutBatch) -> dict[str, Tensor]:
+        """The critic learns as usual, while the policy is fitted to the actions in `batch.latent`."""
+        imitation_loss = (self.policy(batch.observation).mean - batch.latent).square().sum(-1).mean()
+        critic_loss = (self.critic(batch.observation) - batch.value_target).square().mean()
+        self.optimizer.minimize(imitation_loss + self.value_weight * critic_loss)
+        return {"imitation_loss": imitation_loss, "critic_loss": critic_loss}

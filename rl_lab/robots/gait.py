@@ -15,7 +15,7 @@ from rl_lab.robots.terms import Ending, Reward
 
 
 class GaitClock(Reward):
-    """The share of feet that are up in their half of the clock's cycle, and down otherwise."""
+    """The share of feet that are up in their part of the clock's cycle, and down otherwise."""
 
     needs_feet = True
 
@@ -61,7 +61,7 @@ class _AtLanding(Reward, Stateful):
 class AirTime(_AtLanding):
     """For each landing while told to move: the swing's duration less `least`, over the number of feet.
 
-    least: In cycles of the clock, like the duration, which counts up to half a cycle.
+    least: In cycles of the clock, like the duration, which counts up to the clock's own swing.
     """
 
     least: NonNegative = 0.25
@@ -71,8 +71,8 @@ class AirTime(_AtLanding):
         aloft, down = self._last(state), state.foot_contacts
         cycles = state.period * state.robot.legs.frequency
         self._kept = np.where(down, 0.0, aloft + cycles)
-        earned = np.where(down & (aloft > 0), np.minimum(aloft, 0.5) - self.least, 0.0)
-        return np.where(state.told_to_move, earned.mean(axis=-1) / cycles, 0.0)
+        earned = np.where(down & (aloft > 0), np.minimum(aloft, 1 - state.robot.legs.duty) - self.least, 0.0)
+        return np.where(state.told_to_step, earned.mean(axis=-1) / cycles, 0.0)
 
 
 class HardLanding(_AtLanding):
@@ -106,6 +106,39 @@ class Pose(Reward):
     def __call__(self, state: RobotState) -> np.ndarray:
         offsets = np.where(state.robot.wheels, 0.0, _unitless(state, state.motor_angles - state.robot.rest))
         return (offsets * offsets).mean(axis=-1)
+
+
+@dataclass(kw_only=True)
+class FeetTogether(Reward):
+    """How far a left and a right foot are within `width` of each other sideways, as a share of it.
+
+    width: As a share of their distance in the rest pose. Crossed feet count more than 1.
+    """
+
+    width: Positive = 0.6
+    needs_feet = True
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        at_rest, sideways = state.robot.legs.places[:, 1], state.to_base(state.soles)[..., 1]
+        left, right = at_rest.argmax(), at_rest.argmin()
+        least = max(self.width * (at_rest[left] - at_rest[right]), 1e-6)
+        return np.maximum(1 - (sideways[..., left] - sideways[..., right]) / least, 0.0)
+
+
+class FootTwist(Reward):
+    """The feet's mean squared angle from how they lie in the rest pose: level, and along the heading."""
+
+    needs_feet = True
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        robot = state.robot
+        feet = state.links.rotation[..., 1 : 1 + len(robot.feet), :, :]
+        turns = feet @ robot.legs.rotations.swapaxes(-1, -2)
+        yaw = np.arctan2(turns[..., 1, 0], turns[..., 0, 0]) - state.roll_pitch_yaw[..., 2:]
+        tilt = 2 - 2 * turns[..., 2, 2] if robot.legs.corners.shape[1] > 1 else 0.0
+        return (tilt + 2 - 2 * np.cos(yaw)).mean(axis=-1)
 
 
 @dataclass(kw_only=True)

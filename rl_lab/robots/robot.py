@@ -10,18 +10,20 @@ from typing import Any, Literal, Self
 import numpy as np
 import pybullet_data
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, listed
 from rl_lab.core.settings import Positive
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import FLAT, Body, Loop, Physics, Scene
 from rl_lab.physics.records import State
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.articulation import Articulation
-from rl_lab.robots.model.draft import KEY, Draft
+from rl_lab.robots.model.draft import KEY, Draft, Undriven
 from rl_lab.robots.model.guesses import Guess, frame, rolling
 from rl_lab.robots.model.hand import Hand
 from rl_lab.robots.model.legs import Legs, measure_legs
 from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint
+from rl_lab.robots.model.placeholders import placeholder_notes
+from rl_lab.robots.model.rigid import with_locked
 from rl_lab.robots.model.settings import Latency, Vector
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import Motor, PdMotor
@@ -29,7 +31,11 @@ from rl_lab.robots.motors import Motor, PdMotor
 log = logging.getLogger(__name__)
 
 MODELS = Path(pybullet_data.getDataPath())
-PACKAGED_MODELS = ("a1/a1.urdf", "quadruped/minitaur.urdf")
+PACKAGED_MODELS = {
+    "a1/a1.urdf": MODELS / "a1/a1.urdf",
+    "quadruped/minitaur.urdf": MODELS / "quadruped/minitaur.urdf",
+    "biped.urdf": Path(__file__).with_name("biped.urdf"),
+}
 
 
 class Robot(Articulation):
@@ -38,13 +44,17 @@ class Robot(Articulation):
     A per-joint setting is one number, a list in the order of `joints`, or a mapping from names to numbers.
     Wherever a joint or link is named, a pattern such as `*_knee` works too.
 
-    model: A URDF in `pybullet_data`, used unless `env.urdf` is given.
+    model: A URDF in `pybullet_data`, or our `biped.urdf`, used unless `env.urdf` is given.
     joints: The actuated joints, in the action's order. Null takes all movable ones but rollers, casters and
-        those that mimic another, which become independent if they are named in full. Others swing freely.
+        those that mimic another, which become independent if they are named in full. `legs` takes the legs'.
+    other_joints: What becomes of the other joints that have motors: `free` to swing, `hold` by a servo at the
+        rest pose, or `lock` there. A mapping gives one of these by name. Null holds an MJCF's position
+        servos, and frees the rest.
     limits: In place of the URDF's limits and soft limits: a mapping from joints to `[lower, upper]`, or to
         null for none. Equal limits lock a joint.
     pose: The rest pose, per joint; a mapping may name unactuated joints too. Those that it leaves out rest at
         zero, or in the middle of a range that zero is not inside. Null looks for a pose that stands.
+        `bent_knees` is like null, but bends a biped's knees even if an MJCF's keyframe has them straight.
     travel: How far an action of 1 moves a position target from the rest pose, per joint. The default is
         half the joint's range; with a floating base it is a quarter, up to 0.5.
     max_speed: The velocity target for an action of 1, per joint. The default is the speed limit, up to 10.
@@ -85,9 +95,10 @@ class Robot(Articulation):
         urdf: Path | None,
         *,
         model: str | None = None,
-        joints: list[str] | None = None,
+        joints: list[str] | Literal["legs"] | None = None,
+        other_joints: Undriven | dict[str, Undriven] | None = None,
         limits: dict[str, list[float] | None] | None = None,
-        pose: PerJoint = None,
+        pose: PerJoint | Literal["bent_knees"] = None,
         travel: PositivePerJoint = None,
         max_speed: PositivePerJoint = None,
         wheels: list[str] | None = None,
@@ -109,10 +120,12 @@ class Robot(Articulation):
     ) -> None:
         if urdf is None and model is None:
             raise UserError("env.urdf: give the path of your robot's URDF, as in env.urdf=my_robot.urdf.")
-        self.path, self._limits = urdf or MODELS / str(model), limits
+        self.path, self._limits = urdf or PACKAGED_MODELS.get(str(model), MODELS / str(model)), limits
         self._packaged = urdf is None and model in PACKAGED_MODELS
         self.delay = delay
         draft = self._draft(self._read(inertia_from_file, visuals=False), fixed_base, rpy)
+        if joints == "legs":
+            joints = draft.leg_joints()
         draft.choose_joints(joints, self._free_joints(draft.description))
         draft.override_joints("velocity", speed_limit, "speed_limit")
         draft.override_joints("damping", joint_damping, "joint_damping")
@@ -123,7 +136,10 @@ class Robot(Articulation):
         draft.choose_wheels(wheels)
         self._rpy, self._moved_origin, self.base_origin = draft.rpy, draft.moved_origin, draft.base_origin
 
-        rest = draft.description.with_mimics(self._choose_pose(draft, pose))
+        rest = self._choose_pose(draft, None if pose == "bent_knees" else pose)
+        if pose == "bent_knees" and (bent := draft.bent_knees(rest)):
+            rest = self._choose_pose(draft, bent)
+        rest = draft.choose_other_joints(other_joints, draft.description.with_mimics(rest))
         self.size = size or draft.measure(rest)
         self.footprint = self.size / 3
         """How far around the base the ground counts as local."""
@@ -143,6 +159,9 @@ class Robot(Articulation):
         half_range = np.where(self.limited, (self.upper - self.lower) / 2, np.where(self.slides, 1.0, np.pi))
         usual_travel = half_range if self.fixed_base else np.minimum(half_range / 2, 0.5)
         self.travel = per_joint(travel, self.joint_names, usual_travel, f"{KEY}.travel")
+        self.motor = motor(self)
+        if notes := placeholder_notes(self.joints, self.motor.max_torque, self.mass, self.size):
+            self.description = replace(self.description, notes=(*self.description.notes, *notes))
         self.body = Body(
             description=self.description,
             fixed_base=self.fixed_base,
@@ -151,7 +170,6 @@ class Robot(Articulation):
             loops=self.loops(),
             num_motors=len(self.joints),
         )
-        self.motor = motor(self)
         self.guesses: Mapping[str, Guess[Any]] = {**draft.guessed, **self.motor.guesses}
         """What stands in for each key that was left null."""
         self.motor.freeze()
@@ -170,8 +188,27 @@ class Robot(Articulation):
     def with_guesses(self, more: Mapping[str, Guess[Any]]) -> Self:
         return self._replace(guesses={**self.guesses, **more})
 
-    def with_gait_frequency(self, frequency: float) -> Self:
-        return self._replace(legs=replace(self.legs, frequency=frequency))
+    def with_legs(self, legs: Legs) -> Self:
+        return self._replace(legs=legs)
+
+    def rebuilt(self, description: Description, physics: Physics) -> Self:
+        """The same robot, in a description that lacks some links and unactuated joints, but no foot."""
+        links = [self.links[link.name] for link in description.links]
+        pose = self.pose[[self.description.joint_index[joint.name] for joint in description.movable]]
+        feet = {name: [links.index(link) for link in own] for name, own in self.feet.items()}
+        return self._replace(
+            description=description,
+            physics=physics,
+            links=description.link_index,
+            indices=np.array([description.joint_index[name] for name in self.joint_names]),
+            pose=pose,
+            held={name: position for name, position in self.held.items() if name in description.joint_index},
+            feet=feet,
+            foot_links=np.searchsorted(links, self.foot_links),
+            is_foot=self.is_foot[links],
+            legs=replace(self.legs, trunk=self.legs.trunk[links]),
+            body=replace(self.body, description=description, rest=pose),
+        )
 
     @functools.cached_property
     def legs(self) -> Legs:
@@ -179,7 +216,8 @@ class Robot(Articulation):
 
     def appearance(self) -> Description:
         """The description with its visual shapes, which training neither checks nor loads."""
-        return frame.turned(self._read(inertia_from_file=False, visuals=True), self._rpy, self._moved_origin)
+        drawn = frame.turned(self._read(inertia_from_file=False, visuals=True), self._rpy, self._moved_origin)
+        return with_locked(drawn, self.locked)
 
     def rest_state(self, num_envs: int) -> State:
         """Where an episode starts, before any randomiser."""
@@ -220,11 +258,18 @@ class Robot(Articulation):
             return
         for note in self.description.notes:
             _say(self.path.name, logging.WARNING, f"{self.path.name}: {note}")
+        for verb, joints in (("Held by servos", self.held), ("Locked", self.locked)):
+            if joints:
+                self.say(f"{verb} at the rest pose: {listed(list(joints))}")
         by_reason: dict[str, list[str]] = {}
         for key, guess in self.guesses.items():
             by_reason.setdefault(guess.reason, []).append(f"{key}={_brief(guess.value)}")
         for reason, settings in by_reason.items():
             _say(self.path.name, logging.INFO, f"Guessed {', '.join(settings)}: {reason}")
+
+    def say(self, message: str) -> None:
+        """Once in a process."""
+        _say(self.path.name, logging.INFO, message)
 
     # What follows is for a subclass whose mechanism settles these itself.
 
@@ -245,6 +290,8 @@ class Robot(Articulation):
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        value = np.array(list(value.values()))
     if isinstance(value, np.ndarray):
         low, high = f"{value.min():.3g}", f"{value.max():.3g}"
         return low if low == high else f"({low} to {high})"

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from rl_lab.core.channels import Channel
+from rl_lab.core.mirror import Mirror
 from rl_lab.core.settings import Fraction, NonNegative, Positive
 from rl_lab.robots.model.settings import Latency
+from rl_lab.robots.sides import Sides
 
 MAX_HISTORY = 1000
 
@@ -90,6 +92,10 @@ class Sensor(ABC):
         A sensor is given its episode's `numpy.random.Generator`, from which it must draw any randomness. One
         whose `read` is `@batched` is given the indices of the envs that start anew, at first all of them.
         """
+
+    def mirror(self, sides: Sides) -> Mirror | None:
+        """How one reading changes when left and right swap, for `algorithm.symmetric`. None if unknown."""
+        return None
 
     @abstractmethod
     def read(self, state: Any) -> ArrayLike | Mapping[str, Any]:

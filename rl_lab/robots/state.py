@@ -32,6 +32,8 @@ class RobotInfo:
     command_channels: list[Channel]
     command_limit: float
     has_position_targets: bool = True
+    position_scale: float | None = 1.0
+    """`env.action.scale`, or None unless an action is a position."""
 
     @property
     def has_goal(self) -> bool:
@@ -278,6 +280,11 @@ class RobotState:
         return np.asarray(self.commanded(*VELOCITY).any(axis=-1))
 
     @property
+    def told_to_step(self) -> np.ndarray:
+        """Whether the gait clock applies."""
+        return self.told_to_move | self.robot.legs.steps_at_rest
+
+    @property
     def gait_phase(self) -> np.ndarray:
         """The gait clock, in cycles since the reset."""
         return self.time * self.robot.legs.frequency
@@ -287,7 +294,7 @@ class RobotState:
         """Where the clock wants each foot: 0 on the ground, rising along a sine to 1 in mid-swing."""
         legs = self.robot.legs
         cycle, aloft = (self.gait_phase[..., None] + legs.offsets) % 1, 1 - legs.duty
-        swinging = self.told_to_move[..., None] & (cycle < aloft)
+        swinging = self.told_to_step[..., None] & (cycle < aloft)
         return np.where(swinging, np.sin(np.pi * cycle / max(aloft, 1e-9)), 0.0)
 
     def link_position(self, name: str, point: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:

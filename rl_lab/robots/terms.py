@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rl_lab.core.settings import Positive
+from rl_lab.core.errors import UserError
+from rl_lab.core.settings import Fraction, Positive
 from rl_lab.robots.batching import batched
 from rl_lab.robots.state import GOAL_ERROR, TO_OBJECT, RobotState
 
@@ -243,12 +244,20 @@ class Low(Ending):
     """The base is too near the ground.
 
     height: In metres. Null is half the starting height.
+    share: The same as a share of the starting height, in its place.
     """
 
     height: Positive | None = None
+    share: Fraction | None = None
+
+    def __post_init__(self) -> None:
+        if self.height and self.share is not None:
+            raise UserError(f"Low has height={self.height} and share={self.share}. Set one of them to null.")
 
     @batched
     def __call__(self, state: RobotState) -> np.ndarray:
+        if self.share is not None:
+            return state.height < self.share * state.robot.start[2]
         return state.height < (self.height or state.collapsed_height)
 
 

@@ -1,6 +1,6 @@
 """What a user adds to a robot's env: a task in YAML, a command and a randomiser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -156,4 +156,5 @@ def test_a_robot_is_immutable_and_changes_give_a_new_one():
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 1.0
     usual = arm.legs.frequency
-    assert (arm.with_gait_frequency(2 * usual).legs.frequency, arm.legs.frequency) == (2 * usual, usual)
+    quicker = arm.with_legs(replace(arm.legs, frequency=2 * usual))
+    assert (quicker.legs.frequency, arm.legs.frequency) == (2 * usual, usual)

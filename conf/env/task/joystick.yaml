@@ -6,6 +6,8 @@ yaw_rate: [-1.0, 1.0]
 every: 5.0
 standing: 0.1
 gait_frequency: null
+gait_phases: null
+gait_duty: null
 rewards:
   alive: {_target_: rl_lab.robots.terms.Alive, weight: 30.0}
   velocity: {_target_: rl_lab.robots.terms.TrackVelocity, weight: 80.0, width: 0.45}

@@ -23,6 +23,7 @@ from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.logs import LogCodec
 from rl_lab.envs.flat import FlatEnv
 from rl_lab.envs.goals import goals_of
+from rl_lab.envs.symmetry import symmetry_of
 from rl_lab.models.actor import Actor
 from rl_lab.models.conv import ConvEncoder
 from rl_lab.models.encoders import Encoder
@@ -92,6 +93,7 @@ def build_agent(
             logged,
             bool(run.init),
             episode_length(spare.vector, plan.env) if spare else Parts.episode_length,
+            symmetry=partial(symmetry_of, spare) if spare else None,
         )
     )
 

@@ -86,7 +86,8 @@ def plan(config: Mapping[str, Any]) -> Plan:
     env, algorithm = (_mapping(rest.pop(key, None), key) for key in ("env", "algorithm"))
     _refuse_unknown(config, [*schema(RunSettings)[0], "env", "algorithm"], "")
     run = _with_budget(RunSettings(**check(RunSettings, rest, "")))
-    checked = Plan(run, *plan_env(env), *_plan_algorithm(with_shares_in_steps(algorithm, run.steps)))
+    algorithm = with_shares_in_steps(algorithm, run.steps)
+    checked = Plan(run, *plan_env(env, run.steps), *_plan_algorithm(algorithm))
     takes_log = issubclass(cast(type, checked.make_agent.func), OffPolicyAgent | CloningAgent)
     if run.data.path is not None and not takes_log:
         raise UserError(
@@ -155,9 +156,12 @@ def plan_model(node: Mapping[str, Any]) -> ModelSettings:
     return ModelSettings(**check(ModelSettings, node, "model"))
 
 
-def plan_env(node: Mapping[str, Any]) -> tuple[EnvSettings, partial[Any]]:
-    """The keys that every env has go to the framework, and the others to the env's factory."""
-    common, own = _split(node, schema(EnvSettings)[0])
+def plan_env(node: Mapping[str, Any], steps: int = 1) -> tuple[EnvSettings, partial[Any]]:
+    """The keys that every env has go to the framework, and the others to the env's factory.
+
+    A curriculum's ramps may last a share of `steps`. Only training follows them.
+    """
+    common, own = _split(with_shares_in_steps(dict(node), steps), schema(EnvSettings)[0])
     names, takes_any = schema(locate(own.get(TARGET), f"env.{TARGET}"))
     if not takes_any:
         _refuse_unknown(own, [TARGET, *names, *schema(EnvSettings)[0]], "env.")

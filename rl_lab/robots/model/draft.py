@@ -1,7 +1,7 @@
 """Settles the keys of `env.robot` one by one: the user's value first, then the file's, then a guess."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Frame, Joint
 from rl_lab.robots.model import guesses
 from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
-from rl_lab.robots.model.guesses.limbs import neutral_pose
+from rl_lab.robots.model.guesses.biped import KNEE_BEND, with_bent_knees
+from rl_lab.robots.model.guesses.limbs import legs, neutral_pose
 from rl_lab.robots.model.names import PerJoint, per_joint, select
+from rl_lab.robots.model.rigid import with_locked
 
 KEY = "env.robot"
 _CLEARANCE = 0.002
+
+Undriven = Literal["free", "hold", "lock"]
 
 
 class Draft:
@@ -26,6 +30,18 @@ class Draft:
             guess = guesses.guess_rpy(description, fixed_base)
             rpy = self.guessed.adopt(f"{KEY}.rpy", guess) if any(guess.value) else guess.value
         self.rpy, self.description = rpy, frame.turned(description, rpy)
+
+    def leg_joints(self) -> list[str]:
+        """Without a waist, which both legs share."""
+        joints = [self.description.movable[index] for leg in legs(self.description) for index in leg.own]
+        if not joints:
+            raise UserError(
+                f"{KEY}.joints=legs: no legs were found. Check {KEY}.rpy, or name the joints, as in "
+                f"'{KEY}.joints=[*hip*,*knee*]'. The movable ones: "
+                f"{listed(list(self.description.joint_index), 12)}."
+            )
+        names = [joint.name for joint in joints if not joint.mimic]
+        return self.guessed.adopt(f"{KEY}.joints", Guess(names, "they are those of its legs"))
 
     def choose_joints(self, patterns: list[str] | None, idle: list[str]) -> None:
         """`idle` are those that turn freely unless they are named."""
@@ -103,6 +119,47 @@ class Draft:
                 )
             positions[self.description.joint_index[name]] = position
         return positions
+
+    def bent_knees(self, pose: np.ndarray) -> dict[str, float]:
+        """What must change in this pose, if it is a biped's with straight knees."""
+        found = legs(self.description)
+        bent = with_bent_knees(self.description, found, pose) if len(found) == 2 else pose
+        changed = np.flatnonzero(np.abs(bent - pose) > 1e-3)
+        if len(changed):
+            reason = f"the keyframe's knees are straight, so they are bent by {KNEE_BEND} rad"
+            self.guessed[f"{KEY}.pose"] = Guess(bent, reason)
+        return {self.description.movable[index].name: float(bent[index]) for index in changed}
+
+    def choose_other_joints(
+        self, given: Undriven | dict[str, Undriven] | None, pose: np.ndarray
+    ) -> np.ndarray:
+        """Sets where each `held` and each `locked` joint is. Returns the pose without the locked ones."""
+        key, description = f"{KEY}.other_joints", self.description
+        others = [
+            joint for joint in description.movable if joint.name not in self.actuated and not joint.mimic
+        ]
+        kinds = {
+            joint.name: "hold" for joint in others if joint.actuator and joint.actuator.kind == "position"
+        }
+        if isinstance(given, dict):
+            for pattern, kind in given.items():
+                names = select([pattern], [joint.name for joint in others], key, "unactuated joint")
+                kinds |= dict.fromkeys(names, kind)
+        elif given:
+            kinds = {joint.name: given for joint in others if joint.effort > 0}
+        self.held, self.locked = (
+            {name: float(pose[description.joint_index[name]]) for name in kinds if kinds[name] == wanted}
+            for wanted in ("hold", "lock")
+        )
+        if passive := [name for name in self.held if self._joint(name).effort == 0]:
+            raise UserError(f"{key}: no motor could hold {listed(passive)}. Give lock or free.")
+        # An array would no longer line up with the joints.
+        if self.locked and (guess := self.guessed.get(f"{KEY}.pose")):
+            named = zip(description.movable, guess.value.tolist(), strict=True)
+            by_name = {joint.name: position for joint, position in named if not joint.mimic}
+            self.guessed[f"{KEY}.pose"] = Guess(by_name, guess.reason)
+        self.description = with_locked(description, self.locked)
+        return pose[[description.joint_index[joint.name] for joint in self.description.movable]]
 
     def measure(self, pose: np.ndarray) -> float:
         if self.moved_origin.any():  # Other links' frames may be as far off the body, so measure the shapes.

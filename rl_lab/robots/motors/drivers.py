@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rl_lab.core.state import Stateful
-from rl_lab.physics.engine import Engine, JointState, clip
+from rl_lab.physics import mechanics
+from rl_lab.physics.engine import Engine, JointState, Law, clip
 from rl_lab.physics.records import Rows
 from rl_lab.robots.model.articulation import Articulation
 
@@ -42,25 +44,77 @@ class Driver(Stateful, ABC):
         return self.kp * parameters.kp_factors[rows], self.kd * parameters.kd_factors[rows]
 
 
+class SpeedLine(NamedTuple):
+    """A motor's torque-speed limit. The speed is infinite for a joint that has none."""
+
+    stall_torque: np.ndarray
+    no_load_speed: np.ndarray
+
+
 @dataclass(eq=False)
 class PdDriver(Driver):
-    """Hands the gains to the engine's own servos."""
+    """Hands the gains to the engine's own servos.
+
+    holding: (3, movable joints) The kp, kd and torque limit of each held joint, and zero for the others.
+    """
 
     max_torque: np.ndarray
+    holding: np.ndarray
+    line: SpeedLine | None = None
+
+    def __post_init__(self) -> None:
+        robot = self.robot
+        self._held_pose = np.where(self.holding[0] > 0, robot.pose, 0.0)
+        if self.line:
+            response = mechanics.inverse_inertia(robot.description, robot.pose, robot.fixed_base).diagonal()
+            # Halved, since the inertia changes with the pose and with the other joints' motors.
+            self._steadying = 1 / (2 * robot.physics.time_step * response[robot.indices])
 
     def reset(self, env_ids: np.ndarray) -> None:
-        gains, strength = (*self._gains(env_ids), self.max_torque), self.engine.parameters.strength[env_ids]
-        kp, kd, limit = (np.abs(self.robot.spread(gain * strength)) for gain in gains)
+        kp, kd, strength = *self._gains(env_ids), self.engine.parameters.strength[env_ids]
+        gains = kp * strength, self._engine_kd(kd * strength, strength), self.max_torque * strength
+        kp, kd, limit = np.abs(self.robot.spread(np.array(gains))) + self.holding[:, None]
         self.engine.set_gains(kp, kd, limit, env_ids)
 
     def drive(self, targets: np.ndarray, steps: int) -> np.ndarray:
-        robot, step = self.robot, self.engine.step
+        robot, none = self.robot, np.zeros(targets.shape)
+        position, velocity, torque = none, none, none
         if self.mode == "torque":
-            return step(steps, torque=robot.spread(targets * self.engine.parameters.strength))
-        if self.mode == "velocity":
-            return step(steps, velocity=robot.spread(targets))
-        velocities = robot.spread(np.where(robot.wheels, targets, 0.0)) if robot.has_wheels else 0.0
-        return step(steps, position=robot.spread(targets), velocity=velocities)
+            torque = targets * self.engine.parameters.strength
+        elif self.mode == "velocity":
+            velocity = targets
+        else:
+            position, velocity = targets, np.where(robot.wheels, targets, 0.0)
+        step = partial(self.engine.step, steps, position=robot.spread(position) + self._held_pose)
+        if self.line:
+            return step(law=self._within_line(self.line, position, velocity, torque))
+        return step(velocity=robot.spread(velocity), torque=robot.spread(torque))
+
+    def _engine_kd(self, kd: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """The line is worked out from a step's first velocity. If it is steep, a light link would overshoot
+        the no-load speed and chatter. More damping of the change within a step prevents that, as a rotor's
+        inertia does, and leaves every steady torque as it is.
+        """
+        if not self.line:
+            return kd
+        return np.maximum(kd, strength * self.line.stall_torque / self.line.no_load_speed - self._steadying)
+
+    def _within_line(
+        self, line: SpeedLine, position: np.ndarray, velocity: np.ndarray, torque: np.ndarray
+    ) -> Law:
+        """What to add to the engine's servo, so that each step starts with a torque within the line."""
+        robot, strength = self.robot, self.engine.parameters.strength
+        kp, kd = (gain * strength for gain in self._gains(slice(None)))
+        engine_kd, slope = self._engine_kd(kd, strength), strength * line.stall_torque / line.no_load_speed
+        stall = np.where(np.isfinite(line.no_load_speed), strength * line.stall_torque, np.inf)
+
+        def law(positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+            spring, speed = kp * (position - robot.actuated(positions)), robot.actuated(velocities)
+            wanted = spring + kd * (velocity - speed) + torque
+            allowed = clip(wanted + slope * speed, stall) - slope * speed
+            return robot.spread(allowed - (spring - engine_kd * speed))
+
+        return law
 
 
 @dataclass(eq=False)

@@ -10,12 +10,14 @@ from pydantic import Field
 
 from rl_lab.core.channels import Channel
 from rl_lab.core.errors import UserError
+from rl_lab.core.mirror import Mirror
 from rl_lab.core.settings import Positive
 from rl_lab.physics.rotations import to_angles
 from rl_lab.robots.batching import batched
 from rl_lab.robots.model.names import select
 from rl_lab.robots.sensor import Sensor
-from rl_lab.robots.state import GOAL, GOAL_ERROR, RobotInfo, RobotState
+from rl_lab.robots.sides import VECTOR, Sides, in_base_frame
+from rl_lab.robots.state import GOAL, GOAL_ERROR, VELOCITY, RobotInfo, RobotState
 
 MAX_SPEED = 100.0
 MAX_ACCELERATION = 16 * 9.81  # The range of a common accelerometer.
@@ -40,6 +42,11 @@ def _spaced(count: int, span: float) -> np.ndarray:
     return np.linspace(-0.5, 0.5, count) * span if count > 1 else np.zeros(1)
 
 
+def _flipped(shape: tuple[int, ...]) -> Mirror:
+    """For a grid whose rows run from left to right."""
+    return Mirror.of_order(np.arange(np.prod(shape)).reshape(shape)[..., ::-1].ravel())
+
+
 class MotorAngle(Sensor):
     """Each actuated joint's position. One that turns without limit wraps half a turn from its rest pose."""
 
@@ -50,6 +57,9 @@ class MotorAngle(Sensor):
         high = np.where(robot.limited, robot.upper, robot.rest + span)
         super().__init__(*_vector(robot.channels("rad", "m"), low, high), **settings)
         self.circular = ~robot.limited & ~robot.slides
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.angles
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -62,6 +72,9 @@ class MotorVelocity(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(info.robot.channels("rad/s", "m/s"), -MAX_SPEED, MAX_SPEED), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.joints
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return state.motor_velocities
@@ -73,6 +86,9 @@ class MotorTorque(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         limit = 2 * info.robot.motor.max_torque  # Room for stronger motors, and for drivers that overstate.
         super().__init__(*_vector(info.robot.channels("N m", "N"), -limit, limit), **settings)
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.joints
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -100,6 +116,9 @@ class Imu(Sensor):
         limit = np.where(self.circular, np.pi, MAX_SPEED)
         super().__init__(*_vector(named, -limit, limit), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return in_base_frame([self.ALL[index] for index in self._chosen])
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return np.concatenate((state.roll_pitch_yaw, state.angular_velocity), axis=-1)[..., self._chosen]
@@ -110,6 +129,9 @@ class Accelerometer(Sensor):
 
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(_axes("m/s^2"), -MAX_ACCELERATION, MAX_ACCELERATION), **settings)
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return VECTOR
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -122,13 +144,16 @@ class ProjectedGravity(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(_axes(""), -1, 1), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return VECTOR
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return -state.rotation[..., 2, :]
 
 
 class Clock(Sensor):
-    """The sine and cosine of the gait's phase. Both are zero while the command is."""
+    """The sine and cosine of the gait's phase. Both are zero while the command is, unless `gait_at_rest`."""
 
     stepwise, measured = True, False
 
@@ -138,11 +163,17 @@ class Clock(Sensor):
             "formula": "[sin, cos](2 pi frequency seconds_since_start), or zeros while the command is zero",
             "frequency": info.robot.legs.frequency,
         }
+        if info.robot.legs.steps_at_rest:
+            formula = "[sin, cos](2 pi frequency seconds_since_start)"
+            self.definition = {**self.definition, "formula": formula, "runs_at_rest": True}
+
+    def mirror(self, sides: Sides) -> Mirror | None:
+        return sides.clock
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         angle = 2 * np.pi * state.gait_phase
-        return np.where(state.told_to_move[..., None], np.stack((np.sin(angle), np.cos(angle)), axis=-1), 0.0)
+        return np.where(state.told_to_step[..., None], np.stack((np.sin(angle), np.cos(angle)), axis=-1), 0.0)
 
 
 class BasePose(Sensor):
@@ -166,6 +197,9 @@ class BasePose(Sensor):
         limit = np.where(self.circular, np.pi, MAX_DISTANCE)
         super().__init__(*_vector(named, -limit, limit), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return in_base_frame([self.ALL[index] for index in self._chosen])
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return np.concatenate((state.position, state.roll_pitch_yaw), axis=-1)[..., self._chosen]
@@ -176,6 +210,9 @@ class BaseVelocity(Sensor):
 
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(_axes("m/s"), -MAX_SPEED, MAX_SPEED), **settings)
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return VECTOR
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -190,6 +227,9 @@ class FootContact(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector([Channel(foot) for foot in info.robot.feet], 0, 1), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.feet
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return state.foot_contacts
@@ -201,6 +241,9 @@ class FootPosition(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         channels = [channel for foot in info.robot.feet for channel in _axes("m", f"{foot}.")]
         super().__init__(*_vector(channels, -3 * info.robot.size, 3 * info.robot.size), **settings)
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.feet.of_blocks(VECTOR)
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -215,6 +258,9 @@ class LastAction(Sensor):
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(info.action_channels, -1, 1), **settings)
 
+    def mirror(self, sides: Sides) -> Mirror:
+        return sides.actions
+
     @batched
     def read(self, state: RobotState) -> np.ndarray:
         return state.action
@@ -227,6 +273,10 @@ class Command(Sensor):
 
     def __init__(self, info: RobotInfo, /, **settings: Any) -> None:
         super().__init__(*_vector(info.command_channels, -info.command_limit, info.command_limit), **settings)
+        self._names = [channel.name for channel in info.command_channels]
+
+    def mirror(self, sides: Sides) -> Mirror | None:
+        return in_base_frame(self._names) if set(self._names) <= set(VELOCITY) else None
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -334,6 +384,7 @@ class HeightScan(Sensor):
         robot, self._on_feet = info.robot, around == "feet"
         grid = np.meshgrid(-_spaced(rows, length), -_spaced(columns, width), indexing="ij")
         self._ahead, self._left = robot.size * np.reshape(grid, (2, -1))
+        self._shape = rows, columns
         centres = list(robot.feet) if self._on_feet else ["base"]
         channels = [Channel(f"{name}.{i}_{j}", "m") for name in centres for i, j in np.ndindex(rows, columns)]
         super().__init__(*_vector(channels, -2 * robot.size, 2 * robot.size), **settings)
@@ -342,6 +393,10 @@ class HeightScan(Sensor):
             "centres": "the soles" if self._on_feet else f"{robot.start[2]} m straight below the base",
             "points": np.column_stack((self._ahead, self._left)).tolist(),
         }
+
+    def mirror(self, sides: Sides) -> Mirror:
+        grid = _flipped(self._shape)
+        return sides.feet.of_blocks(grid) if self._on_feet else grid
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
@@ -380,6 +435,9 @@ class RangeScan(Sensor):
         self._shape = (rows, columns) if rows > 1 else (columns,)
         channels = [Channel("ray_" + "_".join(map(str, index)), "m") for index in np.ndindex(self._shape)]
         super().__init__(Box(0.0, reach, self._shape), channels, **settings)
+
+    def mirror(self, sides: Sides) -> Mirror:
+        return _flipped(self._shape)
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:

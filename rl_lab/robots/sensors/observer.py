@@ -13,6 +13,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.robots.model.settings import Nodes, build_parts
 from rl_lab.robots.sensor import Sensor
 from rl_lab.robots.sensors.suite import Layout, SensorSuite
+from rl_lab.robots.sides import Sides
 from rl_lab.robots.state import RobotInfo, RobotState
 
 
@@ -40,6 +41,9 @@ class Observer:
 
     def observe(self, state: RobotState) -> Any:
         return self._joined(*(suite.observe(state) for suite in self.suites))
+
+    def mirrors(self, sides: Sides) -> Any:
+        return self._joined(*(suite.mirrors(sides) for suite in self.suites))
 
     def _joined(self, policy: Any, privileged: Any = None) -> Any:
         if privileged is None:

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from rl_lab.core.channels import PRIVILEGED, Channel
 from rl_lab.core.errors import UserError
+from rl_lab.core.mirror import Mirror
 from rl_lab.core.seeding import episode_stream
 from rl_lab.robots.batching import PerEnv, is_batched
 from rl_lab.robots.sensor import Sensor
 from rl_lab.robots.sensors.signal import Signal, numbered_channels
+from rl_lab.robots.sides import Sides
 
 Layout = Literal["dict", "flat"]
 
@@ -108,6 +110,16 @@ class SensorSuite:
     def observe(self, state: Any) -> Any:
         """Every env's observation, one period after the last."""
         return self._assemble(list(map(Signal.push, self.signals, self._truths(state))))
+
+    def mirrors(self, sides: Sides) -> Any:
+        """Laid out like an observation, with a `Mirror` for each array."""
+        mirrors = []
+        for leaf in self._leaves:
+            sensor = self.sensors[leaf.sensor]
+            if leaf.within or (mirror := sensor.mirror(sides)) is None:
+                raise UserError(f"{self.key}.{leaf.sensor} has no known mirror image")
+            mirrors.append(Mirror.joined([mirror] * sensor.signal_settings.history))
+        return Mirror.joined(mirrors) if self._flat else self._nested(mirrors)
 
     def describe(self) -> dict[str, Any]:
         """What a real robot must do with its own readings to give the same observation."""

@@ -171,4 +171,9 @@ class ActionMap(Stateful):
             "urdf_directions": robot.directions.tolist(),
             "rest_pose": robot.rest.tolist(),
             "motor": motor | laws,
+            "held_joints": {
+                name: {"target": target, **robot.motor.describe_holding(name)}
+                for name, target in robot.held.items()
+            },
+            "locked_joints": dict(robot.locked),
         }

@@ -48,9 +48,7 @@ class Simulation(Stateful):
             if robot.links[name] not in self._tracked:
                 self._tracked.append(robot.links[name])
 
-        self._rest = State.at_origin(num_envs, 1 + len(robot.scene.objects), len(robot.pose))
-        self._rest.position[:, 0] = np.subtract(robot.start, robot.base_origin)
-        self._rest.joint_positions[:] = robot.pose
+        self._rest = robot.rest_state(num_envs)
         self.start = self._rest[:]
         self._last_pose = self._rest[:]
         """Where everything was at each env's last snapshot, motionless."""

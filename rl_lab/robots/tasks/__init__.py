@@ -1,21 +1,27 @@
 """What a robot is asked to do: commands, rewards and terminations."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Fraction, Positive
 from rl_lab.core.state import pack, unpack
+from rl_lab.robots import gait
 from rl_lab.robots.batching import PerEnv, is_batched
+from rl_lab.robots.model.guesses import Guess
+from rl_lab.robots.model.names import select
 from rl_lab.robots.model.settings import Nodes, NonNegativeRange, Range, Vector, build_parts
 from rl_lab.robots.robot import Robot
 from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import GOAL_ERROR, VELOCITY, RobotState
 from rl_lab.robots.tasks.commands import Command, GoalCommand, PushCommand, ReachCommand, UniformCommand
-from rl_lab.robots.terms import Ending, GoalMissed, Reward, Term
+from rl_lab.robots.terms import Ending, GoalMissed, Reward, Term, TrackVelocity, TrackYawRate
 
 
 class Task:
@@ -193,22 +199,59 @@ class Walk(Task):
     """Locomotion. It logs `distance`, the metres gained along the world's x axis.
 
     gait_frequency: Of the clock that gait terms and the `clock` sensor follow, in Hz. Null suits the legs.
+    gait_phases: Each foot's lead on the clock, in cycles: a list in the order of `env.robot.feet`, or a
+        mapping from feet. It swings when the two add up to a whole cycle. Null has neighbours alternate.
+    gait_duty: The share of a cycle for which each foot is down. Null is 0.5, or 1 for a robot on wheels.
+    gait_at_rest: Whether it steps on the spot under a command of zero. False asks it to stand.
     """
 
     def __init__(
-        self, robot: Robot, *arguments: Any, gait_frequency: Positive | None = None, **settings: Any
+        self,
+        robot: Robot,
+        num_envs: int,
+        key: str,
+        own_command: Command | None = None,
+        /,
+        *,
+        gait_frequency: Positive | None = None,
+        gait_phases: list[Fraction] | dict[str, Fraction] | None = None,
+        gait_duty: Annotated[float, Field(gt=0, le=1)] | None = None,
+        gait_at_rest: bool = False,
+        **settings: Any,
     ) -> None:
         if robot.fixed_base:
             raise UserError(
                 "env.task: a robot with a fixed base cannot walk. "
                 "Set env.robot.fixed_base=false, or choose env/task=reach."
             )
-        if gait_frequency:
-            robot = robot.with_gait_frequency(gait_frequency)
-        super().__init__(robot, *arguments, **settings)
+        if on_wheels := gait_duty is None and robot.has_wheels:
+            gait_duty = 1.0
+        legs = replace(
+            robot.legs,
+            frequency=gait_frequency or robot.legs.frequency,
+            offsets=_gait_phases(robot, gait_phases, f"{key}.gait_phases"),
+            duty=gait_duty or robot.legs.duty,
+            steps_at_rest=gait_at_rest,
+        )
+        super().__init__(robot.with_legs(legs), num_envs, key, own_command, **settings)
+        if on_wheels and any(type(term).__module__ == gait.__name__ for term in self.terms):
+            guess = Guess(1.0, "it has wheels, which are to stay on the ground")
+            self.robot = self.robot.with_guesses({f"{key}.gait_duty": guess})
 
     def totals(self, state: RobotState, row: int) -> dict[str, float]:
         return super().totals(state, row) | {"distance": float(state.position[row, 0])}
+
+
+def _gait_phases(robot: Robot, given: list[float] | dict[str, float] | None, key: str) -> np.ndarray:
+    feet, phases = list(robot.feet), robot.legs.offsets.copy()
+    if isinstance(given, dict):
+        for pattern, phase in given.items():
+            phases[[feet.index(name) for name in select([pattern], feet, key, "foot link")]] = phase
+    elif given is not None:
+        if len(given) != len(feet):
+            raise UserError(f"{key}={given}: give one number for each of {', '.join(feet)}.")
+        phases[:] = given
+    return phases
 
 
 class FollowVelocity(Walk):
@@ -219,6 +262,8 @@ class FollowVelocity(Walk):
     yaw_rate: The command's range in rad/s.
     every: Seconds between commands.
     standing: The share of commands that are zero.
+    leg_length: The ranges and the tracking rewards' widths are for legs of this length in metres, and are
+        scaled to the robot's at the same Froude number. Null takes them as they are.
     """
 
     def __init__(
@@ -232,11 +277,24 @@ class FollowVelocity(Walk):
         yaw_rate: Range = (-0.6, 0.6),
         every: Positive = 5.0,
         standing: Fraction = 0.0,
+        leg_length: Positive | None = None,
         **settings: Any,
     ) -> None:
-        ranges = dict(zip(VELOCITY, (forward, sideways, yaw_rate), strict=True))
+        # Speeds grow with the root of a leg's length, and rates of turning shrink with it.
+        scale = round(math.sqrt(robot.legs.length / leg_length), 2) if leg_length else 1.0
+        ranges = {
+            name: (low * factor, high * factor)
+            for name, (low, high), factor in zip(
+                VELOCITY, (forward, sideways, yaw_rate), (scale, scale, 1 / scale), strict=True
+            )
+        }
         command = UniformCommand(robot, num_envs, key, ranges=ranges, every=every, standing=standing)
         super().__init__(robot, num_envs, key, command, **settings)
+        for term in self.terms:
+            if isinstance(term, TrackVelocity):
+                term.width *= scale
+            elif isinstance(term, TrackYawRate):
+                term.width /= scale
 
 
 class GoalTask(Task):

@@ -13,6 +13,7 @@ from rl_lab.core.settings import Positive
 from rl_lab.robots.model.names import select
 from rl_lab.robots.randomisers import Randomiser
 from rl_lab.robots.scene.terrain import TerrainSampler
+from rl_lab.robots.sim.simplified import Simplified
 from rl_lab.robots.state import RobotState
 from rl_lab.robots.tasks import Task
 from rl_lab.robots.tasks.commands import UniformCommand
@@ -47,6 +48,7 @@ class Curriculum:
     commands: On a velocity command.
     command_rate: On how often it is redrawn. Above 1, training has more stops and reversals.
     randomisers: On how far randomisers stray from the nominal values, by name or pattern likewise.
+    simplified: Quicker physics, for all of training.
     """
 
     rewards: dict[str, Schedule | None] = field(default_factory=dict)
@@ -54,6 +56,7 @@ class Curriculum:
     command_rate: Schedule | None = None
     randomisers: dict[str, FractionSchedule | None] = field(default_factory=dict)
     terrain: Levels | None = None
+    simplified: Simplified | None = None
 
 
 class Stages:

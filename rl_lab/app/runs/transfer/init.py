@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from rl_lab.agents.base import Agent
 from rl_lab.agents.dyna import DynaAgent
+from rl_lab.agents.on_policy import OnPolicyAgent
 from rl_lab.app.runs.load import open_source
 from rl_lab.app.runs.schema import ModelSettings, RunSettings
 from rl_lab.app.runs.transfer.actions import action_order
@@ -81,6 +82,9 @@ def _load(
     if "critic.value_scale" not in found:
         found.pop("temperature_unit", None)
     agent.learner.load_state_dict(dict(_weights(agent.learner, found, old, new, order)), strict=False)
+
+    if isinstance(agent, OnPolicyAgent) and agent.tied and not agent.tied.are_tied():
+        raise UserError("its networks do not treat left and right alike. Set algorithm.symmetric=false.")
 
     # A new channel keeps a count of zero, and so soon has statistics of its own.
     statistics = agent.normalizer.state_dict()

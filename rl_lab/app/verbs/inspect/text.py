@@ -126,12 +126,16 @@ def _joint_table(robot: Robot) -> list[str]:
         elif joint.mimic:
             kind = f"mimics {joint.mimic.joint}"
         elif not driven:
-            kind = f"free {kind}"
+            kind = f"{'held' if joint.name in robot.held else 'free'} {kind}"
         kp, kd = (motor[gain][place] if driven and gain in motor else math.inf for gain in ("kp", "kd"))
+        limit = robot.motor.max_torque[place] if driven else math.inf
+        if joint.name in robot.held:
+            holding = robot.motor.describe_holding(joint.name)
+            kp, kd, limit = holding["kp"], holding["kd"], holding["max_torque"] or math.inf
         numbers = (
             *(joint.lower, joint.upper, robot.pose[index]),
             robot.travel[place] if driven and not wheel else math.inf,
-            robot.motor.max_torque[place] if driven else math.inf,
+            limit,
             *(joint.velocity, joint.damping, joint.friction, joint.armature),
             *(carried[index], math.inf if wheel else kp, kd),
         )
@@ -152,6 +156,8 @@ def _number(value: float) -> str:
 
 
 def _brief(value: object) -> str:
+    if isinstance(value, dict):
+        value = np.array(list(value.values()))
     if isinstance(value, np.ndarray):
         return _number(value[0]) if np.ptp(value) == 0 else "(see above)"
     if isinstance(value, list):

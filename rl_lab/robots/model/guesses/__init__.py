@@ -1,6 +1,7 @@
 """What a URDF does not say about its robot, guessed from its shape and its names."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,7 @@ from rl_lab.robots.model.guesses.limbs import (
     wheels,
 )
 from rl_lab.robots.model.guesses.stance import CROUCH, standing_pose, within_strength
+from rl_lab.robots.model.guesses.twins import twin_joints
 
 T = TypeVar("T")
 
@@ -227,29 +229,37 @@ def finger_joints(robot: Description, origins: np.ndarray) -> np.ndarray:
 
 
 def guess_gains(
-    robot: Description, joints: list[str], pose: np.ndarray, fixed_base: bool, time_step: float
-) -> Guess[Gains]:
-    standing = not fixed_base and legs(robot)
-    reason = (
-        "from the weight that each leg carries"
-        if standing
-        else "from the weight and inertia that each joint bears"
-    )
-    gains = servo_gains(robot, joints, pose, fixed_base, time_step)
-    return Guess(gains._replace(kd=np.maximum(gains.kd, _kd_to_climb_rollers(robot, joints))), reason)
-
-
-def damping_for(
     robot: Description,
     joints: list[str],
     pose: np.ndarray,
     fixed_base: bool,
     time_step: float,
-    kp: np.ndarray,
-) -> np.ndarray:
-    """The kd that suits a given kp."""
-    kd = servo_gains(robot, joints, pose, fixed_base, time_step, kp).kd
-    return np.maximum(kd, _kd_to_climb_rollers(robot, joints))
+    kp: np.ndarray | None = None,
+    held: Collection[str] = (),
+) -> Guess[Gains]:
+    """For these joints, of which some may be `held`. A given `kp` is kept, and damped to suit."""
+    standing = [] if fixed_base else legs(robot)
+    reason = (
+        "from the weight that each leg carries"
+        if standing
+        else "from the weight and inertia that each joint bears"
+    )
+    gains = servo_gains(robot, joints, pose, fixed_base, time_step, kp, held)
+    if len(standing) == 2:
+        gains = _alike_on_both_sides(robot, joints, pose, gains, keep_kp=kp is not None)
+    return Guess(gains._replace(kd=np.maximum(gains.kd, _kd_to_climb_rollers(robot, joints))), reason)
+
+
+def _alike_on_both_sides(
+    robot: Description, joints: list[str], pose: np.ndarray, gains: Gains, keep_kp: bool
+) -> Gains:
+    """Loads are sampled in random poses, so twins would differ by chance."""
+    chosen = [robot.joint_index[name] for name in joints]
+    twins = twin_joints(robot, pose)[0][chosen].tolist()
+    twin = [chosen.index(index) if index in chosen else place for place, index in enumerate(twins)]
+    kp = gains.kp if keep_kp else np.maximum(gains.kp, gains.kp[twin])
+    kd = np.where(kp == kp[twin], np.maximum(gains.kd, gains.kd[twin]), gains.kd)
+    return gains._replace(kp=kp, kd=kd)
 
 
 def _kd_to_climb_rollers(robot: Description, joints: list[str]) -> np.ndarray:

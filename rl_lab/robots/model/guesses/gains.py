@@ -1,5 +1,6 @@
 """Servo gains and torque limits, from the loads that each joint bears."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,17 +9,18 @@ import numpy as np
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description
 from rl_lab.physics.mechanics import GRAVITY
+from rl_lab.robots.model.guesses import biped
 from rl_lab.robots.model.guesses.limbs import Limb, carries, legs, wheels
 
 SAG = 0.025
 """Radians that a joint gives under its own links' weight at rest. Twice this is allowed in any pose."""
 BANDWIDTH = 20.0
 """In rad/s: the least natural frequency of a joint that is not in a leg."""
+HOLDING_BANDWIDTH = 30.0
+"""That of a held joint. A gait would set a softer waist swinging."""
 DAMPING_RATIO = 0.7
 LEG_STIFFNESS = 1.35
 """kp over a leg's length times its share of the weight. A Go2 is deployed with about this."""
-BIPED_STIFFNESS = 4.0
-"""The same on two legs, whose ankles must keep the body from toppling."""
 TOPPLING_MARGIN = 1.2
 """The least ratio of kp to that at which a standing robot would just keel over."""
 WHEEL_SECONDS = 0.1
@@ -52,16 +54,18 @@ def servo_gains(
     fixed_base: bool,
     time_step: float,
     kp: np.ndarray | None = None,
+    held: Collection[str] = (),
 ) -> Gains:
     """The gains for these joints. A given `kp` is kept, and damped to suit."""
     loads, size = _loads(robot, pose), mechanics.extent(robot, pose)
     slides = np.array([joint.slides for joint in robot.movable])
     lever = np.where(slides, 0.2 * size, 1.0)  # The travel that counts as a radian.
+    bandwidth = np.array([HOLDING_BANDWIDTH if joint.name in held else BANDWIDTH for joint in robot.movable])
     stiffness = np.max(
         [
             loads.at_rest / (SAG * lever),
             loads.greatest / (2 * SAG * lever),
-            loads.inertia * BANDWIDTH**2,
+            loads.inertia * bandwidth**2,
             loads.damping * BANDWIDTH / 2,
             np.array([joint.friction for joint in robot.movable]) / (2 * SAG * lever),
         ],
@@ -76,8 +80,11 @@ def servo_gains(
     for limb in rolling:  # Whatever lies between the wheel and the body carries the robot.
         load = weight / len(rolling) * np.where(slides, 1.0, limb.length)
         stiffness[limb.own] = np.maximum(stiffness, load / (2 * SAG * lever))[limb.own]
-    turning = leg_stiffness(robot, standing, pose) if standing else 0.0
+    shared = leg_stiffness(robot, standing, pose) if len(standing) > 2 else 0.0
     for leg in standing:
+        turning = np.full(len(pose), shared)
+        if len(standing) == 2:
+            turning[leg.chain] = biped.stiffness_of(robot, leg)
         stiffness[leg.chain] = np.where(slides, turning / (0.3 * leg.length) ** 2, turning)[leg.chain]
         stiffness[leg.chain[: -len(leg.own)]] *= len(standing)
         seconds[leg.chain] = 0.105 * np.sqrt(leg.length / GRAVITY)
@@ -103,10 +110,8 @@ def servo_gains(
 
 
 def leg_stiffness(robot: Description, standing: list[Limb], pose: np.ndarray) -> float:
-    """The kp of the legs' hinges: in proportion to weight and length, and enough not to topple."""
+    """The kp of three or more legs: in proportion to weight and length, and enough not to topple."""
     weight, length = GRAVITY * robot.mass, float(np.mean([leg.length for leg in standing]))
-    if len(standing) == 2:
-        return BIPED_STIFFNESS * weight / 2 * length
     frames = robot.forward_kinematics(pose)
     anchors, axes = mechanics.joint_axes(robot, frames)
     centre = mechanics.centre_of_mass(robot, frames)

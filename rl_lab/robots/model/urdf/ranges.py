@@ -6,7 +6,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from rl_lab.core.errors import UserError
-from rl_lab.physics.description import Frame, Joint
+from rl_lab.physics.description import Joint
 from rl_lab.robots.model.names import select
 from rl_lab.robots.model.urdf.document import Document
 
@@ -88,9 +88,4 @@ def with_locks(note: Callable[[str, str], None], joints: list[Joint]) -> list[Jo
             )
     for name, position in locks.items():
         note("Locked, as the limits leave no room to move: {}.", f"{name} at {position:g}")
-    return [_fixed_at(joint, locks[joint.name]) if joint.name in locks else joint for joint in joints]
-
-
-def _fixed_at(joint: Joint, position: float) -> Joint:
-    origin = Frame.of(joint.origin.matrix @ joint.motion(position))
-    return Joint(joint.name, "fixed", joint.parent, joint.child, origin)
+    return [joint.fixed_at(locks[joint.name]) if joint.name in locks else joint for joint in joints]

@@ -9,8 +9,13 @@ import numpy as np
 
 from rl_lab.physics.description import Description
 from rl_lab.physics.engine import Physics
+from rl_lab.physics.mechanics import GRAVITY
 from rl_lab.robots.model import guesses
+from rl_lab.robots.model.draft import Draft
 from rl_lab.robots.model.guesses import frame, limbs, rolling
+from rl_lab.robots.model.guesses.gains import servo_gains
+from rl_lab.robots.model.guesses.stance import within_strength
+from rl_lab.robots.model.names import PerJoint, per_joint
 from rl_lab.robots.model.urdf import meshes, ranges
 from rl_lab.robots.model.urdf.document import Document
 from rl_lab.robots.model.urdf.reader import read_urdf
@@ -20,7 +25,7 @@ from rl_lab.runtime.upgrade.common import PD_MOTOR, TARGET
 from rl_lab.runtime.upgrade.format_2_to_3.quaternions import copy_without_quaternions
 
 
-class _Survey(NamedTuple):
+class Survey(NamedTuple):
     """How today's reading of a file differs from format 2's.
 
     keys: Those that the file needs, whatever its settings.
@@ -30,15 +35,17 @@ class _Survey(NamedTuple):
     keys: dict[str, Any]
     guesses_differ: bool
     corrected: list[str]
+    is_biped: bool
+    has_wheels: bool
 
 
 # By the files' contents, as the runs of a sweep share one robot, and `status` reads them all.
-_surveys: dict[tuple[Any, ...], _Survey] = {}
+_surveys: dict[tuple[Any, ...], Survey] = {}
 _guesses: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 
-def keep_as_trained(urdf: Path, robot: dict[str, Any], physics: dict[str, Any]) -> list[str]:
-    """Fill in the keys of `robot` that would now come out differently. Returns what was misread."""
+def keep_as_trained(urdf: Path, robot: dict[str, Any], physics: dict[str, Any]) -> Survey:
+    """Fill in the keys of `robot` that would now come out differently."""
     sizes = sorted(file.stat().st_size for file in urdf.parent.glob("meshes/**/*.*"))
     files = (urdf.read_bytes(), *sizes)
     if files not in _surveys:
@@ -51,7 +58,7 @@ def keep_as_trained(urdf: Path, robot: dict[str, Any], physics: dict[str, Any]) 
         if asked not in _guesses:
             _guesses[asked] = _guessed(urdf, robot, physics)
         robot |= _guesses[asked]
-    return survey.corrected
+    return survey
 
 
 def limits_as_read(urdf: Path) -> dict[str, list[float] | None]:
@@ -65,7 +72,7 @@ def limits_as_read(urdf: Path) -> dict[str, list[float] | None]:
     return found
 
 
-def _survey(urdf: Path) -> _Survey:
+def _survey(urdf: Path) -> Survey:
     limits = limits_as_read(urdf)
     keys: dict[str, Any] = {"limits": limits} if limits else {}
     robot = read_urdf(urdf, visuals=False, limits=limits)
@@ -79,7 +86,10 @@ def _survey(urdf: Path) -> _Survey:
             corrected.append(f"{file.name} has the size that its unit gives")
         elif _was_split_otherwise(file):
             corrected.append(f"{file.name} has a hull for each object")
-    return _Survey(keys, bool(corrected or rolling.free_joints(robot)), corrected)
+    upright = frame.turned(robot, frame.turn_onto_legs(robot) or [0.0] * 3)
+    is_biped = len(limbs.legs(upright)) == 2
+    differ = bool(corrected or rolling.free_joints(robot) or is_biped)
+    return Survey(keys, differ, corrected, is_biped, bool(limbs.wheels(robot)))
 
 
 def _was_split_otherwise(file: Path) -> bool:
@@ -114,10 +124,41 @@ def _as_misread(urdf: Path, folder: Path) -> Path:
 
 
 class _AllDriven(Robot):
-    """Format 2 knew no rollers or casters."""
+    """Format 2 knew no rollers or casters, and stood a biped on straight legs."""
+
+    def _choose_pose(self, draft: Draft, given: PerJoint) -> np.ndarray:
+        robot = draft.description
+        if given is not None or draft.fixed_base or len(found := limbs.legs(robot)) != 2:
+            return super()._choose_pose(draft, given)
+        pose, in_legs = limbs.neutral_pose(robot), [joint for leg in found for joint in leg.chain]
+        pose[in_legs] = limbs.straight_pose(robot)[in_legs]
+        others = [
+            index
+            for index, joint in enumerate(robot.movable)
+            if index not in in_legs and not joint.mimic and joint.effort > 0
+        ]
+        return within_strength(robot, robot.with_mimics(pose), others)
 
     def _free_joints(self, description: Description) -> list[str]:
         return []
+
+
+def _biped_gains(robot: Robot, motor: dict[str, Any]) -> dict[str, Any]:
+    """All the joints of both legs had one kp, and twin joints were not made alike."""
+    description, names = robot.description, robot.joint_names
+    found = [] if robot.fixed_base else limbs.legs(description)
+    if len(found) != 2 or motor.get(TARGET) != PD_MOTOR:
+        return {}
+    setting = description, names, robot.pose, False, robot.physics.time_step
+    kp = servo_gains(*setting).kp
+    turning = 2 * GRAVITY * robot.mass * np.mean([leg.length for leg in found])
+    for leg in found:
+        for place in np.flatnonzero(np.isin(robot.indices, leg.chain)):
+            stiffness = turning / (0.3 * leg.length) ** 2 if robot.slides[place] else turning
+            kp[place] = float(f"{stiffness if robot.indices[place] in leg.own else 2 * stiffness:.2g}")
+    kp = per_joint(motor.get("kp"), names, kp, "env.robot.motor.kp")
+    kd = per_joint(motor.get("kd"), names, servo_gains(*setting, kp).kd, "env.robot.motor.kd")
+    return {"kp": kp.tolist(), "kd": kd.tolist()}
 
 
 def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> dict[str, Any]:
@@ -145,5 +186,7 @@ def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> d
         "size": robot.size,
         "feet": list(robot.feet),
         "supports": [],
-        "motor": motor | {gain: getattr(robot.motor, gain).tolist() for gain in gains},
+        "motor": motor
+        | {gain: getattr(robot.motor, gain).tolist() for gain in gains}
+        | _biped_gains(robot, motor),
     }

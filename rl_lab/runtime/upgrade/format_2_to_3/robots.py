@@ -5,7 +5,19 @@ import copy
 from pathlib import Path
 
 from rl_lab.core.errors import UserError
-from rl_lab.runtime.upgrade.common import MODELS, ROBOT, TARGET, Node, StoredRun, child, has_packaged_robot
+from rl_lab.runtime.upgrade.common import (
+    MODELS,
+    ROBOT,
+    TARGET,
+    Node,
+    StoredRun,
+    child,
+    has_packaged_robot,
+    nodes_with_target,
+)
+
+_WALKS = ("rl_lab.robots.tasks.Walk", "rl_lab.robots.tasks.FollowVelocity")
+_SWING_HEIGHT = "rl_lab.robots.gait.SwingHeight"
 
 
 def upgrade(env: Node, run: StoredRun) -> None:
@@ -23,11 +35,16 @@ def upgrade(env: Node, run: StoredRun) -> None:
     from rl_lab.runtime.upgrade.format_2_to_3.robot_guesses import keep_as_trained
 
     try:
-        corrected = keep_as_trained(urdf, robot, child(env, "physics"))
+        survey = keep_as_trained(urdf, robot, child(env, "physics"))
     except (UserError, OSError):  # Building the env says what is wrong.
         return
     env["robot"] = robot
-    if corrected:
+    tasks = [node for node in nodes_with_target(child(env, "task")) if node[TARGET] in _WALKS]
+    for task in tasks if survey.has_wheels else ():
+        task.setdefault("gait_duty", 0.5)
+    if survey.is_biped and any(node[TARGET] == _SWING_HEIGHT for node in nodes_with_target(tasks)):
+        run.note_corrected_physics(["a flat foot's height is that of its lowest corner"])
+    if corrected := survey.corrected:
         run.notes.append(
             "This run's URDF was misread when the run began. Its robot is now simulated as the file says, so "
             f"its returns may differ: {'; '.join(corrected)}."

@@ -24,7 +24,7 @@ TINY_SEARCH = {
 }
 TINY_FIT = {"algorithm.warmup_steps": "20", "algorithm.fit.max_updates": "1"}
 TINY_RESUME = {"steps": "40", "hydra.sweeper.n_trials": "3"}
-VERBS = ("inspect", "resume", "status", "eval", "report", "export", "dashboard")
+VERBS = ("inspect", "identify", "resume", "status", "eval", "report", "export", "dashboard")
 
 
 def shortened(words):

@@ -12,9 +12,14 @@ from rl_lab.core.settings import Fraction, NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Frame
+from rl_lab.robots.model.names import per_joint
+from rl_lab.robots.model.settings import Latency as Seconds
 from rl_lab.robots.model.settings import LatencyRange, NonNegativeRange, PositiveRange
 from rl_lab.robots.sim.simulation import Simulation
 from rl_lab.robots.sim.streams import Streams
+
+Spread = Fraction | dict[str, Fraction]
+"""The most that a value strays either way, as a share of it: one number, or a mapping from joints."""
 
 
 class Randomiser(Stateful, ABC):
@@ -108,13 +113,18 @@ class Latency(_Amount):
 class ActionLatency(_Amount):
     """Delays the motors' targets, to the nearest physics step. Until the first arrives, the action is zero.
 
-    range: In seconds. It may exceed a control step.
+    range: In seconds, on top of `env.robot.delay`. It may exceed a control step.
+    spread: A further draw of up to this many seconds, either way. The sum is at least zero.
     """
 
     range: LatencyRange = (0.0, 0.02)
+    spread: Seconds = 0.0
 
     def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
-        simulation.parameters.action_delay[env_ids] = self.draw(streams, env_ids, *self.range)
+        delays = simulation.robot.delay + self.draw(streams, env_ids, *self.range)
+        if self.spread:
+            delays += self.draw(streams, env_ids, -self.spread, self.spread)
+        simulation.parameters.action_delay[env_ids] = np.maximum(delays, 0.0)
 
 
 @dataclass(kw_only=True)
@@ -169,14 +179,38 @@ class JointFriction(_Amount):
     """Adds dry friction to each actuated joint.
 
     range: As a share of its motor's torque limit.
+    spread: Also varies the joint's own friction by up to this share, either way. A mapping names joints.
     """
 
     range: NonNegativeRange = (0.0, 0.01)
+    spread: Spread = 0.0
 
     def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         robot = simulation.robot
         torques = robot.motor.max_torque * self.draw(streams, env_ids, *self.range, len(robot.joints))
-        simulation.parameters.added_friction[env_ids] = np.abs(robot.spread(torques))
+        added = np.abs(robot.spread(torques))
+        if self.spread:
+            most = _share_of(simulation, "friction", self.spread, "joint_friction.spread")
+            added += self.draw(streams, env_ids, -most, most, len(most))
+        simulation.parameters.added_friction[env_ids] = added
+
+
+@dataclass(kw_only=True)
+class JointDynamics(_Amount):
+    """Varies each joint's own armature and viscous damping. A joint that has none gets none.
+
+    armature: The most either way, as a share of the robot's value. A mapping names joints.
+    damping: Likewise.
+    """
+
+    armature: Spread = 0.2
+    damping: Spread = 0.2
+
+    def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
+        most = _share_of(simulation, "armature", self.armature, "joint_dynamics.armature")
+        simulation.parameters.added_armature[env_ids] = self.draw(streams, env_ids, -most, most, len(most))
+        most = _share_of(simulation, "damping", self.damping, "joint_dynamics.damping")
+        simulation.parameters.added_damping[env_ids] = self.draw(streams, env_ids, -most, most, len(most))
 
 
 @dataclass(kw_only=True)
@@ -262,6 +296,14 @@ class Pushes(_Amount):
 
     def _waits(self, env_ids: np.ndarray, streams: Streams) -> np.ndarray:
         return self.every * streams.uniform(env_ids, 0.5, 1.5)
+
+
+def _share_of(simulation: Simulation, quantity: str, shares: Spread, key: str) -> np.ndarray:
+    """For each movable joint, its share of its own `quantity`."""
+    description = simulation.robot.description
+    own = np.array([getattr(joint, quantity) for joint in description.movable])
+    names = list(description.joint_index)
+    return own * per_joint(shares, names, np.zeros(len(names)), f"env.randomisers.{key}")
 
 
 def _require_floating(simulation: Simulation, name: str) -> None:

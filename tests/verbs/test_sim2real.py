@@ -36,7 +36,8 @@ def example(monkeypatch):
 
 def test_the_recipe_has_every_randomiser_and_its_policy_no_velocity(run):
     env = read_config(run)["env"]
-    assert set(env["randomisers"]) == {file.stem for file in (ROOT / "conf/env/randomisers").glob("*.yaml")}
+    packaged = {file.stem for file in (ROOT / "conf/env/randomisers").glob("*.yaml")}
+    assert set(env["randomisers"]) == packaged - {"joint_dynamics"}  # That one comes with env=identified.
     assert set(env["sensors"]) == {*SENSORS, "clock", "command", "last_action"}
 
 

@@ -37,8 +37,10 @@ class LogAnchor(nn.Module):
         logged = torch.cat([torch.full((rows,), float(is_logged)) for is_logged, rows in parts])
         self.shares.copy_(logged / logged.sum().clamp(min=1))
 
-    def loss(self, value: Tensor, action: Tensor, error: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """The term, and its metrics.
+    def added_to(
+        self, loss: Tensor, value: Tensor, action: Tensor, error: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The policy's `loss` with this term, and the term's metrics.
 
         value: The critic's, at the policy's `action`.
         error: The policy's action without noise, less the batch's.
@@ -47,8 +49,10 @@ class LogAnchor(nn.Module):
         distance = (self.shares * error.abs().mean(-1)).sum()
         weight = self._weight_at(distance.detach()) if self.weight is None else self.weight
         # In units of the critic's slope, the weight does not depend on the rewards' scale.
-        loss = weight * slope.abs().sum(-1).mean() * distance
-        return loss, {"imitation_loss": distance, "cloning_weight": weight.clone()}
+        term = slope.abs().sum(-1).mean() * distance
+        # A mean and not a sum: Adam would long remember large gradients, and take short steps after them.
+        mixed = (loss + weight * term) / (1 + weight)
+        return mixed, {"imitation_loss": distance, "cloning_weight": weight.clone()}
 
     def _weight_at(self, distance: Tensor) -> Tensor:
         distance = (distance * (1 - self.only_cloning)).clamp(LEAST_DISTANCE, FREE_DISTANCE)

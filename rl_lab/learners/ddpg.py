@@ -84,8 +84,8 @@ class DDPG(Learner):
             value = self.online["critic"](batch.observation, action, members=1)
         loss = -value.mean()
         if self.anchor:
-            cloning_loss, cloning_metrics = self.anchor.loss(value, action, action - batch.action)
-            loss, metrics = loss + cloning_loss, metrics | cloning_metrics
+            loss, cloning = self.anchor.added_to(loss, value, action, action - batch.action)
+            metrics |= cloning
         self.actor_optimizer.minimize(loss)
         polyak_update(self.target, self.online, self.tau)
         return metrics | {"actor_loss": loss}

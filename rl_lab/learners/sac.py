@@ -124,8 +124,8 @@ class SAC(Learner):
             value = self._pessimistic_value(self.critic(batch.observation, action))
         loss = (temperature * log_prob - value).mean()
         if self.anchor:
-            cloning_loss, cloning_metrics = self.anchor.loss(value, action, distribution.mode - batch.action)
-            loss, metrics = loss + cloning_loss, metrics | cloning_metrics
+            loss, cloning = self.anchor.added_to(loss, value, action, distribution.mode - batch.action)
+            metrics |= cloning
         entropy = -log_prob.detach().mean()
         # The scale can leap, and Adam would take a leap in the gradients for a reason to take long steps.
         steady = loss if self.critic.value_scale is None else loss / self.critic.value_scale

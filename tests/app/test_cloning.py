@@ -109,9 +109,10 @@ def test_the_anchor_pulls_logged_rows_alone_in_units_of_the_critics_slope():
     anchor, action = LogAnchor(2.0, 3), torch.zeros(3, 2, requires_grad=True)
     anchor.mark([(False, 1), (True, 2)])
     value = (action * torch.tensor([[3.0, -3], [0, 6], [3, 3]])).sum(-1)
-    loss, _ = anchor.loss(value, action, action - torch.tensor([[1.0, 1], [0.3, -0.1], [0.9, 0.2]]))
-    # The weight times the mean slope of 3, shared between two rows.
-    assert torch.autograd.grad(loss, action)[0].tolist() == [[0, 0], [-3, 3], [-3, -3]]
+    logged = torch.tensor([[1.0, 1], [0.3, -0.1], [0.9, 0.2]])
+    loss, _ = anchor.added_to(torch.zeros(()), value, action, action - logged)
+    # Two thirds of the mean slope of 3, shared between two rows.
+    assert torch.autograd.grad(loss, action)[0].ravel().tolist() == pytest.approx([0, 0, -1, 1, -1, -1])
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 import toys
 from gymnasium import spaces
-from lab_kit import result
+from lab_kit import result, tiny
 from minari import create_dataset_from_buffers
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
@@ -249,6 +249,14 @@ def test_a_robot_is_cloned_from_its_camera_and_the_run_keeps_the_dataset(arm):
     run = rl_lab.train([*robot, "algorithm=bc", *data, camera, *small, "hydra.run.dir=run"])
     shutil.rmtree("arm")
     assert cli.run(["resume", "run", "data.updates=4"]) == 0 and result(run)["step"] == 4
+
+
+def test_a_model_is_compared_with_its_own_dataset_as_the_run_read_it(arm):
+    data = ["steps=0", "data.path=arm", "+data.units={all:degrees,gripper:[0,100]}", "data.updates=2"]
+    robot = ["env.urdf=arm.urdf", *arm_overrides(), "env.max_episode_steps=2", "hydra.run.dir=run"]
+    rl_lab.train(tiny(*robot, *data, algorithm="dyna", env="urdf"))
+    assert cli.run(["eval", "run", "--against", "arm"]) == 0
+    assert json.loads(Path("run/eval/model_against_log.json").read_text())["fitted"]
 
 
 @pytest.mark.parametrize("data_format", ["hdf5", "arrow", "parquet"])

@@ -14,6 +14,6 @@ def is_dataset(folder: Path) -> bool:
 
 
 def dataset_files(folder: Path) -> list[Path]:
-    """Relative to `folder`."""
-    found = (file for name in SUBFOLDERS for file in (folder / name).rglob("*"))
+    """Relative to `folder`, less the hidden ones that a file manager leaves."""
+    found = (file for name in SUBFOLDERS for file in (folder / name).rglob("[!.]*"))
     return sorted(file.relative_to(folder) for file in found if file.is_file())

@@ -81,7 +81,9 @@ class Channels:
                     self.notes.append(f"The env's {part} is taken to be, in this order: {shown}.")
                     return in_order
         if missing := [name for name, source in zip(names, found, strict=True) if source is None]:
-            way_out = "" if part == ACTION else ", or leave out the env's sensors that it lacks"
+            way_out = ", or leave out the env's sensors that it lacks, as with env/sensors=[motor_angle]"
+            if part == ACTION:
+                way_out = ". On a robot, joints' targets need env/action=position"
             raise UserError(
                 f"no column is named {listed(missing)}. Its other columns are: "
                 f"{listed(self.header.unused()) or 'none'}.\n"

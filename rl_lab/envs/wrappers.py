@@ -232,7 +232,7 @@ def _as_box(space: Any) -> Box:
     return Box(np.array(space.start), np.array(space.start + sizes - 1), space.shape, space.dtype.type)
 
 
-def _degraded_space(space: Space, box: Box) -> Space:
+def _degraded_space(space: Space, box: Any) -> Space:
     """The space of the same kind as `space` that holds `box`'s values."""
     if isinstance(space, Box):
         return box

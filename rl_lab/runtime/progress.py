@@ -53,7 +53,7 @@ class Progress:
         step, (before, then) = min(int(row["step"]), self._steps), self._shown[-1]
         if not self._bar.disable:
             self.advance(step)
-        elif (
+        elif step > before and (
             step * LINES // self._steps > before * LINES // self._steps
             or clock_without_compiling() - then > LONGEST_SILENCE
         ):

@@ -129,7 +129,7 @@ def env_or_stand_in(
         with player.env() as env:
             yield env
         return
-    normalizer, deployment = policy.actor.normalizer, Checkpoints(run).load(which)["deployment"]
+    normalizer, deployment = policy.actor.normalizer, Checkpoints(run).load(which).get("deployment", {})
     stand_in = partial(StandIn, policy.codec, deployment, normalizer.mean.numpy(), normalizer.std.numpy())
     yield build_env(stand_in, EnvSettings(action=player.env_settings.action))
 

@@ -22,6 +22,7 @@ import optuna
 import pytest
 from gymnasium.spaces import flatten
 from lab_kit import ROOT, result, rows, tiny
+from omegaconf import OmegaConf
 
 import rl_lab
 from rl_lab.app import cli
@@ -83,6 +84,10 @@ def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
         assert cli.run(["export", str(run)]) == 0
         assert exported_actions(run)[1] == pytest.approx(actions, abs=1e-5)
         before = json.loads(json.dumps(before).replace("rl_lab.envs.bullet.", "rl_lab.robots."))
+        trained = manifest(run)["robot_side"].get("commands", {})  # Earlier releases gave the sensor's ±100.
+        for channel in (channel for port in before["inputs"] for channel in port["channels"]):
+            if ends := trained.get(channel["name"].removeprefix("command.").partition("[")[0]):
+                channel["low"], channel["high"] = ends
         assert_holds(manifest(run), {k: before[k] for k in before.keys() - {"check", "format", "sha256"}})
 
 
@@ -135,6 +140,16 @@ def test_dynas_keys_are_those_that_it_ran_with():
     """It was also given +algorithm.n_step=3, which that release recorded and did not use."""
     algorithm = read_config(FORMATS / "1-project/runs/dyna")["algorithm"]
     assert [algorithm[key] for key in ("n_step", "gamma", "tau", "actor_lr")] == [1, 0.9, 0.02, 0.002]
+
+
+@pytest.mark.parametrize(("steps", "schedule"), [(3000, (20, 125)), (75_000, (3, 500)), (0, (12, 208))])
+def test_dynas_auto_schedule_stays_what_it_was(steps, schedule, stored):
+    file = stored("2/dyna") / "config.yaml"
+    config = OmegaConf.load(file)
+    config.steps, config.algorithm.updates_per_step, config.algorithm.fit.every = steps, "auto", "auto"
+    OmegaConf.save(config, file)
+    algorithm = read_config(file.parent)["algorithm"]
+    assert (algorithm["updates_per_step"], algorithm["fit"]["every"]) == pytest.approx(schedule)
 
 
 @pytest.mark.parametrize("name", ["dyna", "dqn", "own"])

@@ -12,5 +12,5 @@ init_lr_fraction: 0.25
 real_ratio: 0.3
 adaptive: true
 critic_layer_norm: true
-fit: {every: auto, batch_size: 128, lr: 3.0e-3, l2: 0.0, max_updates: 500, patience: 5}
-rollout: {length: 5, per_step: auto, capacity: 100_000, start_noise: 0.5, action_noise: 0.1, max_disagreement: 10.0}
+fit: {every: auto, batch_size: 128, optimizer: soap, lr: 1.0e-2, l2: 0.0, max_updates: 500, patience: 3}
+rollout: {length: 5, per_step: auto, capacity: 50_000, start_noise: 0.5, action_noise: 0.1, max_disagreement: 10.0}

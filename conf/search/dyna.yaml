@@ -13,4 +13,4 @@ hydra:
       algorithm.rollout.length: choice(1, 5, 10, 20)
       algorithm.rollout.start_noise: choice(0.0, 0.25, 0.5)
       algorithm.rollout.max_disagreement: choice(2, 10, 30)
-      algorithm.fit.lr: tag(log, interval(3e-4, 3e-3))
+      algorithm.fit.lr: tag(log, interval(1e-3, 2e-2))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rl_lab.agents import rules
 from rl_lab.agents.base import Parts
 from rl_lab.agents.dyna import DynaAgent
 from rl_lab.agents.exploration import Exploration
@@ -19,7 +20,8 @@ class MPCAgent(DynaAgent):
     """Fits a model, and plans each action in it.
 
     With `updates_per_step` above 0 a learner trains as in Dyna. Its policy then proposes some of the
-    planner's sequences, and its critic values what lies beyond the horizon.
+    planner's sequences, and its critic values what lies beyond the horizon. `auto` is then 1.5 times
+    Dyna's updates, or if more, 60,000 over `steps`, up to 60.
 
     curious_steps: After the warm-up, so many steps are planned to reach states on which the ensemble
         disagrees, whatever their reward.
@@ -44,6 +46,9 @@ class MPCAgent(DynaAgent):
         self.plans = np.zeros(
             (parts.num_envs, self.planner.settings.horizon * parts.spec.action_size), np.float32
         )
+
+    def _auto_updates(self) -> float:
+        return rules.guide_updates_per_step(self.parts.steps)
 
     def _refuse_what_cannot_plan(self) -> None:
         spec = self.parts.spec

@@ -11,8 +11,8 @@ Auto = Literal["auto"]
 ONE_UPDATE_A_STEP = 300_000
 """The length of the run that makes one."""
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
-FEWEST_IN_A_DYNA_RUN, MOST_DYNA_UPDATES = 60_000, 60.0
-UPDATES_BETWEEN_FITS, IMAGINED_STEPS_AN_UPDATE = 2500, 25
+MOST_DYNA_UPDATES, FEWEST_IN_A_PLANNED_RUN = 60.0, 60_000
+UPDATES_BETWEEN_FITS, IMAGINED_STEPS_AN_UPDATE = 1250, 25
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,14 +46,19 @@ def updates_per_step(steps: int) -> float:
 
 
 def dyna_updates_per_step(steps: int) -> float:
-    """Half as many again, and far more in a short run: imagined steps keep the critic from overfitting."""
-    wanted = max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_IN_A_DYNA_RUN / steps)
+    """The same rule with a higher limit: imagined steps keep the critic from overfitting."""
+    return min(max(math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_DYNA_UPDATES)
+
+
+def guide_updates_per_step(steps: int) -> float:
+    """More than Dyna's, since a planner relies on its guide's values from the first few hundred steps."""
+    wanted = max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_IN_A_PLANNED_RUN / steps)
     return min(max(wanted, FEWEST_UPDATES), MOST_DYNA_UPDATES)
 
 
 def steps_between_fits(updates_per_step: float) -> int:
     """So that the model keeps up with the policy, at a steady share of the run's time."""
-    return max(round(UPDATES_BETWEEN_FITS / max(updates_per_step, 5)), 100)
+    return max(round(UPDATES_BETWEEN_FITS / max(updates_per_step, 2.5)), 100)
 
 
 def warmup_steps(pretrained: bool) -> int:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -109,8 +109,8 @@ class Soap(Adam):
     max_inputs = 256
     """A layer with more is left to Adam: turning its gradient would cost more than finding it."""
 
-    def __init__(self, parameters: Iterable[tuple[str, Tensor]], lr: float) -> None:
-        super().__init__(parameters, lr)
+    def __init__(self, parameters: Iterable[tuple[str, Tensor]], lr: float, **settings: Any) -> None:
+        super().__init__(parameters, lr, **settings)
         self.turned = [
             index
             for index, weight in enumerate(self.trained)

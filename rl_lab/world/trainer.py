@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_lab.core.compile.compiler import Compiler
-from rl_lab.core.optim import Adam, polyak_update
+from rl_lab.core.optim import Adam, Soap, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.data.logs.replay import Log, apportioned
@@ -38,9 +38,10 @@ ROUND = 50
 class FitSettings:
     """How the dynamics are fitted.
 
-    every: Real steps between fits. `auto` is those of 2,500 updates, between 100 and 500.
+    every: Real steps between fits. `auto` is those of 1,250 updates, between 100 and 500.
     batch_size: Rows for each member in a gradient step.
-    lr: Adam's learning rate.
+    optimizer: With `soap`, a small network learns more from a step than a large one does with `adam`.
+    lr: The learning rate.
     l2: Penalty on the squared weights.
     max_updates: The most gradient steps in one fit.
     patience: A fit stops after so many rounds of 50 steps in which the held-out error fell less than 1%.
@@ -48,6 +49,7 @@ class FitSettings:
 
     every: Count | Literal["auto"] = 250
     batch_size: Count = 128
+    optimizer: Literal["adam", "soap"] = "adam"
     lr: Positive = 3e-3
     l2: NonNegative = 0.0
     max_updates: Count = 500
@@ -89,7 +91,9 @@ class ModelTrainer(Stateful):
         self.model, self.settings, self.rng = model.eval(), settings, rng
         self.log = log if log and log.share else None
         self.online = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
-        self.optimizer = Adam(self.online.named_parameters(), settings.lr, l2=settings.l2).to(compiler.device)
+        make_optimizer = Soap if settings.optimizer == "soap" else Adam
+        self.optimizer = make_optimizer(self.online.named_parameters(), settings.lr, l2=settings.l2)
+        self.optimizer.to(compiler.device)
         self.seen = 0
         self._step = compiler.wrap(self.step, model, self.online, self.optimizer)
 
@@ -142,6 +146,8 @@ class ModelTrainer(Stateful):
             for batch in zip(*batches, strict=True):
                 loss = self._step(*batch)
             updates += count
+            if isinstance(self.optimizer, Soap):
+                self.optimizer.realign()
             errors, elites = self._errors(*held_out).topk(len(model.elites), largest=False)
             stalled = 0 if errors.mean() < 0.99 * lowest else stalled + 1
             lowest = min(lowest, errors.mean().item())

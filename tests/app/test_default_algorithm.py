@@ -54,12 +54,13 @@ def test_fewer_steps_get_more_updates_each(steps, updates):
 @pytest.mark.parametrize(
     ("settings", "chosen"),
     [
-        (["steps=500"], (60, 100, 300)),
-        (["steps=3000"], (20, 125, 100)),
-        (["steps=300000"], (1.5, 500, 7.5)),
-        (["algorithm.updates_per_step=10"], (10, 250, 50)),
-        (["algorithm.updates_per_step=10", "algorithm.rollout.length=50"], (10, 250, 5)),
-        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (20, 7, 9)),
+        (["steps=50"], (60, 100, 300)),
+        (["steps=3000"], (10, 125, 50)),
+        (["steps=300000"], (1, 500, 5)),
+        (["algorithm.updates_per_step=5"], (5, 250, 25)),
+        (["algorithm.updates_per_step=10", "algorithm.rollout.length=50"], (10, 125, 5)),
+        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (10, 7, 9)),
+        (["steps=3000", "algorithm=mpc"], (20, 50, 20)),
     ],
 )
 def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):
@@ -67,13 +68,13 @@ def test_dyna_fits_and_imagines_in_step_with_its_updates(settings, chosen):
     assert (agent.updates_per_step, agent.fit_every, agent.rollouts_per_step) == pytest.approx(chosen)
 
 
-@pytest.mark.parametrize(("algorithm", "exceptions"), [("auto_sac", []), ("dyna", ["swingup"]), ("mpc", [])])
-def test_a_preset_is_only_a_budget(algorithm, exceptions):
+@pytest.mark.parametrize("algorithm", ["auto_sac", "dyna", "mpc"])
+def test_a_preset_is_only_a_budget(algorithm):
     budget = {"defaults", "steps", "eval", "log_every"}
     files = (ROOT / "conf/preset" / algorithm).glob("*.yaml")
     presets = {file.stem: set(OmegaConf.load(file)) for file in files}
     assert any("steps" in keys for keys in presets.values())
-    assert [env for env, keys in presets.items() if keys - budget] == exceptions
+    assert [env for env, keys in presets.items() if keys - budget] == []
 
 
 @pytest.mark.parametrize(

@@ -47,23 +47,23 @@ def gathered(env, steps):
     return replay
 
 
-def fitted(spec, replay, updates, **settings):
+def fitted(spec, replay, updates, optimizer="adam", **settings):
     torch.manual_seed(0)
     model = Dynamics(
         spec, **{"members": 3, "elites": 2, "probabilistic": True, "hidden": [32, 32]} | settings
     )
-    ModelTrainer(
-        model, FitSettings(lr=0.01, max_updates=updates, patience=30), Compiler(), np.random.default_rng(0)
-    ).fit(replay)
+    fit = FitSettings(optimizer=optimizer, lr=0.01, max_updates=updates, patience=30)
+    ModelTrainer(model, fit, Compiler(), np.random.default_rng(0)).fit(replay)
     return model
 
 
-@pytest.fixture(scope="module", params=["delta", "next"])
+@pytest.fixture(scope="module", params=[("delta", "soap"), ("next", "adam")], ids="-".join)
 def track(request):
+    target, optimizer = request.param
     env = toys.batched(Track, max_episode_steps=100)
     replay = gathered(env, 5000)
     # Under 1% of the steps are endings, which take longer to learn than the motion.
-    return env, replay, fitted(env.codec.spec(), replay, 1500, target=request.param)
+    return env, replay, fitted(env.codec.spec(), replay, 1500, optimizer, target=target)
 
 
 def test_the_model_learns_motion_reward_noise_and_endings(track):

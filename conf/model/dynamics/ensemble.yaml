@@ -2,6 +2,8 @@ defaults:
   - mlp
   - _self_
 
-members: 4
+hidden: [64, 64, 64]
+outcome_hidden: [64, 64]
+members: 3
 elites: 3
 probabilistic: true

@@ -5,5 +5,3 @@ defaults:
 
 hidden: [64, 64]
 outcome_hidden: [64]
-members: 3
-elites: 3

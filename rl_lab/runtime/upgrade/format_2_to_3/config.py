@@ -1,5 +1,7 @@
 """Format 2's configs."""
 
+import math
+
 from rl_lab.runtime.upgrade.common import TARGET, Node, StoredRun, child, nodes_with_target
 from rl_lab.runtime.upgrade.format_1_to_2.robots import ROBOT_ENV
 from rl_lab.runtime.upgrade.format_2_to_3 import logs, physics, robots
@@ -25,6 +27,7 @@ def upgrade(config: Node, run: StoredRun) -> None:
     robots.upgrade(child(config, "env"), run)
     run.note_corrected_physics(physics.corrections(child(config, "env")))
     _turn_off_hindsight_under_repeat(config, run)
+    _pin_dynas_schedule(config)
     logs.upgrade(child(config, "data"), run.folder)
     hide_variables(config, run.origin.get("overrides", ()))
 
@@ -45,3 +48,17 @@ def _turn_off_hindsight_under_repeat(config: Node, run: StoredRun) -> None:
     if hindsight.get("enabled") and child(config, "env").get("repeat") not in (None, 1):
         hindsight["enabled"] = False
         run.notes.append("Under env.repeat its hindsight replay gave wrong rewards, so that is now off.")
+
+
+def _pin_dynas_schedule(config: Node) -> None:
+    """`auto` meant more updates, and more of them between fits."""
+    algorithm = child(config, "algorithm")
+    fit = child(algorithm, "fit")
+    steps = config.get("steps") or child(config, "data").get("updates") or 5000
+    if not fit or not isinstance(steps, int) or steps < 1:
+        return
+    if algorithm.get("updates_per_step") == "auto":
+        wanted = max(1.5 * math.sqrt(300_000 / steps), 60_000 / steps)
+        algorithm["updates_per_step"] = min(max(wanted, 0.25), 60.0)
+    if fit.get("every") == "auto" and isinstance(updates := algorithm.get("updates_per_step"), int | float):
+        fit["every"] = max(round(2500 / max(updates, 5)), 100)

@@ -73,11 +73,11 @@ class Dataset:
 
     def numbers(self, feature: str) -> np.ndarray:
         """Shaped (frames, columns)."""
-        parts = []
+        parts, width = [], 1 if feature in BOOKKEEPING else len(self.features[feature])
         for file, column in self._column_by_episode(feature):
             with _explained(file):
                 values = np.array(column.to_pylist(), np.float32)
-                parts.append(values.reshape(len(column), len(self.features.get(feature, "1"))))
+                parts.append(values.reshape(len(column), width))
         return np.concatenate(parts)
 
     def pictures(self, camera: str, height: int, width: int) -> np.ndarray:
@@ -176,8 +176,16 @@ def _shown(file: Path | str) -> str:
 
 @contextlib.contextmanager
 def _explained(file: Path | str, *others: type[Exception]) -> Iterator[None]:
+    faults: tuple[type[Exception], ...] = (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        *others,
+    )
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, *others) as error:
+    except faults as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise UserError(f"{_shown(file)} is not as LeRobot writes it: {cause}\n{COPY_AGAIN}") from None

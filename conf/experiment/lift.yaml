@@ -7,7 +7,7 @@ defaults:
   - override /env/action: cartesian
   - override /env/sensors: [hand_pose, hand_error, finger_contact, command]
 
-steps: 30_000
+steps: 40_000
 log_every: 2000
 eval:
   every: 10_000

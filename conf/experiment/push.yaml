@@ -7,7 +7,7 @@ defaults:
   - override /env/action: cartesian
   - override /env/sensors: [hand_pose, hand_error, object_pose, goal]
 
-steps: 80_000
+steps: 60_000
 log_every: 4000
 eval:
   every: 20_000

@@ -98,7 +98,7 @@ class Arm:
         return torques
 
     def solve(self, start, move, turn):
-        """Two steps of damped least squares for the whole pose, and one for the position alone."""
+        """Two steps of damped least squares for the whole pose, and two for the position alone."""
         hand = self.frames(start)[-1] @ self.hand["tool"]
         position = hand[:3, 3] + move
         position[2] = max(position[2], self.drive["floor"])
@@ -109,6 +109,7 @@ class Arm:
         drift = self.drive["drift"] * (np.array(self.drive["rest_pose"])[self.arm] - start)
         joints = self.step(start, position, rotation, self.hand["turn_weight"], drift)
         joints = self.step(joints, position, rotation, self.hand["turn_weight"], 0.0)
+        joints = self.step(joints, position, rotation, 0.0, 0.0)
         change = self.step(joints, position, rotation, 0.0, 0.0) - start
         return start + change / max(1.0, *np.abs(change) / self.drive["largest_joint_step"])
 
@@ -120,12 +121,13 @@ class Arm:
         error = weights * [*(position - hand[:3, 3]), *turn]
         jacobian = weights * self.jacobian(frames, hand[:3, 3])
 
-        def change(free):
-            rows = jacobian * free[:, None]
+        def change(rows, error):
             return np.linalg.solve(
-                rows @ rows.T + damping * np.eye(len(rows)), rows @ error + damping * drift * free
+                rows @ rows.T + damping * np.eye(len(rows)), rows @ error + damping * drift
             )
 
         low, high = self.low[self.arm], self.high[self.arm]
-        stuck = np.where(change(np.ones(len(joints))) > 0, joints >= high, joints <= low)
-        return np.clip(joints + change(~stuck), low, high)
+        wanted = joints + change(jacobian, error)
+        stuck, allowed = (wanted < low) | (wanted > high), np.clip(wanted, low, high) - joints
+        others = change(jacobian * ~stuck[:, None], error - (allowed * stuck) @ jacobian)
+        return np.clip(joints + np.where(stuck, allowed, others), low, high)

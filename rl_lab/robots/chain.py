@@ -9,7 +9,7 @@ from rl_lab.physics.rotations import cross
 from rl_lab.robots.model.hand import Hand
 from rl_lab.robots.robot import Robot
 
-TURN_WEIGHT, DAMPING = 0.2, 0.02
+TURN_WEIGHT, DAMPING = 0.1, 0.02
 """As shares of the reach: the distance that counts as much as a radian, and the least squares' damping."""
 
 
@@ -82,11 +82,13 @@ class Chain:
             jacobian = np.concatenate((jacobian, TURN_WEIGHT * axes * ~self.slides[:, None]), axis=2)
             error = np.concatenate((error, TURN_WEIGHT * turn), axis=1)
         change = _least_squares(jacobian, error, drift)
-        # A joint that is driven into its stop cannot help, so the others do without it.
-        stuck = np.where(change > 0, positions >= self.upper, positions <= self.lower)
+        # A joint that meets its stop goes no further, so the others make up the rest.
+        allowed = self._within_limits(positions + change) - positions
+        stuck = (positions + change > self.upper) | (positions + change < self.lower)
         if stuck.any():
-            change = _least_squares(jacobian * ~stuck[..., None], error, drift * ~stuck)
-        return np.minimum(np.maximum(positions + change, self.lower), self.upper)
+            error = error - ((allowed * stuck)[:, None] @ jacobian)[:, 0]
+            change = np.where(stuck, allowed, _least_squares(jacobian * ~stuck[..., None], error, drift))
+        return self._within_limits(positions + change)
 
     def gravity_torques(self, pose: Pose, gravity: float) -> np.ndarray:
         """What each joint must exert to hold the arm up."""
@@ -117,6 +119,9 @@ class Chain:
             "turn_weight": TURN_WEIGHT,
             "damping": DAMPING,
         }
+
+    def _within_limits(self, positions: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(positions, self.lower), self.upper)
 
     def _axes_in(self, pose: Pose) -> np.ndarray:
         return (pose.frames[..., :3, :3] @ self._axes[..., None])[..., 0]

@@ -145,6 +145,17 @@ def test_five_joints_move_the_hand_straight_and_stop_at_the_table(small_arm):
     assert env.engine.contacts().peak.max() < 1
 
 
+def test_a_hand_whose_wrist_is_at_its_stop_tilts_and_stays_where_it_was_sent(small_arm):
+    env = robots(1, small_arm, MUJOCO, "env/action=cartesian", "env.robot.limits={flex:[-1.5,1.5]}")
+    env.reset(FIRST, [0])
+    start, hand = hand_in_engine(env)[0], env.robot.hand
+    for up in [1] * 15 + [0] * 60:
+        env.step(np.array([[0, 0, up, 0, 0]]))
+    position, rotation = hand_in_engine(env)
+    assert position - start == pytest.approx([0, 0, 0.75 * 0.4 * hand.reach], abs=1e-3)
+    assert (rotation @ hand.direction)[0] > 0.2
+
+
 def test_increments_add_up_and_do_not_wind_up_past_a_limit(small_arm):
     env = robots(1, small_arm, MUJOCO, "env/action=increment", "env.action.repeat=20")
     env.reset(FIRST, [0])

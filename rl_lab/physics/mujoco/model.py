@@ -19,7 +19,7 @@ CLOCK_SPEED = 1e4
 """Of a free slider, by which a tendon aims at a velocity other than zero. No joint's pull changes it much."""
 TILE_SPACING = 4
 """In tiles' sides: how far apart along x they lie on the ground's one body."""
-GRIP_IMPRATIO = 10.0
+GRIP_IMPRATIO = 100.0
 """How much harder friction is than the normal force, so that what fingers hold does not creep."""
 _FAR = 1e9
 _PRIMITIVES, _MESHES = 2, 4

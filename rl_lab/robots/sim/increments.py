@@ -136,6 +136,8 @@ class HandIncrements(JointIncrements):
             joints = chain.step(joints, pose, position - pose.position, error, drift)
             pose = chain.pose(joints)
         # Five joints cannot hold every orientation, so the position has the last word.
+        joints = chain.step(joints, pose, position - pose.position, None)
+        pose = chain.pose(joints)
         change = chain.step(joints, pose, position - pose.position, None) - start
         return start + change / np.maximum(np.abs(change) / self._fastest, 1.0).max(axis=1, keepdims=True)
 

@@ -27,8 +27,8 @@ from rl_lab.robots.robot import Robot
 KEY, POSE = "env.hand", "env.robot.pose"
 DEPTH = 1 / 6
 """Of the gripper's width: how far behind the fingertips the point between them is."""
-AHEAD, ABOVE = 0.43, 2.5
-"""Where a hand waits over the table: a share of the reach from the first joint, and a height in cubes."""
+AHEAD, ABOVE = (0.43, 0.6, 0.8), 13 / 6
+"""Where a hand waits: the first of these shares of the reach that works, and its tip's height in cubes."""
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -105,11 +105,15 @@ def with_hand(robot: Robot, settings: HandSettings) -> Robot:
     hand = Hand(link, arm, point, direction, tip, _reach(robot, link, point, arm), gripper)
 
     pose = np.array(robot.pose)
-    if settings.over_table and POSE in robot.guesses and (ready := _over_table(robot, hand)) is not None:
-        pose[robot.indices[arm]] = ready
+    if settings.over_table and POSE in robot.guesses:
+        ready, reason = _over_table(robot, hand), "the hand waits over the table"
+        if ready is None:
+            reason = "the hand cannot reach the table ahead, so give a pose, or lower env.robot.height"
+        else:
+            pose[robot.indices[arm]] = ready
         if gripper:
             pose[robot.indices[gripper.joints]] = gripper.open
-        pose = guessed.adopt(POSE, Guess(description.with_mimics(pose), "the hand waits over the table"))
+        pose = guessed.adopt(POSE, Guess(description.with_mimics(pose), reason))
     return robot.with_hand(hand, description, pose).with_guesses(guessed)
 
 
@@ -187,13 +191,26 @@ def _reach(robot: Robot, link: str, point: np.ndarray, arm: list[int]) -> float:
 
 
 def _over_table(robot: Robot, hand: Hand) -> np.ndarray | None:
-    """The arm's positions, by IK from many starts. None if it cannot get there."""
-    chain, table = Chain(robot, hand), -robot.start[2]
-    positions = _random_positions(robot, hand.joints, 64)
+    """The arm's positions. Ahead is the axis that it extends along in the middle of its ranges, or else x."""
+    chain = Chain(robot, hand)
     middle = np.array([(j.lower + j.upper) / 2 if j.limited else 0.0 for j in robot.joints])[hand.joints]
-    positions = (positions + middle) / 2
-    x, y, _ = chain.pose(middle[None]).frames[0, 0, :3, 3]
-    goal = np.array([x + AHEAD * hand.reach, y, table + hand.tip + (ABOVE - 1 / 3) * hand.cube_size])
+    pose = chain.pose(middle[None])
+    shoulder = pose.frames[0, 0, :2, 3]
+    ahead, outward = np.array([1.0, 0.0]), pose.position[0, :2] - shoulder
+    if np.abs(outward).max() > 0.2 * hand.reach:
+        ahead = np.sign(outward) * np.eye(2)[np.abs(outward).argmax()]
+    height = hand.tip + ABOVE * hand.cube_size - robot.start[2]
+    for share in AHEAD:
+        goal = np.append(shoulder + share * hand.reach * ahead, height)
+        if (positions := _pointing_down(robot, hand, goal, middle)) is not None:
+            return positions
+    return None
+
+
+def _pointing_down(robot: Robot, hand: Hand, goal: np.ndarray, middle: np.ndarray) -> np.ndarray | None:
+    """IK from many starts. None if the hand cannot get to the goal."""
+    chain, table = Chain(robot, hand), -robot.start[2]
+    positions = (_random_positions(robot, hand.joints, 64) + middle) / 2
     for attempt in range(60):
         pose = chain.pose(positions)
         turn = cross(pose.rotation @ hand.direction, _DOWN) if attempt < 55 else None

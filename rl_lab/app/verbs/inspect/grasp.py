@@ -11,7 +11,7 @@ import numpy as np
 from rl_lab.app.console import printable
 from rl_lab.core.errors import UserError, listed
 from rl_lab.envs.robots import RobotVectorEnv
-from rl_lab.robots.arm import HandSettings
+from rl_lab.robots.arm import POSE, HandSettings
 from rl_lab.robots.model.guesses import guess_tool
 from rl_lab.robots.model.guesses.gripper import gripper_joints
 from rl_lab.robots.robot import Robot
@@ -99,6 +99,7 @@ def _report(robot: Robot, outcome: Grasp) -> list[str]:
             *lines,
             f"A scripted grasp does NOT lift {cube}. Look at the picture, and check env.hand's keys and the "
             "gripper's env.robot.motor.kp and max_torque.",
+            f"Its start: {robot.guesses[POSE].reason}.",
         ]
     return [
         *lines,

@@ -17,6 +17,7 @@ algorithm:
   epochs: 10
   gae_lambda: 0.95
   normalize_rewards: true
+  optimizer: adam
   lr: 3.0e-4
   final_lr_fraction: 1.0
   final_std_fraction: 1.0

@@ -17,7 +17,7 @@ eval:
   episodes: 10
 
 env:
-  num_envs: 256
+  num_envs: 128
   max_episode_steps: 500  # 20 s
   robot:
     joints: legs
@@ -30,7 +30,7 @@ env:
     repeat: ${rl_lab.steps_in:0.04}  # 25 Hz
     low_pass: null  # The clock sets the pace.
   curriculum:
-    command_rate: 2
+    command_rate: 1.5
     simplified: {time_step: auto, lock: true, feet_only: true}
   physics:
     friction: ${rl_lab.from_mjcf:friction,1.6}  # Times a link's usual 0.5: rubber soles.
@@ -39,18 +39,19 @@ env:
       channels: [roll_rate, pitch_rate, yaw_rate]
 
 model:
-  policy: {hidden: [128, 128], activation: elu, std: fixed, fixed_std: 0.12}
+  policy: {hidden: [128, 128], activation: elu, std: fixed, fixed_std: 0.1}
   critic: {hidden: [128, 128], activation: elu}
 
 algorithm:
   symmetric: true
   guide: reference_walk
-  guide_steps: 92_160
-  gamma: 0.95
-  gae_lambda: 0.8
+  guide_steps: 49_152
+  gamma: 0.97
+  gae_lambda: 0.9
   rollout_steps: 3072
-  batch_size: 512
-  epochs: 4
+  batch_size: 1024
+  epochs: 3
+  optimizer: soap
   lr: 1.0e-3
-  final_lr_fraction: 0.05
-  final_std_fraction: 0.35
+  final_lr_fraction: 0.1
+  final_std_fraction: 0.5

@@ -11,6 +11,7 @@ from torch import Tensor
 from rl_lab.agents.base import Agent, BatchSize, Parts
 from rl_lab.core.channels import PRIVILEGED
 from rl_lab.core.errors import UserError
+from rl_lab.core.optim import Adam, Soap
 from rl_lab.core.settings import Count, Fraction
 from rl_lab.core.specs import RolloutBatch, Transition
 from rl_lab.data.normalizer import Normalizer
@@ -24,6 +25,7 @@ from rl_lab.models.symmetry import TiedWeights
 
 SHORT_ROLLOUT = 8
 """Fewer steps of each env than this draw a warning."""
+GUIDE_EPOCHS, GUIDE_LR_FACTOR = 8, 3.0
 
 
 class RolloutAgent(Agent):
@@ -37,6 +39,7 @@ class RolloutAgent(Agent):
 
     saved: ClassVar[tuple[str, ...]] = ("rollout",)
     trains_memory = True
+    tied: TiedWeights | None = None
     _update: Callable[..., dict[str, Tensor]]
 
     def __init__(
@@ -88,14 +91,19 @@ class RolloutAgent(Agent):
     def _fit(self, data: tuple[Tensor, ...]) -> None:
         """Learn from the columns of a full rollout, and empty it."""
         self._decay_learning_rates()
-        for _ in range(self.epochs):
-            for batch in self._batches(data):
-                self._learn_from(batch)
-        self.rollout.filled = 0
+        self._pass_over(data, self._update, self.epochs)
 
-    def _learn_from(self, batch: tuple[Tensor, ...]) -> None:
-        self._record(self._update(*batch))
-        self.updates += 1
+    def _pass_over(self, data: tuple[Tensor, ...], update: Callable[..., dict[str, Tensor]], epochs: int) -> None:
+        for _ in range(epochs):
+            for batch in self._batches(data):
+                self._record(update(*batch))
+                self.updates += 1
+                if self.tied:
+                    self.tied.tie()
+        for module in self.learner.modules():
+            if isinstance(module, Soap):
+                module.realign()
+        self.rollout.filled = 0
 
     def _batches(self, data: tuple[Tensor, ...]) -> Iterator[tuple[Tensor, ...]]:
         """One pass over the rollout."""
@@ -172,7 +180,6 @@ class OnPolicyAgent(RolloutAgent):
                     "it to 1, or give a Gaussian policy model.policy.std=fixed and a model.policy.fixed_std."
                 )
             self._first_std = std.item()
-        self.tied: TiedWeights | None = None
         if symmetric:
             self._make_symmetric()
         self.gae_lambda = gae_lambda
@@ -181,7 +188,7 @@ class OnPolicyAgent(RolloutAgent):
         self.running_return = np.zeros(parts.num_envs)
         draw = self._draw_remembering if self.sequences else self._draw
         self._sample = parts.compiler.wrap(draw, parts.actor, self.noise, exact=True)
-        self._update = self._reinforce = self._compiled_update(RolloutBatch)
+        self._update = self._compiled_update(RolloutBatch)
         self._guide = self._guide_columns(guide) if guide else slice(0)
         self._guide_steps = guide_steps if guide and not parts.pretrained else 0
         if self._guide_steps:
@@ -213,11 +220,6 @@ class OnPolicyAgent(RolloutAgent):
         except UserError as cause:
             raise UserError(f"algorithm.symmetric=true: {cause}. Set algorithm.symmetric=false.") from None
         self.tied.tie()
-
-    def _learn_from(self, batch: tuple[Tensor, ...]) -> None:
-        super()._learn_from(batch)
-        if self.tied:
-            self.tied.tie()
 
     def _update_normalizer(self, observation: Tensor) -> None:
         super()._update_normalizer(observation)
@@ -266,12 +268,19 @@ class OnPolicyAgent(RolloutAgent):
         if not self.rollout.full:
             return
         data = self._rollout_with_advantages()
-        self._update = self._reinforce
         if self.step <= self._guide_steps:
-            self._update, data = self._imitate, data._replace(latent=data.observation[:, self._guide])
-        self._fit(data)
+            self._copy_guide(data._replace(latent=data.observation[:, self._guide]))
+        else:
+            self._fit(data)
         # Only now, so that the updates saw observations scaled as the policy did when it acted.
         self._update_normalizer(data.observation)
+
+    def _copy_guide(self, data: RolloutBatch) -> None:
+        """Regression needs no trust region, so it takes more and longer steps than PPO does."""
+        for module in self.learner.modules():
+            if isinstance(module, Adam):
+                module.lr_scale.fill_(GUIDE_LR_FACTOR)
+        self._pass_over(data, self._imitate, GUIDE_EPOCHS)
 
     @torch.no_grad()
     def _rollout_with_advantages(self) -> RolloutBatch:

@@ -1,10 +1,12 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam, scalar
+from rl_lab.core.optim import Adam, Soap, scalar
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.core.specs import RolloutBatch, Spec
@@ -16,7 +18,8 @@ from rl_lab.models.policies import DeterministicPolicy, GreedyPolicy
 class PPO(Learner):
     """PPO with the clipped objective.
 
-    lr: Adam's learning rate.
+    lr: The learning rate.
+    optimizer: `soap` learns more from a rollout than `adam`, and takes longer over each update.
     clip: How far the probability ratio may leave 1 before its gradient stops.
     value_weight: Weight of the critic's squared error.
     entropy_weight: Weight of the entropy bonus.
@@ -31,6 +34,7 @@ class PPO(Learner):
         noise: Noise,
         *,
         lr: Positive = 3e-4,
+        optimizer: Literal["adam", "soap"] = "adam",
         clip: Positive = 0.2,
         value_weight: NonNegative = 0.5,
         entropy_weight: NonNegative = 0.0,
@@ -44,7 +48,8 @@ class PPO(Learner):
         self.policy = policy
         self.critic = require(critic, ValueCritic, "PPO", "model/critic=value")
         trained = [*unshared(policy, critic), *critic.named_parameters("critic")]
-        self.optimizer = Adam(trained, lr, max_grad_norm=max_grad_norm, epsilon=1e-5)
+        make_optimizer = Soap if optimizer == "soap" else Adam
+        self.optimizer = make_optimizer(trained, lr, max_grad_norm=max_grad_norm, epsilon=1e-5)
         self.noise = noise
         self.clip = scalar(clip)
         self.value_weight = scalar(value_weight)

@@ -14,6 +14,28 @@ from rl_lab.robots.state import RobotState
 from rl_lab.robots.terms import Ending, Reward
 
 
+class VelocityError(Reward):
+    """The size of the error in the base's forward and sideways velocity."""
+
+    needs = "forward"
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        error = state.along_base(state.mean_world_velocity)[..., :2] - state.commanded("forward", "sideways")
+        return np.hypot(error[..., 0], error[..., 1]) / state.robot.legs.speed
+
+
+class YawRateError(Reward):
+    """The size of the error in the base's yaw rate."""
+
+    needs = "yaw_rate"
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        error = state.angular_velocity[..., 2] - state.commanded("yaw_rate")[..., 0]
+        return np.abs(error) * state.robot.legs.seconds
+
+
 class GaitClock(Reward):
     """The share of feet that are up in their part of the clock's cycle, and down otherwise."""
 

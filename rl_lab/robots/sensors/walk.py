@@ -25,9 +25,9 @@ from rl_lab.robots.state import VELOCITY, RobotInfo, RobotState
 
 LEAD = 0.2
 """Targets are for this far ahead, since a servo lags."""
-STRIDE = np.array([0.58, 0.7])
+STRIDE = np.array([0.41, 0.38])
 """A foothold's distance from its resting place for each unit of velocity: forward, and sideways."""
-CORRECTION = np.array([0.4, 0.2])
+CORRECTION = np.array([0.57, 0.52])
 """And for each unit by which that exceeds the command."""
 SETBACK = 0.04
 """Footholds lie this far behind, since the legs' damping drags."""

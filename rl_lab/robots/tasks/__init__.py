@@ -21,7 +21,7 @@ from rl_lab.robots.robot import Robot
 from rl_lab.robots.sim.streams import Streams
 from rl_lab.robots.state import GOAL_ERROR, VELOCITY, RobotState
 from rl_lab.robots.tasks.commands import Command, GoalCommand, PushCommand, ReachCommand, UniformCommand
-from rl_lab.robots.terms import Ending, GoalMissed, Reward, Term, TrackVelocity, TrackYawRate
+from rl_lab.robots.terms import Ending, GoalMissed, Reward, Term
 
 
 class Task:
@@ -262,8 +262,8 @@ class FollowVelocity(Walk):
     yaw_rate: The command's range in rad/s.
     every: Seconds between commands.
     standing: The share of commands that are zero.
-    leg_length: The ranges and the tracking rewards' widths are for legs of this length in metres, and are
-        scaled to the robot's at the same Froude number. Null takes them as they are.
+    leg_length: The ranges are for legs of this length in metres, and are scaled to the robot's at the same
+        Froude number. Null takes them as they are.
     """
 
     def __init__(
@@ -290,11 +290,6 @@ class FollowVelocity(Walk):
         }
         command = UniformCommand(robot, num_envs, key, ranges=ranges, every=every, standing=standing)
         super().__init__(robot, num_envs, key, command, **settings)
-        for term in self.terms:
-            if isinstance(term, TrackVelocity):
-                term.width *= scale
-            elif isinstance(term, TrackYawRate):
-                term.width /= scale
 
 
 class GoalTask(Task):

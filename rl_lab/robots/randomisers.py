@@ -300,10 +300,9 @@ class Pushes(_Amount):
 
 def _share_of(simulation: Simulation, quantity: str, shares: Spread, key: str) -> np.ndarray:
     """For each movable joint, its share of its own `quantity`."""
-    description = simulation.robot.description
-    own = np.array([getattr(joint, quantity) for joint in description.movable])
-    names = list(description.joint_index)
-    return own * per_joint(shares, names, np.zeros(len(names)), f"env.randomisers.{key}")
+    names, joints = simulation.robot.file_joints, simulation.robot.description.movable
+    values = per_joint(shares, names, np.zeros(len(names)), f"env.randomisers.{key}")
+    return np.array([getattr(joint, quantity) * values[names.index(joint.name)] for joint in joints])
 
 
 def _require_floating(simulation: Simulation, name: str) -> None:

@@ -126,13 +126,22 @@ def test_the_fit_outlasts_its_randomisers_and_other_gains_and_joints(fitted):
     folder, record, _ = fitted
     removed = [f"env.randomisers.{name}=null" for name in ("action_latency", "joint_friction")]
     gains = "env.robot.motor.kp={front_left_knee:30,rear_right_knee:5}"
-    config = compose(folder, *removed, gains, "env.robot.joints=[front_left_knee]")
+    locked = "env.robot.other_joints=lock"
+    config = compose(folder, *removed, gains, "env.robot.joints=[front_left_knee]", locked)
     assert (config["steps"], config["env"]["max_episode_steps"]) == (50_000, 77)  # The preset of env=urdf.
     env = plan_env(config["env"])[1](None, 1)
     env.reset(np.arange(1), [0])
     assert env.robot.motor.kp.tolist() == [30]
     assert env.robot.joints[0].friction == record["joints"]["front_left_knee"]["friction"]
     assert env.simulation.parameters.action_delay.tolist() == [record["delay"]]
+
+
+def test_a_recipes_list_or_a_typed_one_replaces_a_fitted_mapping(fitted, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("# @package _global_\nenv: {robot: {armature: [1, 2]}}")
+    composer = Composer([fitted[0], tmp_path])
+    robot = composer.compose(["env=identified", "experiment=mine", "env.robot.joint_damping=[3,4]"]).env.robot
+    assert (robot.armature, robot.joint_damping, len(robot.joint_friction)) == ([1, 2], [3, 4], 3)
 
 
 def test_slow_motion_does_not_pin_down_the_armature(dog):

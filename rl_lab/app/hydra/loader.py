@@ -27,6 +27,7 @@ class Loader(ConfigLoaderImpl):
     """A digest of each of the user's own files in the config that was composed last."""
     users_keys: set[str]
     """The dotted keys that those files set."""
+    _overrides: list[str]
 
     def get_group_options(
         self,
@@ -45,7 +46,7 @@ class Loader(ConfigLoaderImpl):
     ) -> DictConfig:
         """`+KEY` also sets a key that is there, so that one command suits every recipe."""
         forced = [self._forced(line) for line in overrides]
-        self.users_files, self.users_keys = {}, set()
+        self.users_files, self.users_keys, self._overrides = {}, set(), overrides
         composed = super().load_configuration(config_name, forced, *args, **kwargs)
         self.record_overrides(composed, overrides)
         content: Any = OmegaConf.to_container(composed)
@@ -68,6 +69,22 @@ class Loader(ConfigLoaderImpl):
         added = re.match(r"\+(\w[\w.]*)=", line)
         return f"+{line}" if added and not self.repository.group_exists(added[1]) else line
 
+    def _compose_config_from_defaults_list(
+        self, defaults: list[ResultDefault], repo: IConfigRepository
+    ) -> DictConfig:
+        """A robot's per-joint setting is a list or a mapping, and either replaces the other."""
+        compose = super()._compose_config_from_defaults_list
+        up_to_env = next((n + 1 for n, each in enumerate(defaults) if each.package == "env"), len(defaults))
+        composed = compose(defaults[:up_to_env], repo)
+        for default in defaults[up_to_env:]:
+            part = compose([default], repo)
+            _clear_other_forms(composed, OmegaConf.to_container(part))
+            composed.merge_with(part)
+        for line in self._overrides:
+            if typed := re.match(r"\+*(env\.robot\.[\w.]+)=([\[{])", line):
+                _clear_other_form(composed, typed[1], is_list=typed[2] == "[")
+        return composed
+
     def _load_single_config(self, default: ResultDefault, repo: IConfigRepository) -> ConfigResult:
         path = str(default.config_path)
         if path.startswith("hydra/sweeper/") and (own := repo.load_config(path)):
@@ -86,6 +103,21 @@ class Loader(ConfigLoaderImpl):
         if f"{default.package}.".startswith(f"{LEARNER}."):
             loaded = dataclasses.replace(loaded, config=_under_algorithm(loaded.config))
         return loaded
+
+
+def _clear_other_forms(composed: DictConfig, later: Any, key: str = "") -> None:
+    if key.startswith("env.robot.") and isinstance(later, list | dict):
+        _clear_other_form(composed, key, isinstance(later, list))
+    if isinstance(later, dict) and key in ("", "env", "env.robot", "env.robot.motor"):
+        for name, value in later.items():
+            _clear_other_forms(composed, value, f"{key}.{name}".removeprefix("."))
+
+
+def _clear_other_form(composed: DictConfig, key: str, is_list: bool) -> None:
+    """OmegaConf refuses to merge a list with a mapping."""
+    earlier = OmegaConf.select(composed, key, throw_on_resolution_failure=False)
+    if OmegaConf.is_config(earlier) and OmegaConf.is_list(earlier) != is_list:
+        OmegaConf.update(composed, key, None)
 
 
 def _under_algorithm(config: Container) -> DictConfig:

@@ -59,11 +59,11 @@ def _presets(subject: Subject) -> dict[str, str]:
 def _typed(subject: Subject) -> tuple[dict[str, Any], dict[str, Any]]:
     """The env's groups and keys that the command line set."""
     groups, typed = {}, OmegaConf.create()
-    for override in subject.overrides:
+    for override in sorted(subject.overrides, key=lambda each: "/" not in each.key_or_group):  # Groups first.
         key, value = override.key_or_group, None if override.is_delete() else override.value()
         if key.startswith("env/") and override.is_add():  # Its values, as a group can be chosen only once.
-            key = override.package or key.replace("/", ".")
-        if key.startswith("env/"):
+            typed.merge_with(subject.composer.compose_group([str(override.input_line)]).env)
+        elif key.startswith("env/"):
             package = f"@_global_.{override.package}" if override.package else ""
             groups[key.removeprefix("env/") + package] = value
         elif key.startswith("env.") and not f"{key}.".startswith("env.robot."):

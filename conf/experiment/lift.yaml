@@ -19,7 +19,7 @@ env:
   max_episode_steps: 40  # 4 s
   action:
     repeat: ${rl_lab.steps_in:0.1}  # 10 Hz
-  camera: {distance: 1.6, yaw: 60.0, pitch: -25.0}
+  camera: {distance: 2.1, yaw: 40.0, pitch: -25.0}
   robot:
     model: franka_panda/panda.urdf
   sensors:

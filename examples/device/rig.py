@@ -12,7 +12,7 @@ import time
 PERIOD, JITTER = 0.05, 0.005
 COMMAND_LIFETIME = 0.25
 """The motor goes off so long after its last command. A real machine needs such a watchdog of its own."""
-BRAKE_DAMPING, BRAKE_SECONDS = 8.0, 1.5
+BRAKE_DAMPING = 5.0
 TIME_STEP = 0.001
 
 
@@ -38,10 +38,12 @@ class Pendulum:
         self.torque, self.commanded_at = min(max(torque, -2), 2), self.time
 
     def brake(self) -> None:
+        """Returns once it hangs still."""
         self.drive(0.0)
         self.damping = BRAKE_DAMPING
-        time.sleep(BRAKE_SECONDS)
-        self.catch_up()
+        while math.cos(self.angle) > -0.999 or abs(self.speed) > 0.1:
+            time.sleep(PERIOD)
+            self.catch_up()
         self.damping = 0.0
 
 

@@ -5,7 +5,7 @@
   <default>
     <joint axis="0 1 0" damping="0.2" armature="0.01"/>
     <geom rgba="0.3 0.3 0.35 1" friction="0.8"/>
-    <position kp="30" kv="0.6" forcerange="-25 25" inheritrange="1"/>
+    <position kp="50" kv="1" forcerange="-25 25" inheritrange="1"/>
     <default class="roll"><joint axis="1 0 0" range="-0.8 0.8"/></default>
     <default class="pitch"><joint range="-1 2.6"/></default>
     <default class="knee"><joint range="-2.6 -0.5"/></default>
@@ -18,9 +18,9 @@
   <worldbody>
     <body name="trunk" pos="0 0 0.45">
       <freejoint/>
-      <geom type="box" size="0.2 0.05 0.04" mass="5" rgba="0.9 0.6 0.2 1"/>
+      <geom type="box" size="0.2 0.09 0.04" mass="5" rgba="0.9 0.6 0.2 1"/>
       <site name="nose" pos="0.2 0 0"/>
-      <body name="front_left_hip" pos="0.18 0.09 0">
+      <body name="front_left_hip" pos="0.18 0.13 0">
         <joint name="front_left_roll" class="roll"/>
         <geom class="hip"/>
         <body name="front_left_thigh">
@@ -33,7 +33,7 @@
           </body>
         </body>
       </body>
-      <body name="front_right_hip" pos="0.18 -0.09 0">
+      <body name="front_right_hip" pos="0.18 -0.13 0">
         <joint name="front_right_roll" class="roll"/>
         <geom class="hip"/>
         <body name="front_right_thigh">
@@ -46,7 +46,7 @@
           </body>
         </body>
       </body>
-      <body name="rear_left_hip" pos="-0.18 0.09 0">
+      <body name="rear_left_hip" pos="-0.18 0.13 0">
         <joint name="rear_left_roll" class="roll"/>
         <geom class="hip"/>
         <body name="rear_left_thigh">
@@ -59,7 +59,7 @@
           </body>
         </body>
       </body>
-      <body name="rear_right_hip" pos="-0.18 -0.09 0">
+      <body name="rear_right_hip" pos="-0.18 -0.13 0">
         <joint name="rear_right_roll" class="roll"/>
         <geom class="hip"/>
         <body name="rear_right_thigh">

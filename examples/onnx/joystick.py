@@ -39,7 +39,8 @@ class Pilot:
         readings = measured | {"command": command, "last_action": self.action}
         if clock := self.side["sensors"].get("clock"):
             angle = 2 * np.pi * clock["frequency"] * self.steps * self.controller.period
-            readings["clock"] = np.array([np.sin(angle), np.cos(angle)]) if np.any(command) else np.zeros(2)
+            runs = np.any(command) or clock.get("runs_at_rest")
+            readings["clock"] = np.array([np.sin(angle), np.cos(angle)]) if runs else np.zeros(2)
         for name, sensor in self.side["sensors"].items():
             if name not in readings:
                 raise ValueError(f"The policy needs the sensor {name}. Add it to what the robot measures.")

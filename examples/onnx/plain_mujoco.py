@@ -21,6 +21,8 @@ class Robot:
         drive, frame = side["action"], side["base_frame"]
         if drive["mode"] != "position" or "wheels" in drive["motor"]:
             raise ValueError("This robot takes position actions, and has no wheels.")
+        if "no_load_speed" in drive["motor"]:
+            print("These servos keep their torque at any speed, unlike those that the policy trained with.")
         spec = read(Path(file))
         self.actuators = files_actuators(side) or add_servos(spec, drive)
         self.held = {name: each["target"] for name, each in held(drive).items()}

@@ -77,6 +77,8 @@ def hold(env: RobotVectorEnv, position_control: bool) -> Outcome:
     direct = np.array([bool(joint.actuator and joint.actuator.kind == "direct") for joint in robot.joints])
     wanted = np.where(direct | (not position_control), robot.rest, targets)
     errors = np.where(robot.wheels, 0.0, np.abs(positions - wanted))
+    if robot.description.source:  # A keyframe's controls may aim past its pose, to bear a load.
+        errors = np.minimum(errors, np.abs(positions - robot.rest))
     radian = np.where(robot.slides, SLIDE_PER_RADIAN * robot.size, 1.0)
     excess = errors / np.minimum(HELD * radian, HELD_SHARE * (robot.upper - robot.lower))
     base = engine.links([0])

@@ -63,10 +63,8 @@ class MjcfRobot(Robot):
 
     def loops(self) -> list[Loop]:
         model, loops = self._source.model, []
-        closes = (
-            np.isin(model.eq_type, (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD)) & model.eq_active0
-        )
-        for index in np.flatnonzero(closes):
+        closes = np.isin(model.eq_type, (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD))
+        for index in np.flatnonzero(closes & model.eq_active0):
             ends = [model.eq_obj1id[index], model.eq_obj2id[index]]
             points = model.eq_data[index, :6].reshape(2, 3)
             if model.eq_objtype[index] == mujoco.mjtObj.mjOBJ_SITE:
@@ -93,12 +91,9 @@ class MjcfRobot(Robot):
 
     def target_range(self) -> tuple[np.ndarray, np.ndarray]:
         """An actuator's `ctrlrange`, within any `limits` that were given."""
-        lower, upper = self.lower.copy(), self.upper.copy()
+        lower, upper, view = self.lower.copy(), self.upper.copy(), self._source.view
         for place, joint in enumerate(self.joints):
-            actuator, as_read = (
-                joint.actuator,
-                self._source.view.movable[self._source.view.joint_index[joint.name]],
-            )
+            actuator, as_read = joint.actuator, view.movable[view.joint_index[joint.name]]
             if not actuator or actuator.kind == "torque":
                 continue
             if (joint.lower, joint.upper) == (as_read.lower, as_read.upper) and math.isfinite(actuator.upper):
@@ -114,9 +109,9 @@ class MjcfRobot(Robot):
         key = self._source.keyframe and self._source.spec.key(self._source.keyframe)
         if not key or not np.any(key.ctrl):
             return False
-        return bool(
-            np.allclose(self.pose, positions_in_file(self.description, self._source), rtol=0, atol=1e-6)
-        )
+        in_file = positions_in_file(self.description, self._source)
+        leaders = [not joint.mimic for joint in self.description.movable]
+        return bool(np.allclose(self.pose[leaders], in_file[leaders], rtol=0, atol=1e-6))
 
     def _read(self, inertia_from_file: bool, visuals: bool) -> Description:
         description = read_mjcf(

@@ -106,6 +106,7 @@ def test_inspect_takes_a_scene_and_its_experiment_gives_the_same_robot(here, cap
         assert action["offset"] == pytest.approx([-0.3, 0.2, 0.05 - 0.5 / 80, 0])
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_files_and_its_export_drives_plain_mujoco(here, monkeypatch):
     shutil.copytree(EXAMPLES, here / "mine")
     settings = "experiment=joystick", "env.mjcf=mine/scene.xml", "env.num_envs=2", "steps=64"

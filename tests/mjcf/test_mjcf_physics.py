@@ -58,6 +58,11 @@ def test_servos_of_each_kind_follow_bare_mujoco(tmp_path):
     assert tool.velocity[0, 0] == pytest.approx(speed[3:], abs=1e-7)
 
 
+def test_a_keyframe_is_the_start_even_where_it_strains_an_equality(tmp_path):
+    file = arm(tmp_path, more='<keyframe><key qpos="0 0 0 0.01 0.03" ctrl="0.1 0 0 50"/></keyframe>')
+    follow(started(file, "env.action.scale=1e-12"), file, lambda _: (0.1, 0, 0, 50), steps=2)
+
+
 def test_torque_motors_take_torques_as_they_are_and_positions_through_a_servo(tmp_path):
     motors = "".join(
         f'<motor joint="{name}" gear="4" ctrlrange="-2 2"/>' for name in ("pan", "lift", "elbow")
@@ -94,7 +99,7 @@ def test_a_velocity_actuator_is_a_wheel(tmp_path):
     ("keys", "old", "new"),
     [
         ("env.robot.armature=0.05", 'armature="0.01"', 'armature="0.05"'),
-        ("env.robot.motor.kp=50 env.robot.motor.kd=2", 'kp="30" kv="0.6"', 'kp="50" kv="2"'),
+        ("env.robot.motor.kp=70 env.robot.motor.kd=2", 'kp="50" kv="1"', 'kp="70" kv="2"'),
         ("env.robot.motor.max_torque=4", "-25 25", "-4 4"),
         ("env.physics.friction=0.5", 'friction="0.8"', 'friction="0.4 0.0025 0.00005"'),
         ("env.physics.time_step=0.005", "0.004", "0.005"),

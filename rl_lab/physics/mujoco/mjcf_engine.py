@@ -1,5 +1,6 @@
 """An MJCF as its file has it, driven through its own actuators."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from rl_lab.physics.engine import FLAT, Body, Law, Physics, Scene, Targets, clip
 from rl_lab.physics.mujoco.engine import MujocoEngine, batch
 from rl_lab.physics.mujoco.mjcf_model import edit_model, motor_name
 from rl_lab.physics.mujoco.parts import Layout, actuator_of, mujoco, source_of
-from rl_lab.physics.records import Rows
+from rl_lab.physics.records import Rows, State
 
 EXPLICIT_DAMPING = 0.25
 """The most kd that we add under an explicit integrator, in units of the joint's inertia and time step."""
@@ -75,6 +76,14 @@ class MjcfEngine(MujocoEngine):
             position = np.hstack((position, self._batch.bind("actuator_length")[rows][:, self._stand_ins]))
             velocity = np.hstack((velocity, self._batch.bind("actuator_velocity")[rows][:, self._stand_ins]))
         return position, velocity
+
+    def _restart(self, state: State, env_ids: np.ndarray) -> None:
+        """An equality is soft, so a keyframe may have a mimic off its leader. It then starts there."""
+        in_file = np.zeros(len(self.body.rest))
+        in_file[: len(self._layout.positions)] = self._start_positions[self._layout.positions]
+        as_in_file = state.joint_positions == self.body.description.with_mimics(in_file)
+        positions = np.where(as_in_file, in_file, state.joint_positions)
+        super()._restart(replace(state, joint_positions=positions), env_ids)
 
     def _prepare_start(self, env_ids: np.ndarray) -> None:
         self._qpos[env_ids] = self._start_positions

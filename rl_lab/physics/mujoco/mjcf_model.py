@@ -11,7 +11,7 @@ from rl_lab.physics.description import Description, Joint, Source
 from rl_lab.physics.engine import Body, Physics, Scene
 from rl_lab.physics.mujoco import mjcf_contacts
 from rl_lab.physics.mujoco.model import GRIP_IMPRATIO, add_contact_sensor
-from rl_lab.physics.mujoco.parts import Layout, mujoco, pose_of, source_of, transform
+from rl_lab.physics.mujoco.parts import Layout, discard_visuals, mujoco, pose_of, source_of, transform
 from rl_lab.physics.rotations import to_quaternions
 
 _KIND, _TRANSMISSION = mujoco.mjtObj, mujoco.mjtTrn
@@ -39,8 +39,7 @@ def edit_model(body: Body, physics: Physics, scene: Scene) -> tuple[Any, Layout]
     objects = mjcf_contacts.add_surroundings(spec, body, scene, physics)
     sensors = _sense_contacts(spec, source, owners, geoms, objects)
     spec.body(owners[body.trunk]).simple = False  # Or its centre of mass could not be moved.
-    from_geoms = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
-    spec.compiler.discardvisual = not from_geoms
+    discard_visuals(spec)
     spec.compiler.settotalmass = -1  # It would share the mass with what we added. See `_restore_masses`.
     try:
         model = spec.compile()
@@ -106,7 +105,7 @@ def _offsets(description: Description, source: Source, owners: np.ndarray) -> np
     frames = description.forward_kinematics(np.zeros(len(description.movable)))
     bodies = frames[[description.link_index[name] for name in owners]]
     bodies[owners == owners[0]] = now @ np.linalg.inv(as_read)
-    return np.linalg.inv(bodies) @ frames
+    return (np.linalg.inv(bodies) @ frames).round(14)  # So that most are exactly the identity.
 
 
 def _free_or_fix_base(spec: Any, source: Source, fixed: bool) -> None:

@@ -51,6 +51,12 @@ def pose_of(data: Any, body: int | str) -> np.ndarray:
     return transform(data.body(body).xpos, data.body(body).xquat)
 
 
+def discard_visuals(spec: Any) -> None:
+    """They take time and memory. MuJoCo keeps their mass, unless it is told to weigh the geoms."""
+    weighs_geoms = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
+    spec.compiler.discardvisual = not weighs_geoms
+
+
 def is_scalar(model: Any) -> np.ndarray:
     """(joints,) Whether each is a hinge or a slide."""
     return np.isin(model.jnt_type, (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE))

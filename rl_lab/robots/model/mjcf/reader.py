@@ -10,7 +10,7 @@ import numpy as np
 from rl_lab.core.errors import UserError, listed, suggest
 from rl_lab.physics import mechanics
 from rl_lab.physics.description import Description, Shape, Source
-from rl_lab.physics.mujoco.parts import is_scalar, mujoco, pose_of, transform
+from rl_lab.physics.mujoco.parts import discard_visuals, is_scalar, mujoco, pose_of, transform
 from rl_lab.robots.model.mjcf.actuators import Drive, read_drives, read_mimics
 from rl_lab.robots.model.mjcf.document import Document
 from rl_lab.robots.model.mjcf.shapes import Shapes
@@ -35,6 +35,10 @@ def read_mjcf(
     _name_parts(spec)
     if not inertia_from_file:
         spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
+    if visuals or _needs_every_geom(spec):
+        spec.compiler.discardvisual = False
+    else:
+        discard_visuals(spec)
     try:
         model = spec.compile()
         start, key = mujoco.MjData(model), _choose_keyframe(model, keyframe)
@@ -90,6 +94,13 @@ def _name_parts(spec: Any) -> None:
                 part.name = next(spare)
     for number, key in enumerate(spec.keys):
         key.name = key.name or f"key {number}"
+
+
+def _needs_every_geom(spec: Any) -> bool:
+    """Objects are drawn as they are read, and a robot with no solid geom stands on its hidden ones."""
+    trees = [body.find_all("joint") for body in spec.worldbody.bodies]
+    has_object = any(len(joints) == 1 and joints[0].type == _FREE for joints in trees)
+    return has_object or not any(geom.contype or geom.conaffinity for geom in spec.geoms)
 
 
 def _choose_keyframe(model: Any, given: str | None) -> str | None:

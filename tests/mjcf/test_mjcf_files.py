@@ -23,6 +23,7 @@ from rl_lab.robots.model.mjcf.reader import read_mjcf
     [
         ("<worldbody>", "not valid XML"),
         ('\n<asset><mesh file="gone.stl"/></asset>', "line 2: <mesh file=.gone.stl.> is not at"),
+        ('<asset><mesh file="typo.xml"/></asset>', "Convert it to STL or OBJ"),
         ('<include file="gone.xml"/>', "gone.xml"),
         (
             '<include file="other.xml"/>',
@@ -39,7 +40,7 @@ from rl_lab.robots.model.mjcf.reader import read_mjcf
         (" " * 2**23, "8 MiB"),
         ('<worldbody><geom size="1"/></worldbody>', "no actuator, hinge or slide"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, inside, message):
     written(tmp_path, '<mujoco><include file="./robot.xml"/></mujoco>', "other.xml")

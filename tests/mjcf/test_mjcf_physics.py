@@ -147,8 +147,12 @@ def test_the_feet_bear_the_weight_on_any_ground(tmp_path, ground):
     if ground == "sunken":
         dog, scene = dog.replace("0 0 0.313", "0 0 -0.687"), scene.replace("type=", 'pos="0 0 -1" type=')
     files = written(tmp_path, dog, "dog.xml"), written(tmp_path, scene)
-    terrain = ["env/terrain=rough"] if "terrain" in ground else []
-    state = rested(started(files[ground != "missing"], *terrain), 40)
+    ball = "+env.objects.ball={ball:0.1,position:[1,0]}"
+    state = rested(
+        started(files[ground != "missing"], "env/terrain=rough" if "terrain" in ground else ball), 40
+    )
+    if state.objects:
+        assert state.objects.position[0, 0] == pytest.approx((1, 0, 0.1), abs=1e-3)
     assert state.foot_contacts.all()
     assert not state.body_contacts.any()
     assert state.contacts.force[0, :, 2].sum() == pytest.approx(10.6 * 9.81, rel=0.02)
@@ -165,6 +169,13 @@ def test_randomisers_act_on_each_env_and_a_snapshot_goes_on_exactly():
     assert weights == pytest.approx(9.81 * (parameters.mass_factors @ masses + parameters.payload), rel=0.02)
     other.load_state_dict(env.state_dict())
     assert np.array_equal(rested(other, 3).position, rested(env, 3).position)
+
+
+def test_a_simulation_that_blows_up_ends_its_episode(tmp_path):
+    env = started(arm(tmp_path, '<position joint="elbow" kp="1e12"/>'))
+    observations, _, _, truncated = env.step(np.ones((1, 1)))
+    assert truncated[0]
+    assert all(np.isfinite(reading).all() for reading in observations.values())
 
 
 def test_an_added_object_joins_the_files_own_and_is_felt(tmp_path):

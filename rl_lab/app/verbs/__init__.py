@@ -11,7 +11,7 @@ class Verb(NamedTuple):
 
 VERBS = {
     "train": Verb("train", "[KEY=VALUE...]", "one run, or a sweep with -m; the default verb"),
-    "inspect": Verb("inspect", "URDF|OVERRIDES", "show a robot, and what was guessed"),
+    "inspect": Verb("inspect", "FILE|OVERRIDES", "show a robot, and what was guessed"),
     "identify": Verb("identify", "OVERRIDES", "fit a robot's joints to data.path=LOG"),
     "resume": Verb("resume", "DIR [steps=N]", "finish a run or a sweep, or extend it"),
     "status": Verb("status", "DIR", "state, step and return of each run below DIR"),

@@ -215,7 +215,7 @@ class MujocoEngine(Engine):
             by_link[:, :, links, others] = sensed
         else:  # Forces add up, and points are weighted by them.
             sizes, totals = np.linalg.norm(sensed[..., :3], axis=-1, keepdims=True), by_link[..., :1].copy()
-            places = (slice(None), slice(None), links, others)
+            places: Any = (slice(None), slice(None), links, others)
             np.add.at(by_link, places, np.concatenate((sensed[..., :3], sizes * sensed[..., 3:]), axis=-1))
             np.add.at(totals, places, sizes)
             by_link[..., 3:] /= np.where(totals > 0, totals, 1.0)

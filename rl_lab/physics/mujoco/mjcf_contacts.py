@@ -83,14 +83,15 @@ def add_surroundings(spec: Any, body: Body, scene: Scene, physics: Physics) -> l
         spec.attach(added, prefix=_PREFIX, frame=spec.worldbody.add_frame())
 
     robot = [geom for root in source.roots for geom in spec.body(root).find_all("geom")]
+    solid = {shape.geom for link in body.description.links for shape in link.collisions}
+    if len(objects) > len(source.objects) or (ground and not source.floor):
+        # A geom that touches only through pairs must also touch what no pair could name.
+        for geom in spec.geoms:
+            if geom.name in (*solid, source.floor) and not geom.contype | geom.conaffinity:
+                geom.contype = _SPARE_BIT
     if ground and source.floor:
         planes = [geom.name for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
         _replace_geoms(spec, {plane: [] for plane in planes} | {source.floor: names})
-    elif ground:  # Such a file leaves it to its scene's pairs to say what touches the floor.
-        solid = {shape.geom for link in body.description.links for shape in link.collisions}
-        for geom in robot:
-            if geom.name in solid and not geom.contype | geom.conaffinity:
-                geom.contype = _SPARE_BIT
     if not body.self_collision:
         _keep_apart(spec, robot)
     return objects

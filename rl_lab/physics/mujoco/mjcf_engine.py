@@ -217,10 +217,8 @@ def _start(model: Any, body: Body) -> tuple[np.ndarray, np.ndarray]:
         name = model.joint(index).name
         if name and source.spec.joint(name):
             data.joint(index).qpos = source.start.joint(name).qpos
-    for index in np.flatnonzero(model.actuator_actnum):
-        first, count = (
-            source.model.actuator(model.actuator(index).name).actadr[0],
-            model.actuator_actnum[index],
-        )
+    for index in np.flatnonzero(model.actuator_actnum).tolist():
+        first = source.model.actuator(model.actuator(index).name).actadr[0]
+        count = model.actuator_actnum[index]
         data.act[model.actuator_actadr[index] :][:count] = source.start.act[first : first + count]
     return data.qpos.copy(), data.act.copy()

@@ -210,7 +210,7 @@ def _set_joints(model: Any, description: Description, source: Source) -> None:
 
 def _place_mocap_bodies(model: Any, source: Source) -> None:
     """A reset puts them at the model's pose, so that takes the keyframe's."""
-    for index in np.flatnonzero(source.model.body_mocapid >= 0):
+    for index in np.flatnonzero(source.model.body_mocapid >= 0).tolist():
         _place(model.body(source.model.body(index).name), pose_of(source.start, index))
 
 

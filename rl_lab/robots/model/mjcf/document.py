@@ -23,8 +23,8 @@ MAX_DEPTH = 128
 MAX_FIELD_POINTS = 4096**2
 
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
-_WITH_FILES = ("mesh", "hfield", "skin", "flexcomp", "texture")
-_IMAGES = (".png", ".ktx")
+_WITH_FILES = ("mesh", "hfield", "flexcomp", "texture")
+_IMAGES, _MESHES = (".png", ".ktx"), (".stl", ".obj", ".msh")
 
 
 class Document:
@@ -102,7 +102,7 @@ class Document:
         return write(self.root) + "\n"
 
     def _written(self, element: Element, textures: bool) -> Iterator[Element]:
-        if textures or element.tag not in ("texture", "layer"):
+        if element.tag != "skin" and (textures or element.tag not in ("texture", "layer")):
             yield element
             for child in element:
                 yield from self._written(child, textures)
@@ -215,6 +215,9 @@ class Document:
                     if is_texture:
                         continue
                     raise
+                is_mesh = element.tag == "mesh" and "content_type" not in element.attrib
+                if is_mesh and file.suffix.lower() not in _MESHES:
+                    raise self.error(f"MuJoCo cannot read {file.name}. Convert it to STL or OBJ.", element)
                 if not is_texture or file.suffix.lower() in _IMAGES:
                     files.setdefault(element, {})[name] = file
         return files

@@ -6,7 +6,7 @@ import numpy as np
 
 from rl_lab.core.errors import UserError
 from rl_lab.physics.description import Description, Frame, Source
-from rl_lab.physics.mujoco.parts import output_of
+from rl_lab.physics.mujoco.parts import output_of, transform
 from rl_lab.robots.model.draft import KEY, Draft
 from rl_lab.robots.model.guesses import Guess, frame
 from rl_lab.robots.model.guesses.limbs import neutral_pose
@@ -109,7 +109,7 @@ class MjcfDraft(Draft):
     def choose_start(self, pose: np.ndarray, size: float, height: float | None) -> np.ndarray:
         """Where the file puts it. A floating robot that is not in its keyframe is stood on the floor."""
         turn = Frame(rpy=(self.rpy[0], self.rpy[1], self.rpy[2])).matrix
-        start = self._source.base @ turn.T @ Frame(tuple(self.moved_origin + self.base_origin)).matrix
+        start = self._source.base @ turn.T @ transform(self.moved_origin + self.base_origin)
         start[2, 3] -= self._source.floor_height
         as_in_file = np.allclose(start[:3, :3], np.eye(3)) if self.fixed_base else start[2, 2] > _UPRIGHT
         if not as_in_file or not (self._stays_bolted or (self.at_keyframe and not self.fixed_base)):
@@ -118,7 +118,7 @@ class MjcfDraft(Draft):
             start = Frame((start[0, 3], start[1, 3], standing), (0.0, 0.0, heading)).matrix.copy()
         if height is not None:
             start[2, 3] = height
-        source = replace(self._source, mount=start @ Frame(tuple(-self.base_origin)).matrix)
+        source = replace(self._source, mount=start @ transform(-self.base_origin))
         self.description = replace(self.description, source=source)
         return start
 

@@ -35,13 +35,13 @@ class Shapes:
     def collisions(self, body: int, frame: np.ndarray | None = None) -> tuple[Shape, ...]:
         """In the body's frame, or in one where the body is at `frame`."""
         chosen = self._has_shape & self.solid & (self._model.geom_bodyid == body)
-        return tuple(self._shape(geom, frame, collides=True) for geom in np.flatnonzero(chosen))
+        return tuple(self._shape(geom, frame, collides=True) for geom in np.flatnonzero(chosen).tolist())
 
     def visuals(self, body: int, frame: np.ndarray | None = None) -> tuple[Shape, ...]:
         model = self._model
         visible = (model.geom_group <= _LAST_VISIBLE_GROUP) & (model.geom_rgba[:, 3] > 0)
         chosen = self._has_shape & visible & (model.geom_bodyid == body)
-        return tuple(self._shape(geom, frame, collides=False) for geom in np.flatnonzero(chosen))
+        return tuple(self._shape(geom, frame, collides=False) for geom in np.flatnonzero(chosen).tolist())
 
     def _has_floor(self) -> bool:
         return bool((self._model.body_weldid[self._model.geom_bodyid] == 0).any())

@@ -78,7 +78,7 @@ class Tree:
                 self._joints.append(
                     _fixed(name, child, transform(model.site_pos[site], model.site_quat[site]))
                 )
-        for below in np.flatnonzero(model.body_parentid == body):
+        for below in np.flatnonzero(model.body_parentid == body).tolist():
             self._add_body(below, name)
 
     def _joint(self, index: int, parent: str, child: str, at_reference: np.ndarray) -> Joint:

@@ -112,7 +112,8 @@ class Document:
         except (expat.ExpatError, ValueError, LookupError) as error:
             raise self.error(f"this is not valid XML ({error}). Mend it, and save it as UTF-8.") from None
         if root.tag != "robot":
-            raise self.error(f"its top element is <{root.tag}>, but a URDF's is <robot>. Convert it to URDF.")
+            way_out = "Use env=mjcf env.mjcf=PATH." if root.tag == "mujoco" else "Convert it to URDF."
+            raise self.error(f"its top element is <{root.tag}>, but a URDF's is <robot>. {way_out}")
         if macro := [element for element in root.iter() if element.tag.startswith("xacro:")]:
             raise self.error(
                 "it holds xacro macros. Expand them first: xacro robot.xacro > robot.urdf", macro[0]

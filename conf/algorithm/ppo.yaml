@@ -23,6 +23,7 @@ algorithm:
   final_std_fraction: 1.0
   symmetric: false
   guide: null
+  guide_steps: 50_000
   clip: 0.2
   value_weight: 0.5
   entropy_weight: 0.0

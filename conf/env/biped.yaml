@@ -3,5 +3,6 @@ defaults:
   - urdf
   - _self_
 
+max_episode_steps: 200  # 10 s
 robot:
   model: biped.urdf

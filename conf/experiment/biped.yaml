@@ -9,11 +9,11 @@ defaults:
   - override /env/sensors@env.privileged: [reference_walk]
   - override /env/randomisers: [friction]
 
-steps: 614_400
-compile: false
-log_every: 61_440
+steps: 2_150_400
+compile: false  # Physics takes most of the time.
+log_every: 107_520
 eval:
-  every: 10_000_000
+  every: 1_075_200
   episodes: 10
 
 env:
@@ -30,7 +30,7 @@ env:
     repeat: ${rl_lab.steps_in:0.04}  # 25 Hz
     low_pass: null  # The clock sets the pace.
   curriculum:
-    command_rate: 1.5
+    command_rate: 2  # Falls come at reversals, so training has more of them.
     simplified: {time_step: auto, lock: true, feet_only: true}
   physics:
     friction: ${rl_lab.from_mjcf:friction,1.6}  # Times a link's usual 0.5: rubber soles.
@@ -44,8 +44,7 @@ model:
 
 algorithm:
   symmetric: true
-  guide: reference_walk
-  guide_steps: 49_152
+  guide: reference_walk  # From rewards alone, it first learns to stand still.
   gamma: 0.97
   gae_lambda: 0.9
   rollout_steps: 3072
@@ -53,5 +52,5 @@ algorithm:
   epochs: 3
   optimizer: soap
   lr: 1.0e-3
-  final_lr_fraction: 0.1
-  final_std_fraction: 0.5
+  final_lr_fraction: 0.05
+  final_std_fraction: 0.4

@@ -93,7 +93,9 @@ class RolloutAgent(Agent):
         self._decay_learning_rates()
         self._pass_over(data, self._update, self.epochs)
 
-    def _pass_over(self, data: tuple[Tensor, ...], update: Callable[..., dict[str, Tensor]], epochs: int) -> None:
+    def _pass_over(
+        self, data: tuple[Tensor, ...], update: Callable[..., dict[str, Tensor]], epochs: int
+    ) -> None:
         for _ in range(epochs):
             for batch in self._batches(data):
                 self._record(update(*batch))
@@ -154,7 +156,7 @@ class OnPolicyAgent(RolloutAgent):
         its mirror image. The task's rewards must not prefer a side.
     guide: The name of a privileged observation that suggests an action, such as a scripted controller's. The
         policy copies it for the first `guide_steps`, and only then learns from rewards. `init` skips that.
-    guide_steps: Of `steps`.
+    guide_steps: They count towards `steps`, and are at least one rollout.
     """
 
     saved = ("noise", "returns", "running_return")
@@ -168,7 +170,7 @@ class OnPolicyAgent(RolloutAgent):
         final_std_fraction: Rate = 1.0,
         symmetric: bool = False,
         guide: str | None = None,
-        guide_steps: Count = 100_000,
+        guide_steps: Count = 50_000,
         **settings: Any,
     ) -> None:
         super().__init__(parts, **settings)
@@ -190,15 +192,16 @@ class OnPolicyAgent(RolloutAgent):
         self._sample = parts.compiler.wrap(draw, parts.actor, self.noise, exact=True)
         self._update = self._compiled_update(RolloutBatch)
         self._guide = self._guide_columns(guide) if guide else slice(0)
-        self._guide_steps = guide_steps if guide and not parts.pretrained else 0
+        self._guide_steps = (
+            max(guide_steps, self.rollout.reward.size) if guide and not parts.pretrained else 0
+        )
         if self._guide_steps:
             self._imitate = self._compiled_update(RolloutBatch, "imitate")
 
     def _guide_columns(self, name: str) -> slice:
         spec, key = self.parts.spec, f"algorithm.guide={name}"
-        if type(self.parts.actor.policy) not in (GaussianPolicy, ActionKindPolicy) or not hasattr(
-            self.learner, "imitate"
-        ):
+        is_gaussian = type(self.parts.actor.policy) in (GaussianPolicy, ActionKindPolicy)
+        if not (is_gaussian and hasattr(self.learner, "imitate")):
             raise UserError(f"{key}: it needs PPO with model/policy=gaussian. Set it to null.")
         start = 0
         for part in spec.parts:
@@ -314,12 +317,16 @@ class OnPolicyAgent(RolloutAgent):
         return self.returns.scale.item()
 
     def warnings(self) -> list[str]:
-        length, num_envs = self.rollout.reward.shape
-        if length >= SHORT_ROLLOUT or num_envs == 1:
-            return super().warnings()
-        short = (
-            f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
-            f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
-            "more, and raise algorithm.batch_size in proportion."
-        )
-        return [short, *super().warnings()]
+        (length, num_envs), warnings = self.rollout.reward.shape, []
+        if length < SHORT_ROLLOUT and num_envs > 1:
+            warnings.append(
+                f"env.num_envs={num_envs} leaves each env {length} of algorithm.rollout_steps, too few for "
+                f"advantages to see later rewards. Set algorithm.rollout_steps={SHORT_ROLLOUT * num_envs} or "
+                "more, and raise algorithm.batch_size in proportion."
+            )
+        if self._guide_steps >= self.parts.steps:
+            warnings.append(
+                f"steps={self.parts.steps} ends within algorithm.guide_steps={self._guide_steps}, so the "
+                "policy only copies its guide, and never learns from rewards. Raise steps."
+            )
+        return warnings + super().warnings()

@@ -16,6 +16,7 @@ from rl_lab.app import cli
 from rl_lab.core.errors import UserError
 from rl_lab.envs.flat import Episode
 from rl_lab.robots import gait
+from rl_lab.robots.robot import MODELS
 from rl_lab.robots.state import VELOCITY
 from rl_lab.robots.tasks.metrics import LocomotionMeter
 from rl_lab.runtime.evaluation import summarise
@@ -231,3 +232,24 @@ def test_the_recipe_takes_a_urdf_and_exports_its_clock(here):
     run = rl_lab.train(joystick(f"env.urdf='{QUADRUPED}'", "env.task.gait_frequency=3", env="urdf"))
     assert cli.run(["export", str(run)]) == 0
     assert '"frequency": 3.0' in json.dumps(json.loads((run / "export/policy.json").read_text()))
+
+
+def test_phases_and_duty_say_when_each_foot_swings():
+    walk = "env.task.gait_phases=[0,0.25,0.5,0.75]", "env.task.gait_duty=0.75"
+    env = robots(1, "a1", ENGINES[1], *JOYSTICK, *walk)
+    env.reset(np.arange(1), [0])
+    state = env.simulation.reset(np.arange(1))
+    # An eighth of a cycle of 0.4 s is the middle of the first foot's swing.
+    swings = [posed(state, time=np.array([seconds])).swing[0] for seconds in (0.05, 0.15, 0.25, 0.35)]
+    np.testing.assert_allclose(swings, np.eye(4)[[0, 3, 2, 1]], atol=1e-9)
+    with pytest.raises(UserError, match=r"gait_phases=.*one number for each of FR_toe"):
+        robots(1, "a1", ENGINES[1], *JOYSTICK, "env.task.gait_phases=[0,0.5]")
+
+
+def test_a_robot_on_wheels_is_not_asked_to_lift_them():
+    env = robots(1, MODELS / "husky/husky.urdf", ENGINES[1], *JOYSTICK)
+    env.reset(np.arange(1), [0])
+    for _ in range(4):
+        env.step(np.zeros((1, 4)))
+        assert not env.robot_state().swing.any()
+    assert env.robot.guesses["env.task.gait_duty"].value == 1

@@ -56,6 +56,8 @@ def _switched_off(checked: Plan, flat: Mapping[str, Any]) -> Iterator[Idle]:
             yield Idle((feature,), f"the feature is off. Add algorithm.{feature}.enabled=true")
     if not checked.run.init:
         yield Idle(("init_lr_fraction",), "this run starts afresh. Add init=RUN")
+    if not flat.get("algorithm.guide"):
+        yield Idle(("guide_steps",), "there is no guide. Set algorithm.guide")
     if flat.get("model.dynamics.elites") == 1:
         yield Idle(("rollout.max_disagreement",), "one network predicts. Use model/dynamics=ensemble")
     if checked.make_learner.func is DDPG and not flat.get("algorithm.target_noise"):

@@ -9,8 +9,8 @@ from rl_lab.core.errors import listed
 from rl_lab.physics.description import Joint
 from rl_lab.physics.mechanics import GRAVITY
 
-MOST_TORQUE = 20.0
-"""In units of the robot's weight times its size. Real legged robots have up to about 2."""
+MOST_TORQUE = 10.0
+"""In units of the robot's weight times its size. The A1 and the G1 have under 0.5."""
 MOST_RANGE = 4 * math.pi + 0.1
 """Two turns, which a UR arm's joints really have."""
 MOST_SPEED = 300.0

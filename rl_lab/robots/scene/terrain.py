@@ -1,5 +1,6 @@
 """The kinds of ground, and where on it an episode starts."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Natural, Positive
 from rl_lab.physics import mechanics
+from rl_lab.physics.description import Description
 from rl_lab.physics.ground import CELLS, Ground, Placement, Tile
 from rl_lab.physics.rotations import to_matrices
 from rl_lab.robots.randomisers import Randomiser
@@ -98,13 +100,6 @@ class TerrainSampler(Randomiser):
         self.ground = Ground(tiles, size)
         self.levels, self.kind = np.full((num_envs, len(self.kinds)), levels - 1), np.zeros(num_envs, int)
         self._spacing = SPACING * robot.size
-        self._surfaces = {
-            index: np.concatenate(
-                [mechanics.surface_points(shape, self._spacing) for shape in link.collisions]
-            )
-            for index, link in enumerate(robot.description.links)
-            if link.collisions
-        }
 
     def reset(self, simulation: Simulation, env_ids: np.ndarray, streams: Streams) -> None:
         robot, start = simulation.robot, simulation.start
@@ -121,7 +116,7 @@ class TerrainSampler(Randomiser):
         turn = np.column_stack((1 + z, -y, x, np.zeros_like(z)))
         leaning = to_matrices(turn / np.linalg.norm(turn, axis=1, keepdims=True)) @ rotation
         for row, frames in enumerate(robot.description.forward_kinematics(start.joint_positions[env_ids])):
-            surface = self._surface(frames)
+            surface = _surface(robot.description, frames, self._spacing)
             level_clearance = (surface @ rotation[row, 2]).min() + position[row, 2]
             leant = position[row] + surface @ leaning[row].T
             # With the margin, a step's edge cannot come between two points.
@@ -130,8 +125,19 @@ class TerrainSampler(Randomiser):
         simulation.engine.set_ground(placement.tile, placement.corner, env_ids)
         start.rotation[env_ids, 0] = leaning
 
-    def _surface(self, frames: np.ndarray) -> np.ndarray:
-        """Points all over the robot, in its base link's frame."""
-        return np.concatenate(
-            [points @ frames[link, :3, :3].T + frames[link, :3, 3] for link, points in self._surfaces.items()]
-        )
+
+def _surface(robot: Description, frames: np.ndarray, spacing: float) -> np.ndarray:
+    """Points all over the robot, in its base link's frame."""
+    surfaces = _link_surfaces(robot, spacing).items()
+    return np.concatenate(
+        [points @ frames[link, :3, :3].T + frames[link, :3, 3] for link, points in surfaces]
+    )
+
+
+@functools.lru_cache(4)
+def _link_surfaces(robot: Description, spacing: float) -> dict[int, np.ndarray]:
+    return {
+        index: np.concatenate([mechanics.surface_points(shape, spacing) for shape in link.collisions])
+        for index, link in enumerate(robot.links)
+        if link.collisions
+    }

@@ -22,7 +22,8 @@ class Simplified:
 
     time_step: The longest physics step, in seconds. The control period is divided into as few as that allows.
         `auto` suits the legs' length, and null keeps `env.physics.time_step`.
-    lock: Lock the joints that `env.robot.other_joints` holds, and merge each fixed link with its parent.
+    lock: Lock the joints that `env.robot.other_joints` holds, and merge each fixed link with its parent. A
+        term can then read such a link only if it is a foot, or a sensor or a command tracks it.
     feet_only: Only feet and supports collide, so end an episode by its tilt or height.
     """
 

@@ -7,7 +7,6 @@ defaults:
   - override /env/action: cartesian
   - override /env/sensors: [hand_pose, hand_error, finger_contact, command]
 
-steps: 40_000
 log_every: 2000
 eval:
   every: 10_000
@@ -25,7 +24,3 @@ env:
   sensors:
     hand_pose: {channels: [x, y, z, yaw, opening]}
     hand_error: {channels: [x, y, z, yaw, opening]}
-
-algorithm:
-  gamma: 0.9
-  updates_per_step: 0.5

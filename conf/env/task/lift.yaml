@@ -13,7 +13,8 @@ task:
     approach: {_target_: rl_lab.robots.tasks.lift.NearObject, weight: 5.0, width: 5.0}
     arrive: {_target_: rl_lab.robots.tasks.lift.NearObject, weight: 5.0, width: 1.0}
     aligned: {_target_: rl_lab.robots.tasks.lift.Aligned, weight: 2.0}
+    closing: {_target_: rl_lab.robots.tasks.lift.Closing, weight: 5.0}
     grasped: {_target_: rl_lab.robots.tasks.lift.Grasped, weight: 5.0}
-    raised: {_target_: rl_lab.robots.tasks.lift.Raised, weight: 10.0}
+    raised: {_target_: rl_lab.robots.tasks.lift.Raised, weight: 20.0}
     held: {_target_: rl_lab.robots.tasks.lift.Held, weight: 10.0}
   endings: {}

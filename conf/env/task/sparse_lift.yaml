@@ -9,5 +9,6 @@ task:
     approach: null
     arrive: null
     aligned: null
+    closing: null
     grasped: null
     raised: null

@@ -148,6 +148,23 @@ class Aligned(Reward):
         return (1 + state.commanded(TURN[1])[..., 0]) / 2
 
 
+class Closing(Reward):
+    """Up to 1 as the fingers close to half their opening, while the object is between them.
+
+    Without it a policy may hover for good, since a single jaw that closes pushes the object off centre.
+    """
+
+    needs = GRASPED
+
+    @batched
+    def __call__(self, state: RobotState) -> np.ndarray:
+        hand = state.robot.hand
+        assert hand and hand.gripper
+        distance = np.linalg.norm(state.commanded(*TO_OBJECT), axis=-1)
+        closed = np.clip(2 * (1 - hand.gripper.opening(state.motor_angles)), 0.0, 1.0)
+        return closed * np.exp(-((2 * distance / hand.cube_size) ** 2))
+
+
 class Grasped(Reward):
     """1 while both fingers squeeze the object."""
 

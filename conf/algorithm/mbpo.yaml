@@ -9,7 +9,13 @@ model:
   normalize_observations: false
   policy: {hidden: [256, 256]}
   critic: {hidden: [256, 256], layer_norm: false}
-  dynamics: {hidden: [200, 200, 200, 200], outcome_hidden: [128, 64], members: 7, elites: 5}
+  dynamics:
+    hidden: [200, 200, 200, 200]
+    outcome_hidden: [128, 64]
+    members: 7
+    elites: 5
+    shortcut: false
+    ending_reward: false
 
 algorithm:
   gamma: 0.99

@@ -13,7 +13,7 @@ from rl_lab.core.specs import Spec
 from rl_lab.data.normalizer import CLIP, Normalizer
 from rl_lab.models.critics import Members
 from rl_lab.models.distributions import one_hot
-from rl_lab.models.mlp import Hidden, Network
+from rl_lab.models.mlp import Hidden, Linear, Network
 
 MIN_LOG_VARIANCE, MAX_LOG_VARIANCE = -10.0, 0.5
 CERTAINTY_MARGIN = 0.03
@@ -26,6 +26,21 @@ class Gaussian(NamedTuple):
 
     mean: Tensor
     log_variance: Tensor
+
+
+class Outcome(NamedTuple):
+    """What a step earns and whether it terminates, for each member along the first axis."""
+
+    running: Gaussian
+    """Over the standardised reward, if the episode goes on."""
+    ending: Tensor
+    """What a termination adds to its mean."""
+    logit: Tensor
+    """Of termination."""
+
+    def reward(self, terminated: Tensor) -> Gaussian:
+        """`terminated` may also be a chance."""
+        return self.running._replace(mean=self.running.mean + terminated[..., None] * self.ending)
 
 
 class Prediction(NamedTuple):
@@ -46,6 +61,10 @@ class Dynamics(Network):
     elites: How many of them, the best on held-out data, make predictions.
     probabilistic: Predict a variance too, and sample with it.
     target: Predict the observation's change, or the next observation itself.
+    shortcut: Add a linear function of the inputs to the predicted mean. Much of a robot's step is linear, and
+        then need not pass through the hidden layers, which may be narrower than the observation.
+    ending_reward: Predict what a termination adds to the reward as an output of its own. Otherwise a penalty
+        for falling blurs the rewards of the steps near a fall.
     outcome_hidden: Hidden layers of the network for reward and termination.
     reward: A `_target_` function of (observation, action, next_observation), as flat batched tensors, to
         use in place of the learned reward.
@@ -62,6 +81,8 @@ class Dynamics(Network):
         elites: Members = 1,
         probabilistic: bool = False,
         target: Literal["delta", "next"] = "delta",
+        shortcut: bool = False,
+        ending_reward: bool = False,
         outcome_hidden: Hidden = (128, 64),
         reward: Rule | None = None,
         termination: Rule | None = None,
@@ -73,7 +94,12 @@ class Dynamics(Network):
         inputs = size + (spec.choices or spec.action_size)
         super().__init__(inputs, 2 * size if probabilistic else size, members, **network)
         network["hidden"] = outcome_hidden
-        self.outcomes = Network(inputs + size, 3 if probabilistic else 2, members, **network)
+        outcomes = 3 if probabilistic else 2
+        self.outcomes = Network(
+            inputs + size, outcomes + 1 if ending_reward else outcomes, members, **network
+        )
+        self.ending_reward = ending_reward
+        self.shortcut = Linear(inputs, size, members, "orthogonal", gain=0.0) if shortcut else None
         self.spec, self.members, self.probabilistic = spec, members, probabilistic
         self.delta = target == "delta"
         self.reward_rule, self.termination_rule = reward, termination
@@ -107,18 +133,20 @@ class Dynamics(Network):
 
     def forward(self, observation: Tensor, action: Tensor) -> Gaussian:
         """About `target`. Rows are shared by the members, or shaped (members, batch, ...)."""
-        return self._gaussian(self.mlp(self.inputs(self._joined(observation, action))))
+        inputs = self.inputs(self._joined(observation, action))
+        mean, log_variance = self._gaussian(self.mlp(inputs))
+        return Gaussian(mean + self.shortcut(inputs) if self.shortcut else mean, log_variance)
 
     def target(self, observation: Tensor, next_observation: Tensor) -> Tensor:
         return self.targets(next_observation - self._origin(observation))
 
-    def outcome(
-        self, observation: Tensor, action: Tensor, next_observation: Tensor
-    ) -> tuple[Gaussian, Tensor]:
-        """The Gaussian over the standardised reward, and the logit of termination."""
+    def outcome(self, observation: Tensor, action: Tensor, next_observation: Tensor) -> Outcome:
         step = [self.inputs(self._joined(observation, action)), self.target(observation, next_observation)]
         outputs = self.outcomes.mlp(torch.cat(step, -1))
-        return self._gaussian(outputs[..., :-1]), outputs[..., -1]
+        rewards, logit = outputs[..., :-1], outputs[..., -1]
+        if self.ending_reward:
+            return Outcome(self._gaussian(rewards[..., :-1]), rewards[..., -1:], logit)
+        return Outcome(self._gaussian(rewards), torch.zeros_like(rewards[..., :1]), logit)
 
     def predict(self, observation: Tensor, action: Tensor, noise: Noise | None = None) -> Prediction:
         """A valid next step drawn from a random elite for each row; without `noise`, the elites' mean."""
@@ -135,20 +163,29 @@ class Dynamics(Network):
             next_observation = self._discrete(
                 self._restored(observation, drawn), self._restored(observation, mean), noise
             )
-        reward, chance = self.score(observation, action, next_observation)
+        step = (observation, action, next_observation)
+        outcome = self.outcome(*step)
+        chance = self._chance(outcome, step)
         terminated = chance > (0.5 if noise is None else noise.uniform(chance.shape))
-        return Prediction(next_observation, reward, terminated, disagreement)
+        return Prediction(next_observation, self._reward(outcome, step, terminated), terminated, disagreement)
 
     def score(self, observation: Tensor, action: Tensor, next_observation: Tensor) -> tuple[Tensor, Tensor]:
-        """A step's reward, and the chance that it terminates."""
-        gaussian, logits = self.outcome(observation, action, next_observation)
-        reward = self.rewards.restore(gaussian.mean[self.elites].mean(0).clamp(-CLIP, CLIP))[:, 0]
-        chance = self.can_terminate * logits[self.elites].sigmoid().mean(0)
-        if self.reward_rule:
-            reward = self.reward_rule(observation, action, next_observation).reshape(reward.shape).float()
+        """A step's expected reward, and the chance that it terminates."""
+        step = (observation, action, next_observation)
+        outcome = self.outcome(*step)
+        chance = self._chance(outcome, step)
+        return self._reward(outcome, step, chance), chance
+
+    def _chance(self, outcome: Outcome, step: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         if self.termination_rule:
-            chance = self.termination_rule(observation, action, next_observation).reshape(reward.shape).bool()
-        return reward, chance.float()
+            return self.termination_rule(*step).reshape(outcome.logit.shape[1:]).bool().float()
+        return self.can_terminate * outcome.logit[self.elites].sigmoid().mean(0)
+
+    def _reward(self, outcome: Outcome, step: tuple[Tensor, Tensor, Tensor], terminated: Tensor) -> Tensor:
+        if self.reward_rule:
+            return self.reward_rule(*step).reshape(terminated.shape).float()
+        standardised = outcome.reward(terminated).mean[self.elites].mean(0)
+        return self.rewards.restore(standardised.clamp(-CLIP, CLIP))[:, 0]
 
     def shifted(self, observation: Tensor, deviations: Tensor) -> Tensor:
         """Valid observations, their continuous channels moved by so many standard deviations."""

@@ -107,15 +107,17 @@ class ModelTrainer(Stateful):
     ) -> Tensor:
         online = self.online
         with mode(online, training=True):
-            predicted_reward, logit = online.outcome(observation, action, next_observation)
+            outcome = online.outcome(observation, action, next_observation)
             predicted = online(observation, action)
         known = ~reward.isnan() if self.log and not self.log.has_rewards else None
         reward = reward if known is None else torch.where(known, reward, 0)
         observation_loss = _beta_nll(predicted, online.target(observation, next_observation))
-        reward_loss = _beta_nll(predicted_reward, online.rewards(reward[..., None]))
+        reward_loss = _beta_nll(outcome.reward(terminated), online.rewards(reward[..., None]))
         if known is not None:
             reward_loss = known * reward_loss
-        losses = observation_loss + reward_loss + functional.softplus(logit) - terminated * logit
+        losses = (
+            observation_loss + reward_loss + functional.softplus(outcome.logit) - terminated * outcome.logit
+        )
         self.optimizer.minimize(losses.mean())
         polyak_update(self.model, online, TAU)
         return losses.detach().mean()
@@ -173,12 +175,12 @@ class ModelTrainer(Stateful):
     ) -> Tensor:
         """Each member's mean absolute error, standardised. Squared, a few outliers would rule it."""
         model = self.model
-        predicted_reward, logit = model.outcome(observation, action, next_observation)
-        reward_error = predicted_reward.mean - model.rewards(reward[..., None])
+        outcome = model.outcome(observation, action, next_observation)
+        reward_error = outcome.reward(terminated).mean - model.rewards(reward[..., None])
         errors = [
             model(observation, action).mean - model.target(observation, next_observation),
             reward_error.masked_fill(reward.isnan()[:, None], 0),
-            (logit.sigmoid() - terminated)[..., None],
+            (outcome.logit.sigmoid() - terminated)[..., None],
         ]
         return torch.cat(errors, -1).abs().mean((1, 2))
 

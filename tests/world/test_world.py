@@ -162,6 +162,47 @@ def test_a_wild_member_is_no_elite_and_is_never_sampled():
     assert model.predict(torch.zeros(500, 3), torch.zeros(500, 1), Noise(0)).next_observation.abs().max() < 1
 
 
+class Trapdoor(toys.Constant):
+    """Each step earns 1. One in five, which nothing foretells, is a fall that costs 10 more."""
+
+    def step(self, action):
+        falls = self.np_random.random() < 0.2
+        return self.observe(), -9.0 if falls else 1.0, falls, False, {}
+
+
+def test_only_an_imagined_fall_is_penalised_and_a_score_weighs_it_by_its_chance():
+    env = toys.batched(Trapdoor)
+    replay = gathered(env, 2000)
+    model = fitted(env.codec.spec(), replay, 400, hidden=[4], outcome_hidden=[], ending_reward=True)
+    observation, action, _, next_observation, _ = replay.steps(np.arange(500))
+    imagined = model.predict(observation, action, Noise(0))
+    assert imagined.terminated.float().mean().item() == pytest.approx(0.2, abs=0.07)
+    assert (imagined.reward - torch.where(imagined.terminated, -9, 1)).abs().max() < 0.5
+    assert model.score(observation, action, next_observation)[0].mean().item() == pytest.approx(-1, abs=0.5)
+
+
+class Conveyor(toys.Constant):
+    """It shows the last six actions."""
+
+    observation_space = spaces.Box(-1, 1, (6,))
+    belt = np.zeros(6, np.float32)
+
+    def observe(self):
+        return self.belt
+
+    def step(self, action):
+        self.belt = np.concatenate([action, self.belt[:-1]])
+        return self.observe(), 0.0, False, False, {}
+
+
+def test_a_shortcut_carries_a_linear_step_past_a_narrow_layer():
+    env = toys.batched(Conveyor)
+    replay = gathered(env, 500)
+    model = fitted(env.codec.spec(), replay, 400, hidden=[1], outcome_hidden=[], shortcut=True)
+    observation, action, _, next_observation, _ = replay.steps(np.arange(500))
+    assert (model.predict(observation, action).next_observation - next_observation).abs().max() < 0.05
+
+
 def test_a_constant_feature_that_later_moves_gives_bounded_predictions():
     env = toys.batched(toys.Constant)
     model = fitted(env.codec.spec(), gathered(env, 100), 50)

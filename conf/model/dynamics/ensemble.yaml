@@ -7,3 +7,5 @@ outcome_hidden: [64, 64]
 members: 3
 elites: 3
 probabilistic: true
+shortcut: true
+ending_reward: true

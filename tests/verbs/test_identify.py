@@ -21,6 +21,7 @@ from rl_lab.robots.identification import checks
 from rl_lab.robots.identification.excitation import design_excitation
 from rl_lab.robots.identification.fit import fit
 from rl_lab.robots.identification.rig import Dynamics, Rig
+from rl_lab.robots.mjcf import MjcfRobot
 from rl_lab.robots.motors import PdMotor
 from rl_lab.robots.robot import Robot
 
@@ -151,6 +152,26 @@ def test_slow_motion_does_not_pin_down_the_armature(dog):
     [reached] = rig.replay(slow, [Dynamics(np.array([[0.01], [0.1], [0.0]]), 0.01)])
     slow.position[1:] = np.random.default_rng(0).normal(reached[1:], 0.002)
     assert fit(rig, slow, np.ones(1, bool)).loose_joints[0, 0]
+
+
+def test_an_mjcf_replays_as_in_plain_mujoco_with_its_base_fixed_also_after_a_pause():
+    scene, name = ROOT / "examples/mjcf/scene.xml", "front_left_knee"
+    robot, spec = MjcfRobot(Physics(time_step=0.004), scene), mujoco.MjSpec.from_file(str(scene))
+    for part in (*spec.keys, spec.body("trunk").joints[0]):
+        spec.delete(part)
+    spec.body("trunk").pos[2] = 2.0
+    spec.joint(name).armature, spec.joint(name).frictionloss = 0.05, 0.3
+    model = spec.compile()
+    data, knee = mujoco.MjData(model), robot.joint_names.index(name)
+    data.qpos, data.ctrl = robot.rest, robot.position_map()[1]
+    time, position = 0.004 * np.arange(100), np.empty((100, 1))
+    target = robot.rest[knee] + np.where(time > 0.05, 0.4, 0.0)[:, None]
+    for row in range(100):
+        position[row], data.ctrl[knee] = data.qpos[knee], target[max(row - 3, 0), 0]
+        mujoco.mj_step(model, data)
+    twice = JointLog([name], np.append(time, time + 5), *np.tile([position, target], (2, 1)), 0.004)
+    values = Dynamics(np.array([[0.05], [model.joint(name).damping[0]], [0.3]]), 0.012)
+    np.testing.assert_allclose(Rig(robot, 0.004).replay(twice, [values])[0], twice.position, atol=1e-3)
 
 
 def both(log, change):

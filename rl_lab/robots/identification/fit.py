@@ -65,10 +65,8 @@ def fit(rig: Rig, log: JointLog, moving: np.ndarray) -> Fit:
     )
     margins = problem.margins(result.fun, result.jac)
     loose = margins > np.maximum(LOOSE * result.x, NEGLIGIBLE * problem.usual)
-    all_margins, loose_joints = (
-        np.full((len(QUANTITIES), len(moving)), np.inf),
-        np.ones((len(QUANTITIES), len(moving)), bool),
-    )
+    all_margins = np.full(problem.nominal.joints.shape, np.inf)
+    loose_joints = np.ones(all_margins.shape, bool)
     all_margins[:, moving] = margins[:-1].reshape(len(QUANTITIES), -1)
     loose_joints[:, moving] = loose[:-1].reshape(len(QUANTITIES), -1)
     return Fit(

@@ -93,7 +93,8 @@ class Rig:
         if num_envs not in self._drivers:
             robot = self.robot
             physics = replace(robot.physics, time_step=self.time_step)
-            engine = MujocoEngine(self._body, physics, num_envs, scene=robot.scene)
+            # It is abstract, but gives the subclass that suits the robot's file.
+            engine = MujocoEngine(self._body, physics, num_envs, scene=robot.scene)  # type: ignore[abstract]
             try:
                 self._drivers[num_envs] = robot.motor.driver(robot, engine, "position")
             except UserError as error:

@@ -110,7 +110,8 @@ def record(outcome: Outcome, robot: Robot, time_step: float) -> dict[str, Any]:
     motor, own = servos(robot), columns(robot, names)
 
     def by_joint(table: np.ndarray) -> dict[str, dict[str, float | None]]:
-        known = np.where(np.isfinite(table), table.astype(object), None)
+        known = table.astype(object)
+        known[np.isinf(table)] = None
         return {
             name: dict(zip(QUANTITIES, column, strict=True))
             for name, column in zip(names, known.T, strict=True)

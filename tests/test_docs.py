@@ -24,7 +24,7 @@ TINY_SEARCH = {
 }
 TINY_FIT = {"algorithm.warmup_steps": "20", "algorithm.fit.max_updates": "1"}
 TINY_RESUME = {"steps": "40", "hydra.sweeper.n_trials": "3"}
-VERBS = ("inspect", "identify", "resume", "status", "eval", "report", "export", "dashboard")
+VERBS = ("inspect", "identify", "resume", "status", "eval", "play", "report", "export", "dashboard")
 
 
 def shortened(words):
@@ -47,6 +47,8 @@ def shortened(words):
 
 
 def shortened_verb(words):
+    if words[0] == "play":
+        return [*words, "--port", "0"]
     if words[0] == "eval":
         return [*(word for word in words if not word.startswith("eval.episodes=")), "eval.episodes=1"]
     keys = [word.partition("=")[0] for word in words]
@@ -66,6 +68,7 @@ def quick(here, monkeypatch):
     monkeypatch.setattr(
         "rl_lab.app.sweeps.sweep.Sweep._launch", lambda _, jobs: list(map(execute_here, jobs))
     )
+    monkeypatch.setattr("rl_lab.app.verbs.play.page.Page.run", lambda page: page.session.step())
     for module in ("grid", "search"):
         monkeypatch.setattr(
             f"rl_lab.app.sweeps.{module}.check_all", lambda jobs, elsewhere: preflight.check(jobs[0])

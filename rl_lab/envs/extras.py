@@ -15,8 +15,11 @@ from rl_lab.core.meaning import Meaning
 from rl_lab.core.mirror import Mirror
 
 if TYPE_CHECKING:
+    from rl_lab.physics.engine import Engine
+    from rl_lab.robots.camera import Camera
     from rl_lab.robots.robot import Robot
     from rl_lab.robots.state import RobotState
+    from rl_lab.robots.tasks import Task
 
 Extra = TypeVar("Extra")
 
@@ -80,6 +83,18 @@ class RobotExtras(Protocol):
     def measure_locomotion(self) -> None: ...
 
     def hindsight_obstacle(self) -> str | None: ...
+
+
+class SimulatedRobot(Protocol):
+    """What `rl-lab play` draws, steers and pushes."""
+
+    robot: "Robot"
+    engine: "Engine"
+    task: "Task"
+    camera: "Camera"
+    dt: float
+
+    def robot_state(self) -> "RobotState": ...
 
 
 class Mirrored(Protocol):

@@ -14,7 +14,7 @@ from gymnasium.utils import EzPickle
 from rl_lab.core.errors import NonFiniteError, UserError
 from rl_lab.core.mirror import Mirror
 from rl_lab.core.state import Stateful
-from rl_lab.envs.extras import RobotExtras
+from rl_lab.envs.extras import RobotExtras, SimulatedRobot
 from rl_lab.envs.vector import DIVERGED, LEVELS, SWING_HEIGHTS, SingleEnv, Step, VectorEnv
 from rl_lab.physics.bullet import BulletEngine
 from rl_lab.physics.engine import Engine, Physics, Scene, clip
@@ -41,7 +41,7 @@ from rl_lab.robots.tasks.metrics import LocomotionMeter
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 20}
 
 
-class RobotVectorEnv(VectorEnv, RobotExtras):
+class RobotVectorEnv(VectorEnv, RobotExtras, SimulatedRobot):
     """A robot with its sensors and its task. A seed and actions determine an episode exactly.
 
     urdf: The path of the robot's URDF.
@@ -89,7 +89,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
     ) -> None:
         if render_mode not in (None, *METADATA["render_modes"]):
             raise UserError(f"render_mode={render_mode}: choose rgb_array or human.")
-        self.render_mode, self.num_envs, self._camera = render_mode, num_envs, camera
+        self.render_mode, self.num_envs, self.camera = render_mode, num_envs, camera
         self.dt = physics.time_step * action.repeat
         self.metadata = METADATA | {"render_fps": 1 / self.dt}
 
@@ -251,7 +251,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras):
         """Draw the first env."""
         if self.render_mode is None:
             return None
-        self._renderer = self._renderer or Renderer(self._camera, self.robot, self.engine, window=False)
+        self._renderer = self._renderer or Renderer(self.camera, self.robot, self.engine, window=False)
         goals = [self.task.goal.goals[0]] if self.task.goal else []
         if self.render_mode == "rgb_array":
             return self._renderer.photograph(goals)

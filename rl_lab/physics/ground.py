@@ -53,6 +53,19 @@ class Ground:
             squares.append(((0.0, 0.0), self.size, 0.0))
         return [((*at, (top - DEPTH) / 2), (half, half, (top + DEPTH) / 2)) for at, half, top in squares]
 
+    def triangles(self, tile: int) -> np.ndarray:
+        """(n, 3, 3) The surface of those boxes and that field, to be drawn."""
+        quads = []
+        for centre, halves in self.boxes(tile):
+            corners = np.add(centre, np.array(list(product((-1, 1), repeat=3))) * halves)
+            quads.append(corners[[(1, 5, 7, 3), (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6)],])
+        if (field := self.field(tile)) is not None:
+            grid = np.dstack((*(np.indices(field.shape) * self.cell - self.size), field))
+            quads.append(
+                np.stack((grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]), 2).reshape(-1, 4, 3)
+            )
+        return np.concatenate(quads)[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 3)
+
 
 @dataclass(frozen=True, eq=False)
 class Placement:

@@ -14,6 +14,7 @@ from rl_lab.core.settings import Positive
 from rl_lab.physics.bullet import Viewer
 from rl_lab.physics.description import Frame
 from rl_lab.physics.engine import Engine
+from rl_lab.physics.ground import Placement
 from rl_lab.robots.batching import batched
 from rl_lab.robots.model.names import select
 from rl_lab.robots.model.settings import Vector
@@ -29,7 +30,7 @@ SensorPixels = Annotated[int, Field(ge=1, le=512)]
 
 @dataclass(frozen=True, kw_only=True)
 class Camera:
-    """The view in videos and in the live window.
+    """The view in videos and in the live window. The page of `rl-lab play` starts from it, at its own size.
 
     width: In pixels.
     height: In pixels.
@@ -43,6 +44,14 @@ class Camera:
     distance: Positive = 2.0
     yaw: float = 30.0
     pitch: float = -20.0
+
+
+def focus_of(robot: Robot, position: np.ndarray, ground: Placement | None) -> tuple[float, ...]:
+    """What a view looks at. It follows the ground, so that the picture does not bob with the gait."""
+    height = max(0.7 * robot.start[2], 0.4 * robot.size if robot.fixed_base else 0.0)
+    if ground:
+        height += float(ground.plane(position, robot.size)[0])
+    return position[0], position[1], height
 
 
 class Renderer:
@@ -72,11 +81,7 @@ class Renderer:
         position, ground = state.position[0, 0], self._engine.ground[0] if self._engine.ground else None
         markers = [(goal, GOAL_RADIUS * robot.size) for goal in goals]
         self._viewer.show(state.position[0], state.rotation[0], state.joint_positions[0], markers, ground)
-        # The focus follows the ground, so that the picture does not bob with the gait.
-        height = max(0.7 * robot.start[2], 0.4 * robot.size if robot.fixed_base else 0.0)
-        if ground:
-            height += float(ground.plane(position, robot.size)[0])
-        return (position[0], position[1], height), camera.distance * robot.size, camera.yaw, camera.pitch
+        return focus_of(robot, position, ground), camera.distance * robot.size, camera.yaw, camera.pitch
 
 
 class CameraSensor(Sensor):

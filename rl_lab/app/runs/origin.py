@@ -18,7 +18,7 @@ from rl_lab.app.hydra.composer import Composer
 from rl_lab.app.hydra.variables import reveal
 from rl_lab.app.runs import marks
 from rl_lab.app.runs.assets.code import missing_code, use_code
-from rl_lab.app.runs.trust import foreign_names, outside_links, refusal, trust_was_given
+from rl_lab.app.runs.trust import foreign_names, outside_links, refusal, trust_is_remembered, trust_was_given
 from rl_lab.runtime.digests import code_digest, read_code, variable_digests
 from rl_lab.runtime.folder import (
     CONFIG,
@@ -124,7 +124,7 @@ class Origin:
         """Whether its code may run: it is new, it bears the user's mark, or they gave `--trust`."""
         if not self.run or marks.is_marked(self.run, self._claim()):
             return True
-        if trust_was_given():
+        if trust_was_given() and trust_is_remembered():
             with contextlib.suppress(OSError):  # A read-only run needs the flag each time.
                 self.mark()
                 for record in (self.run / KEPT).glob(f"*/{ORIGIN}"):

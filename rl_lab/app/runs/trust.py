@@ -29,6 +29,7 @@ _ENV_MODULES = ("", "gymnasium", "pybullet_envs_gymnasium")
 SHOWN = 3
 
 _asked = contextvars.ContextVar("trust", default=False)
+_marking = contextvars.ContextVar("marking", default=True)
 
 
 @contextlib.contextmanager
@@ -43,6 +44,20 @@ def trusting(trust: bool) -> Iterator[None]:
 
 def trust_was_given() -> bool:
     return _asked.get()
+
+
+@contextlib.contextmanager
+def leaving_no_mark() -> Iterator[None]:
+    """For a verb that never writes to a run: `--trust` then holds for this command alone."""
+    token = _marking.set(False)
+    try:
+        yield
+    finally:
+        _marking.reset(token)
+
+
+def trust_is_remembered() -> bool:
+    return _marking.get()
 
 
 def foreign_names(node: Any, key: str = "") -> list[str]:
@@ -75,11 +90,12 @@ def outside_links(folder: Path) -> list[str]:
 
 def refusal(folder: Path, names: list[str]) -> UserError:
     shown = ", ".join(names[:SHOWN]) + (", …" if len(names) > SHOWN else "")
+    how_often = "once" if trust_is_remembered() else "each time"
     return UserError(
         f"{folder} is not marked as yours, and would run its own code or reach your variables or files: "
         f"{shown}\n"
-        "If you trust it, add --trust (in Python, trust=True). That is needed once. For your own runs from "
-        f"another machine, copy {key_file()} from there instead."
+        f"If you trust it, add --trust (in Python, trust=True). That is needed {how_often}. For your own "
+        f"runs from another machine, copy {key_file()} from there instead."
     )
 
 

@@ -16,6 +16,7 @@ VERBS = {
     "resume": Verb("resume", "DIR [steps=N]", "finish a run or a sweep, or extend it"),
     "status": Verb("status", "DIR", "state, step and return of each run below DIR"),
     "eval": Verb("evaluate", "RUN [OVERRIDES]", "evaluate a checkpoint; record a video"),
+    "play": Verb("play", "RUN [OVERRIDES]", "drive a robot's policy, live, in a browser"),
     "report": Verb("report", "DIR...", "write an HTML report, figures and summary.csv"),
     "export": Verb("export", "RUN", "write the policy as ONNX"),
     "dashboard": Verb("dashboard", "DIR", "build a sweep's W&B workspace"),

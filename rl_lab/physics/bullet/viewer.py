@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -121,16 +120,7 @@ class Viewer:
 
 def _write_tile(ground: Ground, tile: int, folder: Path) -> Path:
     """An OBJ of what the engines hold, in the plane's checks, and flat-shaded so that bumps show."""
-    quads = []
-    for centre, halves in ground.boxes(tile):
-        corners = np.add(centre, np.array(list(product((-1, 1), repeat=3))) * halves)
-        quads.append(corners[[(1, 5, 7, 3), (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6)],])
-    if (field := ground.field(tile)) is not None:
-        grid = np.dstack((*(np.indices(field.shape) * ground.cell - ground.size), field))
-        quads.append(
-            np.stack((grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]), 2).reshape(-1, 4, 3)
-        )
-    triangles = np.concatenate(quads)[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 3)
+    triangles = ground.triangles(tile)
     normals = np.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1))
     points = triangles.reshape(-1, 3)
     lines = ["mtllib tile.mtl", "usemtl checks"]

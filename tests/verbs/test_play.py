@@ -66,7 +66,10 @@ def steps(session, count):
         session.step()
 
 
-def test_the_policy_sees_the_users_command_within_its_trained_range_through_every_episode(cart, play):
+@pytest.mark.parametrize(
+    "wrappers", [[], ["+env.wrappers.count._target_=gymnasium.wrappers.RecordEpisodeStatistics"]]
+)
+def test_the_policy_sees_the_users_command_within_its_trained_range_in_every_episode(wrappers, cart, play):
     def use(page):
         session = page.session
         names = [channel.name for channel in session.env.codec.observations.channels]
@@ -80,7 +83,7 @@ def test_the_policy_sees_the_users_command_within_its_trained_range_through_ever
         session.reset()
         assert session.env.observation[0, column] == -0.5
 
-    play(use, cart)
+    play(use, cart, *wrappers)
 
 
 def test_a_time_limit_that_is_asked_for_holds(cart, play):

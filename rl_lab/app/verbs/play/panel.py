@@ -35,7 +35,8 @@ class Panel:
         task, floats = session.simulated.task, not session.simulated.robot.fixed_base
 
         units = {channel.name: channel.unit for channel in task.command_channels}
-        self._sliders = {name: self._add_slider(name, units[name]) for name in session.ranges}
+        # Typed as Any, like the text fields: mypy takes the `value` of viser's inputs for read-only.
+        self._sliders: dict[str, Any] = {name: self._add_slider(name, units[name]) for name in session.ranges}
         if task.velocity:
             for name, (more, less) in KEYS.items():
                 self._add_key(f"Raise {name}", more, partial(self._nudge, name, 1))
@@ -46,8 +47,8 @@ class Panel:
             speed = gui.add_slider("push (m/s)", 0.1, MAX_PUSH_SPEED, 0.1, PUSH_SPEED, marks=())
             self._add_button("Push", "P", lambda: session.push(speed.value))
         self._add_button("Reset", "R", session.reset)
-        self._clock = gui.add_text("This episode", "", disabled=True)
-        self._last_episode = gui.add_text("Last episode", "", disabled=True)
+        self._clock: Any = gui.add_text("This episode", "", disabled=True)
+        self._last_episode: Any = gui.add_text("Last episode", "", disabled=True)
         self._plots = [self._add_plot(*each) for each in PLOTS] if floats else []
 
     def apply(self) -> None:
@@ -88,8 +89,9 @@ class Panel:
             reach = max(*map(abs, self._session.ranges[name])) + PLOT_MARGIN
             scales["y"] = {"range": (-reach, reach)}
             series.append({"label": "commanded", "stroke": "#212529", "dash": (6, 4)})
+        seconds = np.array([-HISTORY_SECONDS, 0.0])  # A plot that starts empty never labels its time axis.
         return self._gui.add_uplot(
-            tuple(np.zeros(0) for _ in series),
+            (seconds, *(np.zeros(2) for _ in series[1:])),
             tuple(series),
             title=f"{name} ({unit})",
             scales=scales,

@@ -103,7 +103,7 @@ def test_a_hinged_jaw_closes_against_a_concave_palm(small_arm):
 
 
 @on_each_engine
-@pytest.mark.parametrize("arm", ["panda", "small"])
+@pytest.mark.parametrize("arm", [pytest.param("panda", marks=pytest.mark.slow), "small"])
 def test_a_held_cube_slips_less_than_a_millimetre_in_five_seconds(engine, arm, small_arm):
     env = robots(1, *(("urdf", PANDA) if arm == "panda" else (small_arm,)), engine, *LIFT)
     outcome = grasp(env, [3])
@@ -220,6 +220,7 @@ def test_a_run_keeps_its_convex_parts(here, small_arm, monkeypatch):
     assert len(robot.description.links[robot.links["palm"]].collisions) > 1
 
 
+@pytest.mark.slow
 def test_inspect_shows_the_gripper_and_tries_a_grasp(here, small_arm, capsys):
     inspect([str(small_arm), MUJOCO])
     text = capsys.readouterr().out

@@ -74,8 +74,8 @@ class Object:
         if self.urdf:
             description = _read(self.urdf, self.inertia_from_file, key)
             if self.convex_parts:
-                links = range(len(description.links))
-                description = with_convex_parts(description, links, self.urdf.expanduser())
+                every_link = range(len(description.links))
+                description = with_convex_parts(description, every_link, self.urdf.expanduser())
         else:
             description = self._solid(robot)
         factor = (self.mass or description.mass) / description.mass

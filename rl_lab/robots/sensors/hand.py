@@ -98,4 +98,4 @@ class FingerContact(Sensor):
 
     @batched
     def read(self, state: RobotState) -> np.ndarray:
-        return state.finger_forces.any(axis=-1)
+        return state.finger_forces.sum(axis=-1) > 0

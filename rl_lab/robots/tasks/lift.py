@@ -84,7 +84,7 @@ class LiftCommand(Command):
 
 def is_held(state: RobotState) -> np.ndarray:
     """Whether the object is grasped, and high enough."""
-    return (state.commanded(HEIGHT, GRASPED) >= 1).all(axis=-1)
+    return state.commanded(HEIGHT, GRASPED).min(axis=-1) >= 1
 
 
 class Lift(Task):

@@ -118,7 +118,7 @@ def grasp(env: RobotVectorEnv, seeds: list[int]) -> Grasp:
         command = env.step(_action(env, command, step * env.dt))[0]["command"]
         if (step + 1) * env.dt >= UP - 1e-9:
             link = env.engine.links([env.robot.links[hand.link]])
-            offsets.append((env.robot_state().objects.position[:, :1] - link.position) @ link.rotation[:, 0])
+            offsets.append((env.engine.objects().position[:, :1] - link.position) @ link.rotation[:, 0])
     held = [env.info(index)["totals"]["held_seconds"] >= HOLD_SECONDS for index in range(env.num_envs)]
     slip = np.linalg.norm(np.subtract(offsets, offsets[0])[:, :, 0], axis=-1).max(axis=0)
     return Grasp(np.array(held), slip, env.robot_state().finger_forces[..., 0].min(axis=1))

@@ -36,7 +36,7 @@ PEERS = {"stable_baselines3": "Stable-Baselines3's SAC", "sbx": "SBX's SAC"}
 # One seed of SAC, from the RL Baselines3 Zoo's benchmark.md.
 ZOO = {"reacher": 18.1, "hopper": 2603, "halfcheetah": 2792, "ant": 3073, "walker2d": 2292}
 # The return of uniformly random actions.
-RANDOM = {"swingup": -905, "reacher": -11.1, "hopper": 19.7, "walker2d": 18.6}
+RANDOM = {"swingup": -905, "reacher": -11.1}
 DYNA_ARMS = {"dyna": "Dyna", "control": "As many updates, no model"}
 
 
@@ -71,7 +71,7 @@ def steps(group):
 
 
 def target(runs, env):
-    return default_target(RANDOM[env], seeds(runs, env, "lean_sac")["return"].mean())
+    return default_target(RANDOM[env], seeds(runs, env, "alone")["return"].mean())
 
 
 def steps_to(group, level):
@@ -126,21 +126,21 @@ def zoo(runs):
 
 
 def dyna_legged(runs):
-    yield "Task", "Random", "Dyna", "No model", "Dyna's minutes"
-    for env in ("hopper", "walker2d"):
-        final = final_returns(runs, env, DYNA_ARMS)
-        yield f"`{env}`", RANDOM[env], *final.values(), minutes(seeds(runs, env, "dyna"))
+    yield "Task", "Steps", "Seeds", "Dyna", "No model"
+    for env in ("a1", "minitaur", "hopper", "walker2d"):
+        if len(group := seeds(runs, env, "dyna")):
+            yield f"`{env}`", steps(group), len(group), *final_returns(runs, env, DYNA_ARMS).values()
 
 
 def dyna_gain(runs):
     yield "Task and target", "Arm", "Steps to the target", "Final return", "After steps", "CPU minutes"
     for env in ("swingup", "reacher"):
-        level, arms = target(runs, env), {"lean_sac": "`lean_sac`"} | DYNA_ARMS
+        level, arms = target(runs, env), {"alone": "The learner alone"} | DYNA_ARMS
         final = final_returns(runs, env, arms)
         for arm, role in arms.items():
             group = seeds(runs, env, arm)
             needed = spread(steps_to(group, level), np.median)
-            task = f"`{env}`, {level:.1f}" if arm == "lean_sac" else ""
+            task = f"`{env}`, {level:.1f}" if arm == "alone" else ""
             yield task, role, needed, final[arm], steps(group), minutes(group)
 
 

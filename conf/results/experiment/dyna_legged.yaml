@@ -1,6 +1,6 @@
 # @package _global_
 # What the model is worth where there is contact: Dyna, and as many updates with no model.
-steps: 6000
+steps: 3000
 eval:
   every: 1000
 
@@ -8,6 +8,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: hopper,walker2d,minitaur,a1
+      env: a1,minitaur,hopper,walker2d
       +experiment/arm: dyna,control
-      seed: 41,42,43
+      seed: 51,52,53,54,55,56

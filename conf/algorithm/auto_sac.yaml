@@ -22,3 +22,5 @@ quantile_threshold: 10.0  # For model.critic.quantiles above 1, which take the p
 # Short-sighted and bold, it finds a gait. Far-sighted and cautious, it then learns not to fall.
 gamma: {start: auto, end: auto, after: 0, steps: 70%}
 pessimism: {start: 0.0, end: 1.0, after: 50%, steps: 40%}
+# A robot that flips would fill replay with life on its back, and learn that first.
+episode_share: {start: 0.1, end: 1.0, after: 0, steps: 40%}

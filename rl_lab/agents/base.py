@@ -142,6 +142,10 @@ class Agent(Stateful, ABC):
     def learn(self) -> None:
         """Make the updates that are due."""
 
+    def episode_limit(self) -> float:
+        """The length at which it wants a training episode cut, if the env has not ended it by then."""
+        return math.inf
+
     def learn_offline(self) -> None:
         """Make a few updates from the log alone, and add them to `step`."""
         raise NotImplementedError

@@ -13,7 +13,7 @@ from rl_lab.agents.exploration import Exploration
 from rl_lab.agents.value_range import ValueRange
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Soap
-from rl_lab.core.schedules import crossed
+from rl_lab.core.schedules import FractionSchedule, crossed, value_at
 from rl_lab.core.seeding import stream
 from rl_lab.core.settings import Count, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
@@ -34,6 +34,8 @@ REFRESH_EVERY = 250
 RETUNE_EVERY = 256
 """Updates between changes of a critic's scale and an optimiser's axes. At first they come sooner."""
 OFFLINE_BURST = 10
+SHORTEST_EPISODE = 100
+"""No episode is cut before so many steps."""
 
 
 class OffPolicyAgent(Agent):
@@ -47,6 +49,8 @@ class OffPolicyAgent(Agent):
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
+    episode_share: Training cuts an episode after this share of its time limit, but never under 100 steps; a
+        number or a ramp. Episodes stay whole while rewards are sparse, and on a real device.
     exploration: Chosen with `algorithm/exploration`.
     """
 
@@ -62,6 +66,7 @@ class OffPolicyAgent(Agent):
         update_every: Count = 1,
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
         replay_capacity: Count | None = None,
+        episode_share: FractionSchedule = 1.0,
         prioritized: Prioritization | None = None,
         hindsight: HindsightSettings | None = None,
         exploration: Callable[[Parts], Exploration] = Exploration,
@@ -76,6 +81,7 @@ class OffPolicyAgent(Agent):
             self.chosen.append("1 update a step" if rate == "1" else f"{rate} updates a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
+        self._episode_share = episode_share
         self.exploration = exploration(parts)
         self.replay = Replay(
             parts.spec,
@@ -134,6 +140,17 @@ class OffPolicyAgent(Agent):
         if self.step < self.warmup_steps and not self.parts.pretrained:
             return self.parts.spec.random_actions(len(observation), self.rng)
         return self.exploration.act(observation, self.step)
+
+    def episode_limit(self) -> float:
+        share = value_at(self._episode_share, self.step)
+        if share == 1 or self._rewards_are_sparse():
+            return math.inf
+        return max(share * self.parts.episode_length, SHORTEST_EPISODE)
+
+    def _rewards_are_sparse(self) -> bool:
+        """Then the first reward may lie far from the start, or come only with the time limit."""
+        recent = self.replay.reward[self.replay.newest(SHORTEST_EPISODE)]
+        return len(np.unique(recent)) < SHORTEST_EPISODE / 2
 
     def observe(self, transition: Transition) -> None:
         self.replay.add(transition)

@@ -31,6 +31,8 @@ class FlatEnv:
 
     def __init__(self, vector: VectorEnv, codec: Codec, time_limit: float = math.inf) -> None:
         self.vector, self.codec, self.time_limit = vector, codec, time_limit
+        self.cut_at = math.inf
+        """A shorter time limit, which training may set."""
         self.num_envs = vector.num_envs
         self.observation = np.zeros((self.num_envs, codec.observations.size), np.float32)
         self.seeds, self.lengths = np.zeros(self.num_envs, int), np.zeros(self.num_envs, int)
@@ -62,10 +64,10 @@ class FlatEnv:
         if not _finite(reward):
             raise NonFiniteError(f"the reward is {exact_reward[np.isfinite(reward).argmin()]}")
         self.lengths, self.returns = self.lengths + 1, self.returns + exact_reward  # Quicker than in place.
-        if self.time_limit == math.inf:
-            truncated = truncated.copy()
-        else:
-            truncated = truncated | (self.lengths >= self.time_limit)
+        time_limit = min(self.time_limit, self.cut_at)
+        truncated = truncated.copy()
+        if time_limit < math.inf:
+            truncated |= self.lengths >= time_limit
         transition = Transition(
             self.observation, action, reward, next_observation, terminated.copy(), truncated
         )

@@ -141,6 +141,7 @@ class Training(Stateful):
         if self.agent.offline:
             self.agent.learn_offline()
             return
+        self.env.cut_at = self.agent.episode_limit()
         transition = self.env.step(self.agent.act(self.env.observation))
         self._observe(transition, self.env.finished)
         self.agent.learn()

@@ -5,6 +5,7 @@ import logging
 import math
 
 import pytest
+import torch
 import toys
 from gymnasium.wrappers import TransformReward
 from lab_kit import ROOT, checkpoint, resolved, rows, tiny
@@ -15,6 +16,7 @@ from rl_lab.app.runs.build import build_agent
 from rl_lab.app.runs.schema import plan
 from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
+from rl_lab.data.replay import TERMINATED
 from rl_lab.envs.build import build_eval_env
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -151,3 +153,19 @@ def test_init_does_not_take_a_temperature_in_other_units(first, second):
     assert rows(run)[-1]["train/n_updates"] == 1  # Of the critic alone.
     temperature = math.exp(float(checkpoint(run)["/training/agent/learner/log_temperature"]))
     assert temperature == pytest.approx({"auto_sac": 0.002, "sac": 0.2}[second])
+
+
+@pytest.mark.parametrize(
+    ("env", "ends"),
+    [
+        # An episode that begins at step s is cut at the first length n with n >= 100 + 0.225 (s + n - 1).
+        (["env=pendulum", "env.max_episode_steps=1000"], [129, 296, 511]),
+        (["env=dmc", "env.id=cartpole-swingup_sparse"], []),
+    ],
+)
+def test_early_training_episodes_are_short_unless_rewards_are_sparse(env, ends):
+    train([*env, "steps=600", "algorithm.episode_share.steps=4000", "eval.episodes=1", "hydra.run.dir=run"])
+    done = torch.load("run/checkpoints/latest.pt")["training"]["agent"]["replay"]["done"]
+    assert (done.nonzero().flatten() + 1).tolist() == ends
+    assert done.max() < TERMINATED
+    assert rows("run")[-1]["eval/mean_ep_length"] == 1000

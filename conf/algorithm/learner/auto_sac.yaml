@@ -5,3 +5,4 @@ defaults:
 
 # A model-based run is short, so its values must spread in few updates.
 tau: 0.06
+episode_share: 1.0

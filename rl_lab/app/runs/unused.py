@@ -56,6 +56,8 @@ def _switched_off(checked: Plan, flat: Mapping[str, Any]) -> Iterator[Idle]:
             yield Idle((feature,), f"the feature is off. Add algorithm.{feature}.enabled=true")
     if not checked.run.init:
         yield Idle(("init_lr_fraction",), "this run starts afresh. Add init=RUN")
+    if flat.get("env.real"):
+        yield Idle(("episode_share",), "a device's episodes are never cut. Set env.max_episode_steps")
     if not flat.get("algorithm.guide"):
         yield Idle(("guide_steps",), "there is no guide. Set algorithm.guide")
     if flat.get("model.dynamics.elites") == 1:
@@ -80,7 +82,7 @@ def _left_out_on_purpose(checked: Plan) -> Iterator[Idle]:
     if not issubclass(cast(type, agent.func), OffPolicyAgent):
         return
     if checked.run.data.updates:
-        keys = ("warmup_steps", "update_every", "replay_capacity", "exploration")
+        keys = ("warmup_steps", "update_every", "replay_capacity", "episode_share", "exploration")
         yield Idle(keys, "with steps=0 the env is not stepped")
     if agent.keywords.get("updates_per_step") == 0 and issubclass(cast(type, agent.func), DynaAgent):
         learners = schema(checked.make_learner.func)[0]

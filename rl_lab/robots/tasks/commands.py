@@ -31,7 +31,7 @@ class Command(Stateful, ABC):
     limit = 1000.0
     """The `command` sensor clips to this, either way."""
     ranges: Mapping[str, tuple[float, float]] = {}
-    """The least and the greatest value that a channel is ever given, where that is known. An export has it."""
+    """The least and the greatest value that a channel is given, where that is known. An export has it."""
     tracked_links: Sequence[str] = ()
     """As for a `Sensor`."""
     guesses: Mapping[str, Guess[Any]] = {}
@@ -156,7 +156,7 @@ class GoalCommand(Command):
         return state.link_position(self._link, self._point)
 
     def _link_positions(self, angles: np.ndarray) -> np.ndarray:
-        """In the world, with the base at its start and the actuated joints, then those they pull, at `angles`."""
+        """In the world, with the base at its start. `angles` has the actuated joints, then pulled ones."""
         robot, description = self._robot, self._robot.description
         actuated, pulled = np.split(angles, [len(robot.joints)], axis=1)
         poses = robot.pose + robot.spread(actuated - robot.rest)

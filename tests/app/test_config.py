@@ -46,6 +46,7 @@ def test_every_env_steps(env):
         "dmc": ["env.id=cartpole-swingup"],
         "gym": ["env.id=MountainCarContinuous-v0"],
         "urdf": [f"env.urdf='{URDF}'"],
+        "mjcf": [f"env.mjcf='{ROOT}/examples/mjcf/scene.xml'"],
         "learned": [f"env.run='{ROOT}/tests/formats/1/algorithm-dyna'"],
         "torchrl": ["env.factory=torchrl.envs.PendulumEnv"],
     }

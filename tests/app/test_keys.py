@@ -32,6 +32,7 @@ def changes(config):
     }
     settings = flatten(config["algorithm"])
     settings.pop("critic_layer_norm", None)  # It has one valid value.
+    settings.pop("guide", None)  # It is a name.
     return {key: others[type(value)](value) for key, value in settings.items() if type(value) in others}
 
 

@@ -78,10 +78,8 @@ def test_help_lists_verbs_and_options_without_importing_torch():
     assert "hydra" in imported and not imported & {"torch", "gymnasium", "wandb", "optuna"}
     for verb in ("resume", "status", "eval", "report", "export", "dashboard"):
         assert f"rl-lab {verb} " in output
-    assert (
-        "\nlogger: local, tensorboard, wandb\n" in output
-        and "\nenv/action: position, torque, velocity\n" in output
-    )
+    assert "\nlogger: local, tensorboard, wandb\n" in output
+    assert "\nenv/action: cartesian, increment, position, torque, velocity\n" in output
     assert not re.search(r"\b(shared|flaws)\b", re.sub(r"import time:.*", "", output))
 
 

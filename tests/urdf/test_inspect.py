@@ -114,7 +114,7 @@ def test_a_lift_that_lies_on_its_stop_does_not_hold_its_pose(inspect, tmp_path, 
     [
         ([], "inspect shows robots"),
         (["robto.urdf"], "no such file"),
-        ([ARM, QUADRUPED], "one URDF at a time"),
+        ([ARM, QUADRUPED], "one file at a time"),
         (["env=a1,minitaur"], "one robot"),
     ],
 )

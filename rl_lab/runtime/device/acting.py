@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
 from rl_lab.agents.base import Agent
 from rl_lab.agents.mpc import MPCAgent
@@ -44,11 +43,17 @@ class Weights(NamedTuple):
 
 
 def _arrays(state: dict[str, Any]) -> dict[str, Any]:
-    return pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.cpu().numpy().copy(), dict(state))
+    return {
+        name: value.cpu().numpy().copy() if isinstance(value, torch.Tensor) else value
+        for name, value in state.items()
+    }
 
 
 def _tensors(state: dict[str, Any]) -> dict[str, Any]:
-    return pytree.tree_map_only(np.ndarray, torch.from_numpy, state)
+    return {
+        name: torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+        for name, value in state.items()
+    }
 
 
 class Evaluation(NamedTuple):

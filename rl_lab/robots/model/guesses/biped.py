@@ -99,7 +99,9 @@ def _turn(robot: Description, leg: Limb, joint: int, pose: np.ndarray) -> np.nda
     _, axes = mechanics.joint_axes(robot, robot.forward_kinematics(pose))
     across, change = _pitch_joints(robot, leg), np.zeros(len(pose))
     change[joint] = np.sign(axes[joint, 1])
-    for ankle in across[across.index(knee_of(robot, leg)) + 1 :][:1]:
+    knee = knee_of(robot, leg)
+    if knee is not None and knee != across[-1]:
+        ankle = across[across.index(knee) + 1]
         change[ankle] = -np.sign(axes[ankle, 1])
     return change
 

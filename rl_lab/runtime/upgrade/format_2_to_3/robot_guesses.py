@@ -166,6 +166,7 @@ def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> d
     gains = ("kp", "kd", "max_torque") if motor.get(TARGET) == PD_MOTOR else ()
     given = {key: value for key, value in settings.items() if key not in (TARGET, "motor")}
     given["supports"] = []
+    given_gains: dict[str, Any] = {gain: motor.get(gain) for gain in gains}
     with tempfile.TemporaryDirectory() as folder:
         file = _as_misread(urdf, Path(folder))
         if given.get("rpy") is None:
@@ -173,7 +174,7 @@ def _guessed(urdf: Path, settings: dict[str, Any], physics: dict[str, Any]) -> d
         robot = _AllDriven(
             Physics(time_step=physics.get("time_step", Physics.time_step)),
             file,
-            motor=lambda robot: PdMotor(robot, **{gain: motor.get(gain) for gain in gains}),
+            motor=lambda robot: PdMotor(robot, **given_gains),
             **given,
         )
     pose = zip(robot.description.movable, robot.pose.tolist(), strict=True)

@@ -156,7 +156,7 @@ def test_the_success_rate_counts_every_episode_by_its_last_step(key, failure):
     assert summarise(episodes)["eval/success_rate"] == 2 / 8
 
 
-def test_hindsight_solves_what_replay_alone_does_not(here):
+def test_hindsight_solves_what_replay_alone_does_not(here, capsys):
     common = [*PROJECT, *own_env("Bits"), "+env.size=12", "env.max_episode_steps=12", "algorithm=dqn"]
     common += ["steps=3000", "eval.every=3000", "eval.episodes=30", "algorithm.warmup_steps=200"]
     common += ["algorithm.updates_per_step=0.5", "algorithm.lr=3e-3", "algorithm.target_every=20"]
@@ -169,6 +169,7 @@ def test_hindsight_solves_what_replay_alone_does_not(here):
     assert cli.run(["eval", str(helped)]) == 0
     [summary] = read_csv(helped / "eval/summary.csv")
     assert float(summary["success_rate"]) == rows(helped)[-1]["eval/success_rate"]
+    assert f"success_rate    {float(summary['success_rate']):.3f} of episodes" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

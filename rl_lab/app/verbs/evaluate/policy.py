@@ -16,7 +16,7 @@ from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variant
 from rl_lab.app.runs.load import TrainedPolicy
 from rl_lab.app.runs.origin import Origin
 from rl_lab.core.errors import UserError
-from rl_lab.envs.flat import Episode
+from rl_lab.envs.flat import SUCCESS, Episode
 from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
 from rl_lab.results.wording import counted
@@ -109,7 +109,7 @@ def _evaluate(
             for number, e in enumerate(played)
         ]
         _show(variant, played, each=len(conditions) == 1)
-        _show_locomotion(means)
+        _show_task_metrics(means)
     return summaries, episodes
 
 
@@ -142,7 +142,9 @@ def _show(variant: Variant, played: list[Episode], each: bool) -> None:
     )
 
 
-def _show_locomotion(means: dict[str, float]) -> None:
+def _show_task_metrics(means: dict[str, float]) -> None:
+    if SUCCESS in means:
+        print(f"  {SUCCESS:<15}{means[SUCCESS]:6.3f} of episodes")
     for name, unit in (TRACKING | {"fall_rate": "of episodes", "foot_clearance": "m"}).items():
         if name in means:
             standing = means.get(STANDING + name, 0)

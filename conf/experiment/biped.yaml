@@ -31,7 +31,7 @@ env:
     low_pass: null  # The clock sets the pace.
   curriculum:
     command_rate: 2  # Falls come at reversals, so training has more of them.
-    simplified: {time_step: auto, lock: true, feet_only: true}
+    simplified: {time_step: auto, feet_only: true}
   physics:
     friction: ${rl_lab.from_mjcf:friction,1.6}  # Times a link's usual 0.5: rubber soles.
   sensors:

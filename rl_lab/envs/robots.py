@@ -156,8 +156,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras, SimulatedRobot):
         self._simplified = curriculum.simplified if curriculum else None
         """Until training takes it up."""
         if self._simplified:
-            draws = any(sensor.picture for sensor in self._observer.sensors)
-            self._simplified.announce(self.robot, self.dt, draws)
+            self._simplified.announce(self.robot, self.dt)
         self.exact_state = self._is_all_packaged() and self.engine.state_dict() is not None
         self._resets: dict[int, tuple[RobotState, int]] = {}
         """The state and its row, for each env that was reset since the last step."""
@@ -179,7 +178,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras, SimulatedRobot):
 
     def set_stages(self, indices: np.ndarray, stages: Sequence[Sequence[int]]) -> None:
         if (simplified := self._simplified) and not self.render_mode:  # A picture needs the whole robot.
-            robot = simplified.applied_to(self.robot, self.dt, self._tracked)
+            robot = simplified.applied_to(self.robot, self.dt)
             self.engine.close()
             self._simulate(robot, simplified.repeat(self.robot, self.dt))
             self._simplified = None

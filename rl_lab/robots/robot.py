@@ -21,9 +21,9 @@ from rl_lab.robots.model.draft import KEY, Draft, Undriven
 from rl_lab.robots.model.guesses import Guess, frame, rolling
 from rl_lab.robots.model.hand import Hand
 from rl_lab.robots.model.legs import Legs, measure_legs
+from rl_lab.robots.model.locking import with_locked
 from rl_lab.robots.model.names import NonNegativePerJoint, PerJoint, PositivePerJoint, per_joint
 from rl_lab.robots.model.placeholders import placeholder_notes
-from rl_lab.robots.model.rigid import with_locked
 from rl_lab.robots.model.settings import Latency, Vector
 from rl_lab.robots.model.urdf.reader import read_urdf
 from rl_lab.robots.motors import Motor, PdMotor
@@ -191,24 +191,10 @@ class Robot(Articulation):
     def with_legs(self, legs: Legs) -> Self:
         return self._replace(legs=legs)
 
-    def rebuilt(self, description: Description, physics: Physics) -> Self:
-        """The same robot, in a description that lacks some links and unactuated joints, but no foot."""
-        links = [self.links[link.name] for link in description.links]
-        pose = self.pose[[self.description.joint_index[joint.name] for joint in description.movable]]
-        feet = {name: [links.index(link) for link in own] for name, own in self.feet.items()}
-        return self._replace(
-            description=description,
-            physics=physics,
-            links=description.link_index,
-            indices=np.array([description.joint_index[name] for name in self.joint_names]),
-            pose=pose,
-            held={name: position for name, position in self.held.items() if name in description.joint_index},
-            feet=feet,
-            foot_links=np.searchsorted(links, self.foot_links),
-            is_foot=self.is_foot[links],
-            legs=replace(self.legs, trunk=self.legs.trunk[links]),
-            body=replace(self.body, description=description, rest=pose),
-        )
+    def with_physics(self, description: Description, physics: Physics) -> Self:
+        """`description` has the same links and joints, but may lack collision shapes."""
+        body = replace(self.body, description=description)
+        return self._replace(description=description, physics=physics, body=body, legs=self.legs)
 
     @functools.cached_property
     def legs(self) -> Legs:

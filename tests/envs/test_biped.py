@@ -17,7 +17,6 @@ from rl_lab.core.errors import UserError
 from rl_lab.physics import mechanics
 from rl_lab.physics.engine import Physics
 from rl_lab.robots import gait
-from rl_lab.robots.model.rigid import with_locked, with_merged
 from rl_lab.robots.robot import PACKAGED_MODELS, Robot
 from rl_lab.runtime.upgrade.format_2_to_3.robot_guesses import keep_as_trained
 
@@ -100,27 +99,14 @@ def test_placeholder_limits_are_named_until_keys_replace_them(tmp_path, biped):
     assert robots(1, path, MUJOCO, *keys).robot.description.notes == biped.description.notes == ()
 
 
-def test_merging_links_keeps_the_dynamics(biped):
-    locked = with_locked(biped.description, {"left_shoulder": 1.0, "right_ankle_roll": 0.3})
-    merged, pose = with_merged(locked, ()), np.linspace(0, 1, 12)
-    assert len(merged.links) == len(locked.links) - 2
-    apart, together = (mechanics.mass_matrix(each, pose, False) for each in (locked, merged))
-    np.testing.assert_allclose(together, apart, atol=1e-12)
-    lowest = [mechanics.lowest_points(each, pose).min() for each in (locked, merged)]
-    assert lowest[0] == pytest.approx(lowest[1])
-
-
 def test_only_training_takes_the_simplified_body_and_is_told_so(caplog):
     with caplog.at_level(logging.INFO):
         env = robots(1, "biped", *WALKING, SIMPLIFIED)
-    assert (
-        "a time step of 0.02 s, not 0.005; its 2 held joints locked; collisions only at its feet"
-        in caplog.text
-    )
+    assert "a time step of 0.02 s, not 0.005; collisions only at its feet" in caplog.text
     assert (env.engine.physics.time_step, len(env.engine.body.description.movable)) == (0.005, 14)
     env.set_stages(np.arange(1), [[0]])
     body = env.engine.body.description
-    assert (env.engine.physics.time_step, len(body.movable), env.simulation.period) == (0.02, 12, 0.04)
+    assert (env.engine.physics.time_step, len(body.movable), env.simulation.period) == (0.02, 14, 0.04)
     assert [link.name for link in body.links if link.collisions] == ["left_foot", "right_foot"]
     assert body.mass == pytest.approx(10)
 

@@ -12,8 +12,8 @@ from rl_lab.robots.model import guesses
 from rl_lab.robots.model.guesses import Guess, Guesses, frame, rolling
 from rl_lab.robots.model.guesses.biped import KNEE_BEND, with_bent_knees
 from rl_lab.robots.model.guesses.limbs import legs, neutral_pose
+from rl_lab.robots.model.locking import with_locked
 from rl_lab.robots.model.names import PerJoint, per_joint, select
-from rl_lab.robots.model.rigid import with_locked
 
 KEY = "env.robot"
 _CLEARANCE = 0.002

@@ -11,7 +11,9 @@ from typing import Any, Literal, NamedTuple, Self
 
 from rl_lab.core.channels import Channel
 
-Aspect = Literal["layout", "channels", "readings", "actions", "action map", "control period", "task"]
+Aspect = Literal[
+    "layout", "channels", "readings", "actions", "action map", "control period", "rewards", "task"
+]
 WHAT_ROWS_MEAN: tuple[Aspect, ...] = ("actions", "control period", "action map", "readings")
 """The aspects in which envs of one layout can differ for a policy."""
 TOLERANCE = 1e-6
@@ -28,6 +30,7 @@ class Meaning:
     action_map: What an action does, by the names of the action and of the joint.
     control_period: Seconds from one action to the next.
     repeat: Env steps from one action to the next, where the env does not tell its period.
+    rewards: The weight of each term of the reward, by name.
     task: What decides an evaluation's score, by config key.
     """
 
@@ -38,6 +41,7 @@ class Meaning:
     action_map: Mapping[str, Any] | None = None
     control_period: float | None = None
     repeat: int | None = None
+    rewards: Mapping[str, float] | None = None
     task: Mapping[str, Any] | None = None
 
     def record(self) -> dict[str, Any]:
@@ -106,6 +110,8 @@ def _facts(meaning: Meaning, aspect: Aspect) -> dict[str, Any] | None:
             return {"the control rate in Hz": 1 / meaning.control_period}
         case "control period" if meaning.repeat is not None:
             return {"env.repeat": meaning.repeat}
+        case "rewards" if meaning.rewards is not None:
+            return {f"the weight of {name}": weight for name, weight in meaning.rewards.items()}
         case "task" if meaning.task is not None:
             return dict(meaning.task)
     return None

@@ -43,6 +43,11 @@ class Deployable(Protocol):
     """What a real robot must do to its readings and its actions. An export records it."""
 
 
+class WeightedReward(Protocol):
+    reward_weights: Mapping[str, float]
+    """Of the terms that the reward sums, by name."""
+
+
 class Modelled(Protocol):
     modelled_meaning: Meaning
     """What the rows meant in the env that this one is a learned model of."""

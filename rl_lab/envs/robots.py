@@ -130,6 +130,7 @@ class RobotVectorEnv(VectorEnv, RobotExtras, SimulatedRobot):
         if self.task.goal:  # As Gymnasium's goal envs have them.
             self.compute_reward = functools.partial(hindsight.compute_reward, self.task, self.dt)
             self.compute_terminated = functools.partial(hindsight.compute_terminated, self.task)
+        self.reward_weights = self.task.weights
         self.deployment = {
             "control_period": self.dt,
             "observation": observation,

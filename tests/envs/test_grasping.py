@@ -7,10 +7,11 @@ import shutil
 import numpy as np
 import pytest
 import trimesh
-from lab_kit import rows, tiny
+from lab_kit import result, rows, tiny
 from robot_kit import ARM, EXAMPLES, on_each_engine, robots, urdf
 
 import rl_lab
+from rl_lab.app import cli
 from rl_lab.app.verbs.inspect import main as inspect
 from rl_lab.app.verbs.inspect.grasp import grasp
 from rl_lab.core.errors import UserError
@@ -218,6 +219,20 @@ def test_a_run_keeps_its_convex_parts(here, small_arm, monkeypatch):
     monkeypatch.setattr(convex, "_decompose", None)
     robot = rl_lab.load_env("moved").unwrapped.robot
     assert len(robot.description.links[robot.links["palm"]].collisions) > 1
+
+
+def test_demonstrations_with_another_tasks_rewards_are_refused_unless_only_cloned(here, small_arm):
+    keys = f"env.urdf={small_arm}", MUJOCO, *(key for key in LIFT if key != "env/task=lift")
+    dense = rl_lab.train(tiny(*keys, "env/task=lift", env="urdf"))
+    assert cli.run(["eval", str(dense), "--record", "dense.npz"]) == 0
+    assert cli.run(["eval", str(dense), "env/task=sparse_lift", "--record", "sparse.npz"]) == 0
+    sparse = *keys, "env/task=sparse_lift"
+    with pytest.raises(UserError, match="another task's: the weight of approach is 5 there and absent here"):
+        rl_lab.train(tiny(*sparse, "data.path=dense.npz", env="urdf"))
+    learnt = rl_lab.train(tiny(*sparse, "data.path=sparse.npz", env="urdf"))
+    clone = "algorithm=bc", "data.path=dense.npz", "data.updates=10", "eval.episodes=0"
+    cloned = rl_lab.train(["env=urdf", *sparse, *clone])
+    assert result(learnt)["status"] == result(cloned)["status"] == "finished"
 
 
 @pytest.mark.slow

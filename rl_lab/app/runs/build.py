@@ -4,12 +4,13 @@ import contextlib
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import nn
 
 from rl_lab.agents.base import Agent, Parts
+from rl_lab.agents.cloning import CloningAgent
 from rl_lab.app.runs.schema import ModelSettings, Plan
 from rl_lab.core.compile.compiler import Compiler
 from rl_lab.core.errors import UserError
@@ -78,7 +79,8 @@ def build_agent(
     logged = None
     if spare and run.data.path:
         log_codec = LogCodec(spare.codec, spare.vector.reward_scalers)
-        logged = log_codec.read(run.data, stream(run.seed, "log"), device)
+        clones = issubclass(cast(type, plan.make_agent.func), CloningAgent)
+        logged = log_codec.read(run.data, stream(run.seed, "log"), device, learns_rewards=not clones)
     return plan.make_agent(
         Parts(
             spec,

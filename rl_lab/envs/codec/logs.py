@@ -57,12 +57,14 @@ class LogCodec:
         rng: np.random.Generator,
         device: torch.device | None = None,
         key: str = "data.path=",
+        learns_rewards: bool = True,
     ) -> Log:
         file = Path(str(settings.path))
         try:
             table = self._read_table(file, settings)
             self._check_meaning(table)
-            self._check_reward_scale(table, settings)
+            if learns_rewards and settings.share != 0:
+                self._check_rewards(table)
             _settle_doubts(table, settings)
             convert_units(table, self.layout, self.codec, settings)
             _settle_doubts(table, settings)
@@ -118,9 +120,16 @@ class LogCodec:
                 "Give this env those settings, or record the log with these."
             )
 
-    def _check_reward_scale(self, table: Table, settings: DataSettings) -> None:
-        rewarded = Key.REWARDS in table.arrays and not np.isnan(table.arrays[Key.REWARDS]).all()
-        if self.reward_scalers and rewarded and settings.share != 0:
+    def _check_rewards(self, table: Table) -> None:
+        """A critic cannot fit two rewards for the same step."""
+        if Key.REWARDS not in table.arrays or np.isnan(table.arrays[Key.REWARDS]).all():
+            return
+        if differences := compare(table.meaning, self.meaning, ["rewards"]):
+            table.doubts.append(
+                f"its rewards are another task's: {summarise(differences)}. "
+                "Record it again, giving `rl-lab eval` this run's env/task and env.task keys."
+            )
+        if self.reward_scalers:
             table.doubts.append(
                 f"a log holds the env's own rewards, and {self.reward_scalers[0]} rescales only those of "
                 "the run's own steps. Take it out of env.wrappers, or of the env's own code."

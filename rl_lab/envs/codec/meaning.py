@@ -23,11 +23,13 @@ def meaning_of(env: object, actions: ActionCodec, repeat: int) -> Meaning:
     robot = extras.deployment(env)
     if "action" not in robot:
         return Meaning(actions=channels, action_map=action_map, control_period=period, repeat=repeat)
+    rewarded = extras.find(env, extras.WeightedReward)
     return Meaning(
         actions=channels,
         readings=_sensor_definitions(robot["sensors"]),
         action_map=_joint_targets(robot["action"], channels) | action_map,
         control_period=period,
+        rewards=dict(rewarded.reward_weights) if rewarded else None,
     )
 
 

@@ -66,6 +66,8 @@ class Task:
         if shared := self._rewards.keys() & self._endings.keys():
             raise UserError(f"{key}: '{min(shared)}' names both a reward and a termination. Rename one.")
         self.reward_names = list(self._rewards)
+        terms = self._rewards | self._endings
+        self.weights = {name: float(term.weight) for name, (term, _) in terms.items() if term.weight}
         self.reward_shares: dict[int, np.ndarray] = {}
         """A curriculum's factor on a weight for each env, by the reward's place."""
         self._rates = np.array([term.weight for term, _ in self._rewards.values()])[:, None]

@@ -4,6 +4,7 @@
 
 The robot is a stand-in: examples/urdf/dog.urdf in plain MuJoCo, with values that rl-lab is not told.
 `experiment=sim2real` trains on the bare URDF and on `env=identified`, for the same number of steps.
+Both take symmetry and SOAP: without them, this budget is too short for so sluggish a robot.
 What the folder holds already is not done again.
 """
 
@@ -31,6 +32,7 @@ HIDDEN = {"armature": (0.01, 0.02), "damping": (0.1, 0.2), "friction": (0.2, 0.4
 DELAY, TIME_STEP = 0.025, 0.001
 NOISE = {"motor_angle": 0.002, "motor_velocity": 0.2, "imu": 0.05, "projected_gravity": 0.01}
 ARMS = ("unfitted", "identified")
+RECIPE = "experiment=sim2real", "algorithm.symmetric=true", "algorithm.optimizer=soap"
 EPISODES, COMMANDS, SECONDS = 10, 4, 5.0
 
 
@@ -117,7 +119,7 @@ def drive(export):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--steps", type=int, default=1_024_000, help="of each run")
+    parser.add_argument("--steps", type=int, default=819_200, help="of each run")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=ARMS)
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     options = parser.parse_args()
@@ -134,7 +136,7 @@ def main():
         for seed in options.seeds:
             run = options.folder / f"{arm}-{seed}"
             if not run.exists():
-                rl_lab("experiment=sim2real", *envs[arm], *budget, f"seed={seed}", f"hydra.run.dir='{run}'")
+                rl_lab(*RECIPE, *envs[arm], *budget, f"seed={seed}", f"hydra.run.dir='{run}'")
             if not (run / "export/policy.onnx").exists():
                 rl_lab("export", run)
             rows.append((arm, seed, *drive(run / "export")))

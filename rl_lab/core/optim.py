@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -146,6 +146,10 @@ class Soap(Adam):
             scatter.copy_(torch.diag_embed(variances))
             mean.copy_(turn.mT @ mean)
             square.copy_(turn.square().mT @ square)
+
+
+OptimizerName = Literal["adam", "soap"]
+OPTIMIZERS: dict[OptimizerName, type[Adam]] = {"adam": Adam, "soap": Soap}
 
 
 def frozen_copy(module: M) -> M:

@@ -1,12 +1,10 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam, Soap, scalar
+from rl_lab.core.optim import OPTIMIZERS, OptimizerName, scalar
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import NonNegative, Positive
 from rl_lab.core.specs import RolloutBatch, Spec
@@ -34,7 +32,7 @@ class PPO(Learner):
         noise: Noise,
         *,
         lr: Positive = 3e-4,
-        optimizer: Literal["adam", "soap"] = "adam",
+        optimizer: OptimizerName = "adam",
         clip: Positive = 0.2,
         value_weight: NonNegative = 0.5,
         entropy_weight: NonNegative = 0.0,
@@ -48,7 +46,7 @@ class PPO(Learner):
         self.policy = policy
         self.critic = require(critic, ValueCritic, "PPO", "model/critic=value")
         trained = [*unshared(policy, critic), *critic.named_parameters("critic")]
-        make_optimizer = Soap if optimizer == "soap" else Adam
+        make_optimizer = OPTIMIZERS[optimizer]
         self.optimizer = make_optimizer(trained, lr, max_grad_norm=max_grad_norm, epsilon=1e-5)
         self.noise = noise
         self.clip = scalar(clip)

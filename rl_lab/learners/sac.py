@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_lab.core.errors import UserError
-from rl_lab.core.optim import Adam, Soap, frozen_copy, polyak_update, scalar
+from rl_lab.core.optim import OPTIMIZERS, OptimizerName, frozen_copy, polyak_update, scalar
 from rl_lab.core.schedules import FractionSchedule, value_at
 from rl_lab.core.seeding import Noise
 from rl_lab.core.settings import Count, Positive
@@ -50,7 +50,7 @@ class SAC(Learner):
         critic: nn.Module,
         noise: Noise,
         *,
-        optimizer: Literal["adam", "soap"] = "adam",
+        optimizer: OptimizerName = "adam",
         actor_lr: Positive = 3e-4,
         critic_lr: Positive = 3e-4,
         tau: Rate = 0.005,
@@ -74,7 +74,7 @@ class SAC(Learner):
             temperature = FIRST_TEMPERATURE if self.temperature_unit is None else FIRST_RELATIVE_TEMPERATURE
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)
         tuned = [("log_temperature", self.log_temperature)] if tune_temperature else []
-        make_optimizer = Soap if optimizer == "soap" else Adam
+        make_optimizer = OPTIMIZERS[optimizer]
         self.actor_optimizer = make_optimizer([*unshared(policy, critic), *tuned], actor_lr)
         self.critic_optimizer = make_optimizer(critic.named_parameters(), critic_lr)
         self.noise = noise

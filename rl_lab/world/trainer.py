@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_lab.core.compile.compiler import Compiler
-from rl_lab.core.optim import Adam, Soap, polyak_update
+from rl_lab.core.optim import OPTIMIZERS, OptimizerName, Soap, polyak_update
 from rl_lab.core.settings import Count, NonNegative, Positive
 from rl_lab.core.state import Stateful
 from rl_lab.data.logs.replay import Log, apportioned
@@ -49,7 +49,7 @@ class FitSettings:
 
     every: Count | Literal["auto"] = 250
     batch_size: Count = 128
-    optimizer: Literal["adam", "soap"] = "adam"
+    optimizer: OptimizerName = "adam"
     lr: Positive = 3e-3
     l2: NonNegative = 0.0
     max_updates: Count = 500
@@ -91,7 +91,7 @@ class ModelTrainer(Stateful):
         self.model, self.settings, self.rng = model.eval(), settings, rng
         self.log = log if log and log.share else None
         self.online = copy.deepcopy(model, {id(m): m for m in model.modules() if isinstance(m, Normalizer)})
-        make_optimizer = Soap if settings.optimizer == "soap" else Adam
+        make_optimizer = OPTIMIZERS[settings.optimizer]
         self.optimizer = make_optimizer(self.online.named_parameters(), settings.lr, l2=settings.l2)
         self.optimizer.to(compiler.device)
         self.seen = 0

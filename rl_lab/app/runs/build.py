@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -79,7 +79,7 @@ def build_agent(
     logged = None
     if spare and run.data.path:
         log_codec = LogCodec(spare.codec, spare.vector.reward_scalers)
-        clones = issubclass(cast(type, plan.make_agent.func), CloningAgent)
+        clones = issubclass(plan.agent_class, CloningAgent)
         logged = log_codec.read(run.data, stream(run.seed, "log"), device, learns_rewards=not clones)
     return plan.make_agent(
         Parts(

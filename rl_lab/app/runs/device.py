@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def _acting_agent(checked: Plan, spec: Spec, compile: bool, step: int) -> Agent:
     """Its seed depends on `step`, or each resume would repeat the run's first noise."""
     run = dataclasses.replace(checked.run, seed=draw_seed(stream(checked.run.seed, f"acting from {step}")))
     make_agent = checked.make_agent
-    if issubclass(cast(type, make_agent.func), OffPolicyAgent):
+    if issubclass(checked.agent_class, OffPolicyAgent):
         make_agent = partial(make_agent, replay_capacity=ACTORS_REPLAY)
     acting_plan = dataclasses.replace(checked, run=run, make_agent=make_agent)
     return build_agent(acting_plan, spec, 1, Compiler(enabled=compile))
@@ -102,7 +102,7 @@ def rehearse(checked: Plan, execution: Execution) -> None:
     given = checked.make_agent.keywords
     hurried: dict[str, Any] = {"warmup_steps": REHEARSED_WARMUP, "update_every": 1}
     hurried["updates_per_step"] = 0 if given.get("updates_per_step") == 0 else 1
-    if issubclass(cast(type, checked.make_agent.func), DynaAgent):
+    if issubclass(checked.agent_class, DynaAgent):
         fit = dataclasses.replace(given.get("fit") or FitSettings(), max_updates=1)
         hurried |= {"adaptive": False, "fit": fit}
     steps, rng = REHEARSED_WARMUP + REHEARSED_UPDATES, np.random.default_rng(0)

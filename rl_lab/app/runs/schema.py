@@ -79,6 +79,10 @@ class Plan:
     make_agent: partial[Any]
     make_learner: partial[Any]
 
+    @property
+    def agent_class(self) -> type:
+        return cast(type, self.make_agent.func)
+
 
 def plan(config: Mapping[str, Any]) -> Plan:
     """Raises UserError at the first key that is unknown or out of range. Builds nothing."""
@@ -88,7 +92,7 @@ def plan(config: Mapping[str, Any]) -> Plan:
     run = _with_budget(RunSettings(**check(RunSettings, rest, "")))
     algorithm = with_shares_in_steps(algorithm, run.steps)
     checked = Plan(run, *plan_env(env, run.steps), *_plan_algorithm(algorithm))
-    takes_log = issubclass(cast(type, checked.make_agent.func), OffPolicyAgent | CloningAgent)
+    takes_log = issubclass(checked.agent_class, OffPolicyAgent | CloningAgent)
     if run.data.path is not None and not takes_log:
         raise UserError(
             f"data.path={run.data.path}: this algorithm learns only from its own latest steps. "
@@ -112,7 +116,7 @@ def _refuse_on_hardware(checked: Plan) -> None:
             f"eval.episodes={run.eval.episodes}: with steps=0 the device is closed while the log is learnt "
             "from. Set eval.episodes=0, and afterwards run `rl-lab eval RUN`."
         )
-    if not run.data.updates and not issubclass(cast(type, agent.func), OffPolicyAgent):
+    if not run.data.updates and not issubclass(checked.agent_class, OffPolicyAgent):
         raise UserError(
             "env.real=true: this algorithm cannot act while it learns. Use an off-policy one, such as "
             "algorithm=dyna, or with algorithm=bc set steps=0."

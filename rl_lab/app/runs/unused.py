@@ -31,7 +31,7 @@ class Idle(NamedTuple):
 
 def refuse_unused(checked: Plan, config: Mapping[str, Any]) -> None:
     """Refuse a setting that would be ignored. A value that a packaged algorithm gives is not the user's."""
-    if checked.run.model.dynamics and checked.make_agent.func in (OffPolicyAgent, OnPolicyAgent):
+    if checked.run.model.dynamics and checked.agent_class in (OffPolicyAgent, OnPolicyAgent):
         raise UserError("model.dynamics: this algorithm learns no model. Remove it, or use algorithm=dyna.")
     for keys, reason in _switched_off(checked, flatten(config)):
         if changed := _changed(config["algorithm"], keys):
@@ -79,12 +79,12 @@ def _switched_off(checked: Plan, flat: Mapping[str, Any]) -> Iterator[Idle]:
 def _left_out_on_purpose(checked: Plan) -> Iterator[Idle]:
     """These are not refused: a control takes the settings of the run that it is compared with."""
     agent = checked.make_agent
-    if not issubclass(cast(type, agent.func), OffPolicyAgent):
+    if not issubclass(checked.agent_class, OffPolicyAgent):
         return
     if checked.run.data.updates:
         keys = ("warmup_steps", "update_every", "replay_capacity", "episode_share", "exploration")
         yield Idle(keys, "with steps=0 the env is not stepped")
-    if agent.keywords.get("updates_per_step") == 0 and issubclass(cast(type, agent.func), DynaAgent):
+    if agent.keywords.get("updates_per_step") == 0 and issubclass(checked.agent_class, DynaAgent):
         learners = schema(checked.make_learner.func)[0]
         yield Idle((*learners, "n_step", "rollout"), "with algorithm.updates_per_step=0 no learner trains")
     if agent.keywords.get("real_ratio") == 1:

@@ -27,7 +27,7 @@ class Articulation(Immutable):
         self.wheels, self.has_wheels = draft.wheels, bool(draft.wheels.any())
         self.pose, self.rest = pose, self.actuated(pose)
         self.file_joints = [*description.joint_index, *draft.locked]
-        """The names of the joints that move in the file, however many are locked now or later."""
+        """The names of the joints that move in the file, those that were locked since included."""
         self.held, self.locked = draft.held, draft.locked
         """The positions of the joints that servos keep still, and of those that were fixed, by name."""
 

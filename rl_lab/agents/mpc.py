@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_lab.agents import rules
 from rl_lab.agents.base import Parts
 from rl_lab.agents.dyna import DynaAgent
 from rl_lab.agents.exploration import Exploration
@@ -46,9 +45,6 @@ class MPCAgent(DynaAgent):
         self.plans = np.zeros(
             (parts.num_envs, self.planner.settings.horizon * parts.spec.action_size), np.float32
         )
-
-    def _auto_updates(self) -> float:
-        return rules.guide_updates_per_step(self.parts.steps)
 
     def _refuse_what_cannot_plan(self) -> None:
         spec = self.parts.spec

@@ -45,7 +45,7 @@ class OffPolicyAgent(Agent):
     warmup_steps: Steps before the first update: random ones, or after `init` the policy's. `auto` is 250,
         or 1,000 after `init`.
     updates_per_step: Updates for each real transition; may be a fraction. `auto` is the root of 300,000
-        over `steps`, between 0.25 and 3. For Dyna the most is 60.
+        over `steps`, between 0.25 and 3. Dyna takes up to 60, so as to make 60,000 in all.
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.

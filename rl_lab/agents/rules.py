@@ -11,7 +11,7 @@ Auto = Literal["auto"]
 ONE_UPDATE_A_STEP = 300_000
 """The length of the run that makes one."""
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
-MOST_DYNA_UPDATES, FEWEST_IN_A_PLANNED_RUN = 60.0, 60_000
+MOST_DYNA_UPDATES, FEWEST_IN_A_DYNA_RUN = 60.0, 60_000
 UPDATES_BETWEEN_FITS, IMAGINED_STEPS_AN_UPDATE = 1250, 25
 
 
@@ -46,13 +46,8 @@ def updates_per_step(steps: int) -> float:
 
 
 def dyna_updates_per_step(steps: int) -> float:
-    """The same rule with a higher limit: imagined steps keep the critic from overfitting."""
-    return min(max(math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_UPDATES), MOST_DYNA_UPDATES)
-
-
-def guide_updates_per_step(steps: int) -> float:
-    """More than Dyna's, since a planner relies on its guide's values from the first few hundred steps."""
-    wanted = max(1.5 * math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_IN_A_PLANNED_RUN / steps)
+    """Far more in a short run: values need so many to spread, and imagined steps prevent overfitting."""
+    wanted = max(math.sqrt(ONE_UPDATE_A_STEP / steps), FEWEST_IN_A_DYNA_RUN / steps)
     return min(max(wanted, FEWEST_UPDATES), MOST_DYNA_UPDATES)
 
 

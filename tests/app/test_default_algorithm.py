@@ -57,11 +57,12 @@ def test_fewer_steps_get_more_updates_each(steps, updates):
     ("settings", "chosen"),
     [
         (["steps=50"], (60, 100, 300)),
-        (["steps=3000"], (10, 125, 50)),
+        (["steps=3000"], (20, 100, 100)),
+        (["steps=18750"], (4, 312, 20)),
         (["steps=300000"], (1, 500, 5)),
         (["algorithm.updates_per_step=5"], (5, 250, 25)),
         (["algorithm.updates_per_step=10", "algorithm.rollout.length=50"], (10, 125, 5)),
-        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (10, 7, 9)),
+        (["steps=3000", "algorithm.fit.every=7", "algorithm.rollout.per_step=9"], (20, 7, 9)),
         (["steps=3000", "algorithm=mpc"], (20, 50, 20)),
     ],
 )

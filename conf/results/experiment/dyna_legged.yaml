@@ -1,13 +1,14 @@
 # @package _global_
 # What the model is worth where there is contact: Dyna, and as many updates with no model.
-steps: 3000
+steps: 5000
 eval:
-  every: 1000
+  every: 2500
+  episodes: 10
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      env: a1,minitaur,hopper,walker2d
+      env: a1,minitaur,hopper
       +experiment/arm: dyna,control
-      seed: 51,52,53,54,55,56
+      seed: 61,62,63,64,65,66

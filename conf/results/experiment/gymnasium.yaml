@@ -12,4 +12,4 @@ hydra:
   sweeper:
     params:
       env.id: HalfCheetah-v4,Hopper-v4,Walker2d-v4,Ant-v4
-      seed: 31,32,33
+      seed: 61,62,63

@@ -9,4 +9,4 @@ hydra:
   sweeper:
     params:
       env: reacher,hopper,halfcheetah,ant,walker2d
-      seed: 31,32,33
+      seed: 61,62,63

@@ -5,6 +5,7 @@
 2: An A1 on MuJoCo, an arm whose URDF is gone, and Dyna.
 2-project: The default, brisk_sac, a joystick run on a URDF and its student, rough terrain, a planner, a run
     with a log, one with an env of the user's own, and a search. The URDF and the log are gone.
+3-project: The default, Dyna, PPO with a memory, a joystick run on an MJCF that is gone, `lift`, and a search.
 `rl-lab export` was run on all but the sweep and the searches. The folders have since moved.
 """
 
@@ -65,7 +66,9 @@ def exported_actions(run):
     rng = np.random.default_rng(0)
     ports = manifest(run)["inputs"]
     inputs = {p["name"]: rng.uniform(-1, 1, (20, *p["shape"][1:])).astype(p["dtype"]) for p in ports}
-    return inputs, onnxruntime.InferenceSession(run / "export/policy.onnx").run(None, inputs)[0]
+    carry = manifest(run).get("carry")
+    zeros = {carry["input"]: np.zeros((20, *carry["shape"][1:]), carry["dtype"])} if carry else {}
+    return inputs, onnxruntime.InferenceSession(run / "export/policy.onnx").run(None, inputs | zeros)[0]
 
 
 @pytest.mark.parametrize("path", EXPORTED)
@@ -75,8 +78,9 @@ def test_a_policy_acts_and_is_exported_as_it_was(path, stored):
     policy = rl_lab.load_policy(run)
     for row, action in enumerate(actions if "planner" not in path else []):  # Its export does not plan.
         observation = {name: values[row] for name, values in inputs.items()}
+        policy.reset()
         assert policy(observation.get("observation", observation)) == pytest.approx(action, abs=1e-5)
-    if path.endswith(("a1", "minitaur", "arm")) or path.startswith("2-project"):
+    if path.endswith(("a1", "minitaur", "arm")) or path.startswith(("2-project", "3-project")):
         if path.startswith("1"):  # That format kept no list of the files that it wrote.
             with pytest.raises(UserError, match="did not write"):
                 cli.run(["export", str(run)])
@@ -114,9 +118,15 @@ def test_a_run_goes_on_from_where_it_was(path, stored):
     assert rows(run)[-1]["train/n_updates"] > earlier[-1]["train/n_updates"]
 
 
-@pytest.mark.parametrize("name", ["default", "brisk", "planner", "logged", "walled"])
-def test_a_run_earns_what_it_did(name, stored):
-    run = stored(f"2-project/runs/{name}")
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(f"2-project/runs/{name}" for name in ("default", "brisk", "planner", "logged", "walled")),
+        *(f"3-project/runs/{name}" for name in ("default", "dyna", "memory", "mjcf", "lift")),
+    ],
+)
+def test_a_run_earns_what_it_did(path, stored):
+    run = stored(path)
     assert cli.run(["eval", str(run)]) == 0
     [summary] = csv.DictReader((run / "eval/summary.csv").read_text().splitlines())
     assert float(summary["mean_reward"]) == pytest.approx(result(run)["eval_return"], rel=1e-3)
@@ -192,7 +202,7 @@ def test_a_sweep_grows_by_the_command_that_made_it(stored):
     assert list(rl_lab.summary(sweep)["seeds"]) == [3]
 
 
-@pytest.mark.parametrize("path", ["1-project/search", "2-project/search"])
+@pytest.mark.parametrize("path", ["1-project/search", "2-project/search", "3-project/search"])
 def test_a_search_goes_on(path, stored, monkeypatch):
     monkeypatch.setattr(Sweep, "_launch", lambda _, runs: list(map(execute_here, runs)))
     search = stored(path)

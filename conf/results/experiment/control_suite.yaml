@@ -13,4 +13,4 @@ hydra:
     params:
       env.id: "acrobot-swingup,cartpole-swingup,cheetah-run,finger-spin,finger-turn_hard,fish-swim,hopper-hop,\
         quadruped-walk,quadruped-run,reacher-hard,walker-walk,walker-run"
-      seed: 61,62,63
+      seed: 62,63,64

@@ -34,7 +34,7 @@ REFRESH_EVERY = 250
 RETUNE_EVERY = 256
 """Updates between changes of a critic's scale and an optimiser's axes. At first they come sooner."""
 OFFLINE_BURST = 10
-SHORTEST_EPISODE = 100
+SHORTEST_EPISODE = 50
 """No episode is cut before so many steps."""
 
 
@@ -49,7 +49,7 @@ class OffPolicyAgent(Agent):
     update_every: Steps between bursts of the updates that are due. A burst keeps the processor's caches warm.
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
-    episode_share: Training cuts an episode after this share of its time limit, but never under 100 steps; a
+    episode_share: Training cuts an episode after this share of its time limit, but never under 50 steps; a
         number or a ramp. Episodes stay whole while rewards are sparse, and on a real device.
     exploration: Chosen with `algorithm/exploration`.
     """
@@ -149,8 +149,8 @@ class OffPolicyAgent(Agent):
 
     def _rewards_are_sparse(self) -> bool:
         """Then the first reward may lie far from the start, or come only with the time limit."""
-        recent = self.replay.reward[self.replay.newest(SHORTEST_EPISODE)]
-        return len(np.unique(recent)) < SHORTEST_EPISODE / 2
+        recent = self.replay.reward[self.replay.newest(2 * SHORTEST_EPISODE)]
+        return len(np.unique(recent)) < SHORTEST_EPISODE
 
     def observe(self, transition: Transition) -> None:
         self.replay.add(transition)

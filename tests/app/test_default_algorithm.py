@@ -159,8 +159,9 @@ def test_init_does_not_take_a_temperature_in_other_units(first, second):
 @pytest.mark.parametrize(
     ("env", "ends"),
     [
-        # An episode that begins at step s is cut at the first length n with n >= 100 + 0.225 (s + n - 1).
-        (["env=pendulum", "env.max_episode_steps=1000"], [129, 296, 511]),
+        # An episode from step s is cut at the first length n with n >= 50 + 0.2375 max(s + n - 61, 0).
+        # The first waits for the 50 rewards that show that they are not sparse.
+        (["env=pendulum", "env.max_episode_steps=1000"], [51, 114, 197, 305, 447]),
         (["env=dmc", "env.id=cartpole-swingup_sparse"], []),
     ],
 )

@@ -21,6 +21,7 @@ import numpy as np
 import onnxruntime
 import optuna
 import pytest
+import torch
 from gymnasium.spaces import flatten
 from lab_kit import ROOT, result, rows, tiny
 from omegaconf import OmegaConf
@@ -116,6 +117,17 @@ def test_a_run_goes_on_from_where_it_was(path, stored):
     assert rows(run)[: len(earlier)] == earlier
     assert rows(run)[-1]["step"] == 100
     assert rows(run)[-1]["train/n_updates"] > earlier[-1]["train/n_updates"]
+
+
+def test_a_checkpoint_from_a_gpu_had_no_temperature_unit(stored):
+    run = stored("2-project/runs/default")
+    twin = shutil.copytree(run, run.with_name("twin"))
+    state = torch.load(run / "checkpoints/latest.pt")
+    del state["training"]["agent"]["learner"]["temperature_unit"]
+    torch.save(state, run / "checkpoints/latest.pt")
+    for each in (run, twin):
+        assert cli.run(["resume", str(each), "steps=100"]) == 0
+    assert rows(run)[-1]["train/ent_coef"] == rows(twin)[-1]["train/ent_coef"]
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ class SAC(Learner):
     """
 
     takes_anchor = True
+    temperature_unit: Tensor | None
 
     def __init__(
         self,
@@ -69,7 +70,8 @@ class SAC(Learner):
         self.policy = policy
         self.critic = require(critic, QCritic, "SAC", "model/critic=q")
         self.target_critic = frozen_copy(self.critic)
-        self.temperature_unit = self.critic.value_scale if temperature == "auto" else None
+        # Assigning would register it only on the CPU: a tensor moved to a GPU is no longer an nn.Buffer.
+        self.register_buffer("temperature_unit", self.critic.value_scale if temperature == "auto" else None)
         if temperature == "auto":
             temperature = FIRST_TEMPERATURE if self.temperature_unit is None else FIRST_RELATIVE_TEMPERATURE
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)), tune_temperature)

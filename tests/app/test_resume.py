@@ -174,6 +174,33 @@ def test_resume_warns_of_settings_that_this_machine_cannot_give(name, impossible
     assert (result(run)["threads"], result(run)["device"]) == (1, "cpu")
 
 
+def test_a_run_that_asked_for_a_gpu_goes_on_without_one(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    run = train(tiny("steps=60"))
+    (run / "result.json").write_text(json.dumps(result(run) | {"device": "cuda"}))
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    (run / "config.yaml").write_text(yaml.safe_dump(config | {"device": "cuda"}))
+    assert cli.run(["resume", str(run), "steps=70"]) == 0
+    assert "began with device=cuda" in caplog.text
+    assert (result(run)["step"], result(run)["device"]) == (70, "cpu")
+
+
+@pytest.mark.parametrize("algorithm", ["auto_sac", "dyna", "td3", "ppo"])
+def test_a_checkpoint_fits_networks_that_were_moved_to_a_device(algorithm, monkeypatch):
+    run = train(tiny("steps=60", algorithm=algorithm))
+
+    def move(module, _device):
+        """As a move to a GPU does, this puts a plain tensor in each buffer's place."""
+        for owner in module.modules():
+            for name, buffer in owner.named_buffers(recurse=False):
+                setattr(owner, name, buffer.detach())
+        return module
+
+    monkeypatch.setattr(torch.nn.Module, "to", move)
+    assert cli.run(["resume", str(run), "steps=70"]) == 0
+    assert result(run)["step"] == 70
+
+
 def test_resume_keeps_what_auto_came_to():
     run = train(tiny("steps=60", "compile=auto", "algorithm.warmup_steps=100000"))
     config = yaml.safe_load((run / "config.yaml").read_text())

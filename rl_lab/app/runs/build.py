@@ -17,7 +17,7 @@ from rl_lab.core.errors import UserError
 from rl_lab.core.meaning import WHAT_ROWS_MEAN, compare, summarise
 from rl_lab.core.seeding import GlobalStreams, Noise, draw_seed, stream
 from rl_lab.core.specs import Spec
-from rl_lab.core.system.machine import require_memory
+from rl_lab.core.system.machine import require_memory, usable_gpus
 from rl_lab.data.normalizer import Normalizer
 from rl_lab.envs.build import build_env, build_eval_env, episode_length, require_divisible
 from rl_lab.envs.codec import Codec
@@ -131,13 +131,15 @@ def dry_run(plan: Plan, prepare: Callable[[Agent, Codec], object] | None = None)
     return Workload(agent.planned_updates(), sum(trained.values()) * agent.batch_size, warnings, unsaved)
 
 
-def choose_execution(plan: Plan, workload: Workload, parallel_jobs: int = 1) -> Execution:
-    """Settle each `auto`, and log the dry run's warnings."""
+def choose_execution(
+    plan: Plan, workload: Workload, parallel_jobs: int = 1, resumed: bool = False
+) -> Execution:
+    """Settle each `auto`, and log the dry run's warnings. A resumed run may have lost its GPU."""
     for warning in workload.warnings:
         log.warning(warning)
     run = plan.run
     return resolve(
-        run.device,
+        "cpu" if resumed and run.device == "cuda" and not usable_gpus() else run.device,
         run.precision,
         run.compile,
         run.threads,

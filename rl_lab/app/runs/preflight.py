@@ -40,8 +40,8 @@ def check(job: Job, schema_only: bool = False, elsewhere: bool = False) -> "Work
         checked = plan(config)
         if not job.origin.run:
             refuse_unused(checked, config)
-        if not elsewhere:
-            require_device(checked.run.device)
+            if not elsewhere:
+                require_device(checked.run.device)
         if checked.env.real:
             if elsewhere:
                 raise UserError(NOT_ON_SLURM)

@@ -122,7 +122,7 @@ class Segment:
             return training.finished
 
     def _execution(self, checked: Plan, workload: Workload, resumed: bool, parallel_jobs: int) -> Execution:
-        execution = choose_execution(checked, workload, parallel_jobs)
+        execution = choose_execution(checked, workload, parallel_jobs, resumed)
         if resumed:
             execution = continued(self.result.values, execution, parallel_jobs)
         self.result.values |= dataclasses.asdict(execution) | {"steps": checked.run.steps}

@@ -108,7 +108,7 @@ def _room(job: Job) -> Room:
 
         checked = plan(job.buildable_config())
         with machine.memory_required() as buffers:
-            execution = choose_execution(checked, dry_run(checked))
+            execution = choose_execution(checked, dry_run(checked), resumed=bool(job.origin.run))
         with machine.memory_required() as simulation:
             (env := build_eval_env(checked.make_env, checked.env)).close()
     threads, workers = execution.threads, checked.env.workers

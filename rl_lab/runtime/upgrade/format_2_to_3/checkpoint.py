@@ -23,6 +23,7 @@ def upgrade(state: Node, read_config: Callable[[], Node]) -> None:
         _add_fixed_std(state, config)
         if best := training.get("best"):
             _add_fixed_std(best, config)
+    _add_temperature_unit(child(child(training, "agent"), "learner"), read_config)
     _count_each_channel(state)
     _add_unclipped_squares(state)
 
@@ -38,6 +39,13 @@ def _add_fixed_std(policy: Node, config: Node) -> None:
     began = max(policy["step"] - 1, 0) // rollout_steps * rollout_steps
     fraction = 1 - (1 - final_fraction) * began / config["steps"]
     policy["actor"]["fixed_std"] = config["model"]["policy"]["fixed_std"] * fraction
+
+
+def _add_temperature_unit(learner: Node, read_config: Callable[[], Node]) -> None:
+    """A run on a GPU did not save it."""
+    may_lack_it = "critic.value_scale" in learner and "temperature_unit" not in learner
+    if may_lack_it and read_config()["algorithm"].get("temperature") == "auto":
+        learner["temperature_unit"] = learner["critic.value_scale"]
 
 
 def _count_each_channel(state: dict[Any, Any]) -> None:

@@ -19,7 +19,7 @@ CURVES = {"curve_steps": "step", "curve_seconds": SECONDS, "curve_returns": RETU
 def arm(run):
     """The experiment's arm where it has them, or else the algorithm."""
     experiment = run.chosen.get("experiment", "").rpartition("/")[2]
-    if experiment == "ddpg_check":
+    if experiment in ("ddpg_check", "ten_seeds"):
         return experiment
     if experiment == "precision":
         return f"{experiment}/{run.config['precision']}"

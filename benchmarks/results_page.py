@@ -103,13 +103,17 @@ def control_suite(runs):
 
 
 def gymnasium(runs):
-    yield "Task", "Return", "SimbaV2", "SAC", "Minutes"
+    yield "Task", "Return", "Seeds", "SimbaV2", "SAC", "Minutes"
     for env, published in GYMNASIUM.items():
-        group = seeds(runs, env)
-        yield f"`{env}`", spread(group["return"]), *(f"{x:,}" for x in published), standard_minutes(group)
-    simba, sac = np.transpose(list(GYMNASIUM.values()))
-    shares = 100 * by_seed(runs, GYMNASIUM).div(simba, axis=0).mean()
-    yield "**Mean % of SimbaV2's**", f"**{spread(shares)}**", 100, f"{100 * np.mean(sac / simba):.0f}", ""
+        if len(group := seeds(runs, env)):
+            theirs = (f"{x:,}" for x in published)
+            yield f"`{env}`", spread(group["return"]), len(group), *theirs, standard_minutes(group)
+
+
+def ten_seeds(runs):
+    yield "Task", "Return of each seed", "Minutes"
+    for env, group in runs[runs.arm == "ten_seeds"].groupby("env"):
+        yield f"`{env}`", "; ".join(f"{x:,.0f}" for x in sorted(group["return"])), standard_minutes(group)
 
 
 def by_seed(runs, envs):
@@ -119,10 +123,11 @@ def by_seed(runs, envs):
 
 
 def zoo(runs):
-    yield "Task", "Return", "Steps", "Minutes", "The Zoo's SAC"
+    yield "Task", "Return", "Seeds", "Steps", "Minutes", "The Zoo's SAC"
     for env, published in ZOO.items():
-        group = seeds(runs, env)
-        yield f"`{env}`", spread(group["return"]), steps(group), standard_minutes(group), f"{published:,}"
+        if len(group := seeds(runs, env)):
+            cost = steps(group), standard_minutes(group)
+            yield f"`{env}`", spread(group["return"]), len(group), *cost, f"{published:,}"
 
 
 def dyna_legged(runs):
@@ -145,7 +150,7 @@ def dyna_gain(runs):
 
 
 def table(name, runs):
-    tables = {f.__name__: f for f in (control_suite, gymnasium, zoo, dyna_legged, dyna_gain)}
+    tables = {f.__name__: f for f in (control_suite, ten_seeds, gymnasium, zoo, dyna_legged, dyna_gain)}
     head, *rows = tables[name](runs)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (head, ["---"] * len(head), *rows))
 

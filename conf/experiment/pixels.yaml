@@ -1,6 +1,7 @@
 # @package _global_
 # A dm_control task from pictures alone. env.id chooses another.
 defaults:
+  - override /algorithm: sac
   - override /env: dmc
   - override /model/preprocessor: conv
 
@@ -13,12 +14,21 @@ env:
   wrappers:
     pixels: {_target_: rl_lab.envs.dmc.Pixels, size: 64, frames: 3, grey: true}
 
-# Fewer and gentler updates than from a state: each costs more, and the features move under the critic.
+# The features move under the critic, and the default algorithm then earns half as much as this gentler SAC.
 algorithm:
   batch_size: 64
-  updates_per_step: 1.0
-  actor_lr: 7.0e-4
-  critic_lr: 7.0e-4
+  warmup_steps: 2000
+  n_step: 3
+  policy_delay: 2
+  tau: 0.02
+  final_lr_fraction: 0.05
+  pessimism: 0.0
+  quantile_threshold: 10.0
 model:
+  policy:
+    layer_norm: true
+  critic:
+    layer_norm: true
+    quantiles: 16
   preprocessor:
     shift: 1

@@ -133,8 +133,8 @@ def with_rewards_times(factor):
         lambda: TransformReward(toys.Constant(), lambda reward: factor * reward), max_episode_steps=5
     )
     quick = ("gamma=0.9", "updates_per_step=1", "tau=0.3", "critic_lr=0.03")
-    checked = plan(resolved(*tiny(*(f"algorithm.{key}" for key in quick), "steps=400", algorithm="auto_sac")))
-    return toys.run(build_agent(checked, env.codec.spec(), 1, Compiler()), env, 400)
+    checked = plan(resolved(*tiny(*(f"algorithm.{key}" for key in quick), "steps=800", algorithm="auto_sac")))
+    return toys.run(build_agent(checked, env.codec.spec(), 1, Compiler()), env, 800)
 
 
 @pytest.mark.parametrize("factor", [2.0**-10, 1.0, -(2.0**14)])

@@ -36,6 +36,8 @@ RETUNE_EVERY = 256
 OFFLINE_BURST = 10
 SHORTEST_EPISODE = 50
 """No episode is cut before so many steps."""
+RECENT_REWARDS = 100
+"""Rewards are sparse if so many of the latest take fewer than half as many values."""
 
 
 class OffPolicyAgent(Agent):
@@ -149,8 +151,8 @@ class OffPolicyAgent(Agent):
 
     def _rewards_are_sparse(self) -> bool:
         """Then the first reward may lie far from the start, or come only with the time limit."""
-        recent = self.replay.reward[self.replay.newest(2 * SHORTEST_EPISODE)]
-        return len(np.unique(recent)) < SHORTEST_EPISODE
+        recent = self.replay.reward[self.replay.newest(RECENT_REWARDS)]
+        return len(np.unique(recent)) < RECENT_REWARDS / 2
 
     def observe(self, transition: Transition) -> None:
         self.replay.add(transition)

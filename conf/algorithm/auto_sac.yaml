@@ -24,4 +24,4 @@ gamma: {start: auto, end: auto, after: 0, steps: 70%}
 # Full pessimism would add up over the horizon, and wipe out small values.
 pessimism: {start: 0.0, end: 0.3, after: 50%, steps: 40%}
 # A robot that flips would fill replay with life on its back, and learn that first.
-episode_share: {start: 0.05, end: 1.0, after: 10%, steps: 30%}
+episode_share: {start: 0.05, end: 1.0, after: auto, steps: 30%}

@@ -13,9 +13,9 @@ from rl_lab.agents.exploration import Exploration
 from rl_lab.agents.value_range import ValueRange
 from rl_lab.core.errors import UserError
 from rl_lab.core.optim import Soap
-from rl_lab.core.schedules import FractionSchedule, crossed, value_at
+from rl_lab.core.schedules import crossed, value_at
 from rl_lab.core.seeding import stream
-from rl_lab.core.settings import Count, Natural, NonNegative
+from rl_lab.core.settings import Count, Fraction, Natural, NonNegative
 from rl_lab.core.specs import Batch, Transition
 from rl_lab.data.hindsight import Hindsight, HindsightSettings
 from rl_lab.data.logs.replay import Log, apportioned
@@ -52,7 +52,8 @@ class OffPolicyAgent(Agent):
     n_step: Rewards summed before the critic's estimate takes over.
     replay_capacity: Transitions kept; null keeps the whole run, up to a million.
     episode_share: Training cuts an episode after this share of its time limit, but never under 50 steps; a
-        number or a ramp. Episodes stay whole while rewards are sparse, and on a real device.
+        number or a ramp, whose `after` may be `auto`: a tenth of the run, up to 5,000 steps. Episodes stay
+        whole while rewards are sparse, and on a real device.
     exploration: Chosen with `algorithm/exploration`.
     """
 
@@ -68,7 +69,7 @@ class OffPolicyAgent(Agent):
         update_every: Count = 1,
         n_step: Annotated[int, Field(ge=1, le=1000)] = 1,
         replay_capacity: Count | None = None,
-        episode_share: FractionSchedule = 1.0,
+        episode_share: Fraction | rules.EpisodeRamp = 1.0,
         prioritized: Prioritization | None = None,
         hindsight: HindsightSettings | None = None,
         exploration: Callable[[Parts], Exploration] = Exploration,
@@ -83,7 +84,7 @@ class OffPolicyAgent(Agent):
             self.chosen.append("1 update a step" if rate == "1" else f"{rate} updates a step")
         self._at_once = MAX_PIXELS if self.pictures else MAX_NUMBERS
         self.update_every = update_every
-        self._episode_share = episode_share
+        self._episode_share = rules.episode_share(episode_share, parts.steps)
         self.exploration = exploration(parts)
         self.replay = Replay(
             parts.spec,

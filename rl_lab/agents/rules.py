@@ -13,6 +13,7 @@ ONE_UPDATE_A_STEP = 300_000
 FEWEST_UPDATES, MOST_UPDATES = 0.25, 3.0
 MOST_DYNA_UPDATES, FEWEST_IN_A_DYNA_RUN = 60.0, 60_000
 UPDATES_BETWEEN_FITS, IMAGINED_STEPS_AN_UPDATE = 1250, 25
+HELD_SHARE, MOST_HELD_STEPS = 0.1, 5000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,24 @@ def discount(
         steps=setting.steps,
         after=setting.after,
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EpisodeRamp:
+    """A ramp whose `after` may be `auto`: a tenth of the run, up to 5,000 steps."""
+
+    start: Fraction
+    end: Fraction
+    steps: Count
+    after: Natural | Auto = 0
+
+
+def episode_share(setting: float | EpisodeRamp, steps: int) -> FractionSchedule:
+    """A robot flips in its first few thousand steps. Held for longer, it only learns how episodes start."""
+    if not isinstance(setting, EpisodeRamp):
+        return setting
+    after = min(round(HELD_SHARE * steps), MOST_HELD_STEPS) if setting.after == "auto" else setting.after
+    return FractionRamp(start=setting.start, end=setting.end, steps=setting.steps, after=after)
 
 
 def updates_per_step(steps: int) -> float:

@@ -171,3 +171,20 @@ def test_early_training_episodes_are_short_unless_rewards_are_sparse(env, ends):
     assert (done.nonzero().flatten() + 1).tolist() == ends
     assert done.max() < TERMINATED
     assert rows("run")[-1]["eval/mean_ep_length"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("overrides", "step", "limit"),
+    [
+        (["steps=20_000"], 2000, 50),
+        (["steps=20_000"], 5000, 525),  # Half-way up a ramp of 6,000 steps.
+        (["steps=300_000"], 5000, 50),
+        (["steps=300_000"], 50_000, 525),
+        (["steps=300_000", "algorithm.episode_share.after=20%"], 50_000, 50),
+    ],
+)
+def test_the_shortest_episodes_last_a_tenth_of_the_run_up_to_5000_steps(overrides, step, limit, monkeypatch):
+    agent = built("env=pendulum", "env.max_episode_steps=1000", *overrides)
+    monkeypatch.setattr(agent, "_rewards_are_sparse", lambda: False)
+    agent.step = step
+    assert agent.episode_limit() == pytest.approx(limit)

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /env: hopper
+
+steps: 8000
+eval:
+  every: 4000

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /env: minitaur
+
+steps: 10_000
+eval:
+  every: 5000

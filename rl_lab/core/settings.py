@@ -162,8 +162,11 @@ def _explain(
     """One line for each key at fault. A union reports once for each member, so those are joined."""
     complaints: dict[str, list[str]] = {}
     unknown: list[str] = []
-    for problem in error.errors():
-        path = _path_in(given, problem["loc"])
+    problems = [(problem, _path_in(given, problem["loc"])) for problem in error.errors()]
+    parents = {tuple(path[:depth]) for _, path in problems for depth in range(len(path))}
+    for problem, path in problems:
+        if tuple(path) in parents and problem["type"].endswith(("_type", "literal_error")):
+            continue  # A ramp with one bad key need not be told that it is no number.
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             names = _names_beside(path, {name: p.annotation for name, p in parameters.items()})
             unknown.append(f"{_join(key, *path)}: unknown key. {suggest(path[-1], names)}")

@@ -40,6 +40,12 @@ def steps(*overrides, **choices):
     assert result(train([*PROJECT, *tiny("steps=48", *overrides, **choices)]))["status"] == "finished"
 
 
+def test_a_ramp_with_one_bad_key_is_told_only_of_that_key():
+    with pytest.raises(UserError) as refusal:
+        plan(resolved("algorithm.pessimism.start=2"))
+    assert str(refusal.value) == "algorithm.pessimism.start=2: should be less than or equal to 1."
+
+
 @pytest.mark.parametrize("env", options("env"))
 def test_every_env_steps(env):
     needs = {

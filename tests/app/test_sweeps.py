@@ -196,6 +196,16 @@ def test_each_swept_experiment_runs_its_own_sweep(only_written, here):
     assert jobs("algorithm.tau", "algorithm.gamma") == [(0.005, 0.5), (0.005, 0.6), (0.1, 0.98), (0.2, 0.98)]
 
 
+def test_a_group_that_is_added_with_a_plus_can_be_swept(only_written):
+    grow("experiment=dyna_legged +experiment/legged=a1,hopper +experiment/arm=dyna,control seed=0")
+    assert jobs("env.name", "steps", "algorithm.real_ratio") == [
+        ("a1", 5000, 0.3),
+        ("a1", 5000, 1),
+        ("hopper", 8000, 0.3),
+        ("hopper", 8000, 1),
+    ]
+
+
 def test_jobs_are_composed_as_hydra_would(only_written):
     # target_noise is a key of both algorithms, but not of the default one.
     swept = ["seed=4,5", "algorithm=ddpg,td3", "algorithm.target_noise=0.3", "+env.kwargs.g=${seed}"]

@@ -182,7 +182,10 @@ def masters_by_option(
     first, options = settings(master), composer.swept_options(overrides, MAX_JOBS)
     masters = [(options[0], master)]
     for picked in options[1:]:
-        masters.append((picked, composer.compose_first([*overrides, *picked])))
+        # Hydra refuses a group that is added twice, as in `+arm=a,b +arm=b`.
+        groups = {line.partition("=")[0] for line in picked}
+        rest = [line for line in overrides if line.partition("=")[0] not in groups]
+        masters.append((picked, composer.compose_first([*rest, *picked])))
         other = settings(masters[-1][1])
         for key in first | other:
             if first.get(key) != other.get(key):

@@ -20,7 +20,7 @@ from rl_lab.core.optim import Adam
 from rl_lab.core.schedules import value_at
 from rl_lab.core.seeding import Noise, draw_seed, stream
 from rl_lab.core.settings import Fraction
-from rl_lab.core.specs import Batch, Goals, Spec, Transition
+from rl_lab.core.specs import DEFAULT_TIME_LIMIT, Batch, Goals, Spec, Transition
 from rl_lab.core.state import Stateful
 from rl_lab.data.logs.replay import Log
 from rl_lab.learners.base import Learner
@@ -52,7 +52,7 @@ class Parts:
     log: Log | None = None
     pretrained: bool = False
     """Whether the policy comes from another run, and so is worth following from the first step."""
-    episode_length: int = 1000
+    episode_length: int = DEFAULT_TIME_LIMIT
     """The env's time limit, in decisions."""
     symmetry: Callable[[], Symmetry] | None = None
     """Raises UserError if the env has none."""

@@ -7,10 +7,10 @@ import torch
 from pydantic import Field
 
 from rl_lab.agents.base import Agent, BatchSize, Parts
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, counted
 from rl_lab.core.settings import Fraction
 from rl_lab.core.specs import Transition
-from rl_lab.data.logs.table import chunks, counted
+from rl_lab.data.logs.table import chunks
 from rl_lab.data.replay import RUNNING
 from rl_lab.learners.distillation import LabelledBatch
 

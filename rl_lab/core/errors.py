@@ -6,6 +6,7 @@ import importlib
 import re
 from collections.abc import Iterable, Iterator
 from types import ModuleType
+from typing import SupportsInt
 
 
 class UserError(Exception):
@@ -42,6 +43,10 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(str(name), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Valid names: {', '.join(names) or 'none'}."
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{int(count):,} {noun}s"
 
 
 def listed(names: list[str], most: int = 4) -> str:

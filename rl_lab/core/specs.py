@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 MIN_PICTURE = 16
+DEFAULT_TIME_LIMIT = 1000
 
 
 class Picture(NamedTuple):

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from rl_lab.core.errors import UserError
 from rl_lab.core.settings import Count
+from rl_lab.core.specs import DEFAULT_TIME_LIMIT
 from rl_lab.envs.adapters.device import DeviceEnv, Limited, SafetySettings
 from rl_lab.envs.adapters.gym_vector import GymVectorEnv
 from rl_lab.envs.adapters.repeat import ActionRepeat
@@ -26,7 +27,6 @@ from rl_lab.envs.extras import layers, layers_of, observation_channels
 from rl_lab.envs.resumable import ResumableEnv
 from rl_lab.envs.vector import SingleEnv, VectorEnv
 
-DEFAULT_TIME_LIMIT = 1000
 Factory = Callable[..., Any]
 Wrapper = Callable[..., gymnasium.Env[Any, Any]]
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from rl_lab.core.errors import counted
 from rl_lab.results.statistics import MAX_SEEDS, PairwiseTest, sample
-from rl_lab.results.wording import counted, estimated, listed, number
+from rl_lab.results.wording import estimated, listed, number
 
 
 class Verdict(NamedTuple):

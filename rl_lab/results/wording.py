@@ -6,10 +6,6 @@ from collections.abc import Sequence
 from rl_lab.results.statistics import Estimate
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
-
-
 def listed(labels: Sequence[str]) -> str:
     """Labels have commas of their own."""
     if len(labels) > 3:

@@ -15,10 +15,10 @@ from rl_lab.app.hydra.composer import escape
 from rl_lab.app.runs.origin import Origin, by_key
 from rl_lab.app.sweeps.study import Study
 from rl_lab.app.sweeps.trials import Trials, measure, task_difference, trial_name, trial_runs
+from rl_lab.core.errors import counted
 from rl_lab.core.settings import flatten
 from rl_lab.results.records import FINAL, Metric
 from rl_lab.results.verdict import judge
-from rl_lab.results.wording import counted
 from rl_lab.runtime.folder import BEST_CONFIG, FORMAT_LINE, as_yaml, read_config, write_atomically
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, counted
 from rl_lab.data.logs.clock import find_gaps
-from rl_lab.data.logs.table import BOUNDARIES, Key, Table, chunks, counted, printable
+from rl_lab.data.logs.table import BOUNDARIES, Key, Table, chunks, printable
 
 
 class Episodes(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.errors import UserError, counted, suggest
 from rl_lab.data.logs.clock import GAP, SMALL_UNITS
 from rl_lab.data.logs.csv_file import read_csv, read_header
 from rl_lab.data.logs.header import Header, given_names, plain, time_unit
 from rl_lab.data.logs.npz_file import open_archive, read_numbers
-from rl_lab.data.logs.table import Columns, Key, Table, counted, listed, printable
+from rl_lab.data.logs.table import Columns, Key, Table, listed, printable
 
 SIGNALS = {"position": Key.OBSERVATIONS, "target": Key.ACTIONS}
 LONGEST_INTERVAL = 0.2

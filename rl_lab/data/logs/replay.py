@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rl_lab.core.errors import counted
 from rl_lab.core.specs import Spec
 from rl_lab.data.logs.episodes import Episodes
 from rl_lab.data.logs.settings import DEFAULT_SHARE, DataSettings
-from rl_lab.data.logs.table import Key, Table, chunks, counted
+from rl_lab.data.logs.table import Key, Table, chunks
 from rl_lab.data.replay import RUNNING, TERMINATED, Replay
 
 SAVED_STARTS = 1000

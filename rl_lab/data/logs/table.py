@@ -115,10 +115,6 @@ def split_age(channel: str) -> tuple[str, int]:
     return (match[1], int(match[2])) if match else (channel, 0)
 
 
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def printable(text: str) -> str:
     """A file's text, fit for a message."""
     text = text.strip()[:60]

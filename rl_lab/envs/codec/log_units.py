@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.errors import UserError, counted, suggest
 from rl_lab.core.settings import flatten
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.data.logs.table import Blocks, Key, LogLayout, Table, counted, split_age
+from rl_lab.data.logs.table import Blocks, Key, LogLayout, Table, split_age
 from rl_lab.envs.codec import Codec
 
 ALL = "all"

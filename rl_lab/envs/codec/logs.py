@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, counted
 from rl_lab.core.meaning import Aspect, compare, summarise
 from rl_lab.core.specs import Transition
 from rl_lab.data.logs.datasets import LEROBOT_INFO, MINARI_METADATA
@@ -16,7 +16,7 @@ from rl_lab.data.logs.minari import read_minari
 from rl_lab.data.logs.npz_file import read_npz, write_npz
 from rl_lab.data.logs.replay import Log
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.data.logs.table import Columns, Key, Table, chunks, counted
+from rl_lab.data.logs.table import Columns, Key, Table, chunks
 from rl_lab.envs.codec import Codec
 from rl_lab.envs.codec.log_units import UNITS_HINT, convert_units
 from rl_lab.envs.codec.observations import Part

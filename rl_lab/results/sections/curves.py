@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rl_lab.core.errors import UserError, suggest
+from rl_lab.core.errors import UserError, counted, suggest
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import ENDED_STATES, Group
@@ -25,7 +25,6 @@ from rl_lab.results.sections.blocks import (
 )
 from rl_lab.results.series import CPU_SECONDS, STEP, Rows, logged_keys, read_series, thinned, values
 from rl_lab.results.statistics import Estimate
-from rl_lab.results.wording import counted
 
 DIAGNOSTICS = {
     "train/actor_grad_norm": "Actor's gradient norm",

@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from rl_lab.core.errors import counted
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
 from rl_lab.results.sections.blocks import Block, coloured, median_and_range, step_axis
 from rl_lab.results.series import thinned
-from rl_lab.results.wording import counted, number
+from rl_lab.results.wording import number
 
 MAX_CHANNELS = 12
 PREDICTIONS = "model_predictions.json"

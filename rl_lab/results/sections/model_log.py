@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from rl_lab.core.errors import counted
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison
 from rl_lab.results.groups import Group
 from rl_lab.results.records import Record
 from rl_lab.results.sections.blocks import Block
 from rl_lab.results.sections.model import MAX_CHANNELS
-from rl_lab.results.wording import counted, number
+from rl_lab.results.wording import number
 
 AGAINST_LOG = "model_against_log.json"
 MAX_SHOWN, MAX_RANKED = 4, 24

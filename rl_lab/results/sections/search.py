@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_lab.core.errors import counted
 from rl_lab.results import figures
 from rl_lab.results.comparison import EnvComparison, by_task
 from rl_lab.results.groups import Group, by
@@ -14,7 +15,6 @@ from rl_lab.results.importance import MIN_TRIALS, effects
 from rl_lab.results.records import Metric
 from rl_lab.results.sections.blocks import Block
 from rl_lab.results.tables import as_text, is_number
-from rl_lab.results.wording import counted
 
 
 class Trial(NamedTuple):

@@ -15,11 +15,10 @@ from rl_lab.app.runs.episodes import Player
 from rl_lab.app.runs.eval_overrides import Variant, require_same_layout, variants
 from rl_lab.app.runs.load import TrainedPolicy
 from rl_lab.app.runs.origin import Origin
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, counted
 from rl_lab.envs.flat import SUCCESS, Episode
 from rl_lab.results.outputs import OutputFolder, check_writable, replacing
 from rl_lab.results.tables import as_cell, as_text, write_csv
-from rl_lab.results.wording import counted
 from rl_lab.robots.state import RobotState
 from rl_lab.runtime.evaluation import STANDING, TRACKING, summarise
 

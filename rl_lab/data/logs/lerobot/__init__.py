@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rl_lab.core.errors import UserError
+from rl_lab.core.errors import UserError, counted
 from rl_lab.core.specs import Picture
 from rl_lab.core.system.machine import require_memory
 from rl_lab.data.logs.clock import RATE_TOLERANCE
 from rl_lab.data.logs.lerobot.channels import Channels, Source, parts_of
 from rl_lab.data.logs.lerobot.files import Dataset
 from rl_lab.data.logs.settings import DataSettings
-from rl_lab.data.logs.table import Key, LogLayout, Table, counted, listed, side_by_side, split_age
+from rl_lab.data.logs.table import Key, LogLayout, Table, listed, side_by_side, split_age
 
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
 Read = Callable[[Source], np.ndarray]
